@@ -1,0 +1,27 @@
+"""In-context learning as scikit-learn estimators."""
+
+from . import tasks
+from ._version import __version__
+from .estimators import (
+    ICLMLPClassifier,
+    ICLTransformerClassifier,
+    PaperConstraints,
+    architecture_report,
+)
+from .metrics import make_truncated_kl_scorer, squared_hellinger, truncated_kl
+from .prompts import PromptPreprocessor, make_prompts, split_prompts
+
+__all__ = [
+    "ICLMLPClassifier",
+    "ICLTransformerClassifier",
+    "PaperConstraints",
+    "PromptPreprocessor",
+    "__version__",
+    "architecture_report",
+    "make_prompts",
+    "make_truncated_kl_scorer",
+    "split_prompts",
+    "squared_hellinger",
+    "tasks",
+    "truncated_kl",
+]

@@ -1,0 +1,1 @@
+"""Training through skorch: batch sources, the loss, stopping and constraints."""

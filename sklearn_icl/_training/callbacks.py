@@ -1,0 +1,162 @@
+"""The skorch callbacks that make up a fit."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from skorch.callbacks import Callback
+from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+from tqdm.auto import tqdm
+
+from .net import StopTraining
+
+_WARM_UP_STEPS = 20
+_DECAY_SHARE = 0.8
+
+
+class Schedule(Callback):
+    """Warm the learning rate up, hold it, then lower it linearly to zero at the last step."""
+
+    def __init__(self, n_steps: int) -> None:
+        self.n_steps = n_steps
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self.step_ = X.step
+
+    def on_batch_begin(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        if training:
+            warm_up = (self.step_ + 1) / min(_WARM_UP_STEPS, 1 + self.n_steps // 10)
+            decay = (1 - self.step_ / self.n_steps) / _DECAY_SHARE
+            for group in net.optimizer_.param_groups:
+                group["lr"] = net.lr * min(warm_up, 1.0, decay)
+            self.step_ += 1
+
+
+class ClipGradients(Callback):
+    """Limit the gradient's norm to 1. skorch's own callback walks the module at every step."""
+
+    def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
+        parameters = [each for group in net.optimizer_.param_groups for each in group["params"]]
+        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+
+
+class AverageWeights(Callback):
+    """Keep a moving average of the weights, and put it in the module whenever that is not training.
+
+    Validation, users' callbacks and the fitted model therefore all see the average, which lacks
+    most of the optimiser's noise.
+    """
+
+    def __init__(self, decay: float = 0.99) -> None:
+        self.decay = decay
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self.weights_ = [each.detach() for each in net.module_.parameters()]
+        self.other_ = [each.clone() for each in self.weights_]
+        self.step_ = X.step
+        self.showing_average_ = False
+
+    def on_batch_begin(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        self._show_average(not training)
+
+    def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        if training:
+            # Early on, a short memory keeps the initial weights out of the average.
+            decay = min(self.decay, self.step_ / (self.step_ + 5))
+            get_ema_multi_avg_fn(decay)(self.other_, self.weights_, None)
+            self.step_ += 1
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        self._show_average(True)
+
+    def _show_average(self, show: bool) -> None:
+        if show != self.showing_average_:
+            for index, weight in enumerate(self.weights_):
+                hidden, self.other_[index] = self.other_[index], weight.clone()
+                weight.copy_(hidden)
+            self.showing_average_ = show
+
+
+class KeepBest(Callback):
+    """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights."""
+
+    def __init__(self, patience: int, first_epoch: int = 1) -> None:
+        self.patience = patience
+        self.first_epoch = first_epoch
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.best_loss_, self.best_epoch_ = math.inf, self.first_epoch
+        self.best_weights_: dict[str, torch.Tensor] | None = None
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        if len(net.history) >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
+            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], len(net.history)
+            self.best_weights_ = copy.deepcopy(net.module_.state_dict())
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        # Stopping here lets every other callback finish the previous epoch.
+        if len(net.history) - 1 - self.best_epoch_ >= self.patience:
+            net.history.pop()
+            raise StopTraining
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        if self.best_weights_ is not None:
+            net.module_.load_state_dict(self.best_weights_)
+
+
+class DivergenceCheck(Callback):
+    """Raise rather than return a network that has blown up.
+
+    The floor bounds the loss, so a wrecked network need not produce NaN. It shows instead as
+    every epoch being far worse than both guessing and the starting point.
+    """
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.first_epoch_ = len(net.history)
+
+    def on_batch_end(self, net: Any, **kwargs: Any) -> None:
+        if not math.isfinite(kwargs["loss"].item()):
+            self._fail(net, "the loss is not finite")
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        if net.interrupted_:
+            return
+        if not all(each.isfinite().all() for each in net.module_.parameters()):
+            self._fail(net, "the weights are not finite")
+        epochs = net.history[self.first_epoch_ :]
+        start = max(epochs[0]["batches"][0]["train_loss"], math.log(len(net.classes_)))
+        # The first epoch is left out: its first steps come before any damage.
+        losses = [epoch["train_loss"] for epoch in epochs[1:] if "train_loss" in epoch]
+        if losses and min(losses) > 1.25 * start + 0.05:
+            self._fail(net, f"the loss went from {start:.3g} to {losses[-1]:.3g}")
+
+    def _fail(self, net: Any, symptom: str) -> None:
+        raise DivergedError(
+            f"Training diverged: {symptom}. Lower learning_rate (now {net.lr:g}). The paper "
+            "architecture also needs features near [0, 1]: use PromptPreprocessor(MinMaxScaler())."
+        )
+
+
+class DivergedError(ValueError, RuntimeError):
+    """A fit blew up; the cause may be a parameter's value or the data."""
+
+
+class Progress(Callback):
+    """One progress bar for the whole fit."""
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self.bar_ = tqdm(total=X.last_step, initial=X.step, unit="step")
+
+    def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        self.bar_.update(int(training))
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        epoch = net.history[-1]
+        losses = {key: epoch[key] for key in ("train_loss", "valid_loss") if key in epoch}
+        self.bar_.set_postfix(losses, refresh=False)
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        self.bar_.close()
+        del self.bar_

@@ -1,0 +1,127 @@
+"""Assemble a skorch net and run it."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from skorch.callbacks import LRScheduler
+from skorch.history import History
+
+from ..nn._base import PromptNetwork
+from .batches import Targets, TrainingBatches, ValidationBatches
+from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, KeepBest, Progress, Schedule
+from .constraints import Project
+from .net import PromptNet
+from .sources import Examples, PromptSource
+
+_N_EPOCHS = 20
+_MIN_EPOCH_STEPS = 5
+_PATIENCE = 8
+_VALIDATION_TARGETS = 6000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Everything about a training run but the network and the data."""
+
+    n_steps: int
+    batch_size: int
+    targets: Targets
+    learning_rate: float
+    weight_decay: float
+    average_weights: bool
+    steady: bool  # one epoch at a constant rate, for partial_fit
+    projection: Project | None
+    user_callbacks: list[Any]
+    device: str
+    verbose: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """What a later call to partial_fit needs, besides the weights."""
+
+    step: int
+    optimizer: dict[str, Any]
+    history: History
+
+
+def make_net(module: PromptNetwork, **settings: Any) -> PromptNet:
+    return PromptNet(
+        module,
+        criterion=torch.nn.NLLLoss,
+        optimizer=torch.optim.AdamW,
+        optimizer__betas=(0.9, 0.99),
+        optimizer__fused=True,
+        classes=list(range(module.n_classes)),
+        predict_nonlinearity=torch.exp,
+        # Accuracy on every epoch would cost more than it tells; users can add it back.
+        callbacks__valid_acc=None,
+        **{"train_split": None, "verbose": 0, **settings},
+    )
+
+
+def train(
+    module: PromptNetwork,
+    source: PromptSource,
+    validation: Examples | None,
+    plan: Plan,
+    previous: Continuation | None = None,
+) -> tuple[PromptNet, Continuation]:
+    """Train `module` in place, and leave it on the CPU in evaluation mode."""
+    first = 0 if previous is None else previous.step
+    epoch_steps = max(_MIN_EPOCH_STEPS, -(-plan.n_steps // _N_EPOCHS))
+    epoch_steps = plan.n_steps if plan.steady else epoch_steps
+    batches = TrainingBatches(
+        source, plan.targets, plan.batch_size, epoch_steps, first + plan.n_steps, plan.seed, first
+    )
+    held_out = None if validation is None else _validation_batches(validation, plan)
+    net = make_net(
+        module,
+        lr=plan.learning_rate,
+        optimizer__weight_decay=plan.weight_decay,
+        max_epochs=-(-plan.n_steps // epoch_steps),
+        batch_size=plan.batch_size,
+        train_split=lambda dataset: (dataset, held_out),
+        callbacks=_callbacks(plan, epoch_steps, validates=held_out is not None),
+        device=plan.device,
+        verbose=int(plan.verbose > 1),
+    ).initialize()
+    if previous is not None:
+        net.history = copy.copy(previous.history)
+        groups = net.optimizer_.state_dict()["param_groups"]
+        state = copy.deepcopy(previous.optimizer)
+        net.optimizer_.load_state_dict({"state": state, "param_groups": groups})
+    with torch.enable_grad():
+        net.partial_fit(batches)
+
+    net.train_split, net.device = None, "cpu"  # the split holds the held-out prompts
+    module.cpu().eval().zero_grad()
+    state = net.optimizer_.state_dict()["state"]
+    moments = {key: {name: t.cpu() for name, t in each.items()} for key, each in state.items()}
+    return net, Continuation(batches.step, moments, net.history)
+
+
+def _validation_batches(validation: Examples, plan: Plan) -> ValidationBatches:
+    """Use as many targets a prompt as it takes to steady the loss, and no more."""
+    count = min(plan.targets.count, -(-_VALIDATION_TARGETS // len(validation.labels)))
+    return ValidationBatches(validation, replace(plan.targets, count=count), 4 * plan.batch_size)
+
+
+def _callbacks(plan: Plan, epoch_steps: int, *, validates: bool) -> list[Any]:
+    ours: list[Any] = [ClipGradients()]
+    theirs = [each[1] if isinstance(each, tuple | list) else each for each in plan.user_callbacks]
+    if not plan.steady and not any(isinstance(each, LRScheduler) for each in theirs):
+        ours.append(Schedule(plan.n_steps))
+    if plan.average_weights:
+        ours.append(AverageWeights())
+    ramp_steps = 0 if plan.projection is None else plan.projection.ramp_steps
+    if validates:
+        # Weights from before the sparsity limit is reached must not be kept as the best.
+        ours.append(KeepBest(_PATIENCE, first_epoch=max(1, -(-ramp_steps // epoch_steps))))
+    if plan.verbose == 1:
+        ours.append(Progress())
+    projection = [] if plan.projection is None else [plan.projection]
+    return [*ours, *plan.user_callbacks, *projection, DivergenceCheck()]

@@ -1,0 +1,96 @@
+"""Argument checks and row chunking, shared by every subpackage."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+
+def as_generator(random_state: Seed) -> np.random.Generator:
+    """Return a generator for anything that scikit-learn or NumPy takes as a seed."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if isinstance(random_state, Integral):
+        return np.random.default_rng(check_integer("random_state", random_state, 0))
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def check_integer(name: str, value: Any, minimum: int, *, auto: bool = False) -> Any:
+    """Return `value` as an int, or None for "auto" where that is allowed."""
+    if auto and is_auto(value):
+        return None
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        allowed = f"an integer of at least {minimum}" + (" or 'auto'" if auto else "")
+        raise ValueError(f"{name} must be {allowed}; got {value!r}.")
+    return int(value)
+
+
+def check_number(
+    name: str, value: Any, low: float, high: float = math.inf, ends: str = "()", *, auto: bool = False
+) -> Any:
+    """Return `value` as a float in the interval, whose `ends` are brackets such as "[)"."""
+    if auto and is_auto(value):
+        return None
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below:
+            return number
+    allowed = f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}" + (" or 'auto'" if auto else "")
+    raise ValueError(f"{name} must be {allowed}; got {value!r}.")
+
+
+def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slice]:
+    """Cut rows into slices of about `budget` numbers, so that temporaries stay small."""
+    step = max(1, budget // max(1, row_size))
+    for start in range(0, n_rows, step):
+        yield slice(start, min(start + step, n_rows))
+
+
+def spread_rows(n_rows: int, limit: int) -> np.ndarray:
+    """Return at most `limit` row numbers, evenly spread."""
+    return np.linspace(0, n_rows - 1, min(n_rows, limit)).round().astype(np.intp)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one finite, non-negative weight a row, not all zero."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
+        raise ValueError(
+            f"Row {bad[0]} of sample_weight is {weights[bad[0]]}; weights must be finite and "
+            "non-negative."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
+    return weights
+
+
+@contextmanager
+def restored_on_failure(estimator: object) -> Iterator[None]:
+    """Put the estimator's attributes back if the block fails, Ctrl-C included."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise

@@ -1,0 +1,201 @@
+"""The paper's constrained classes: ask for one, and measure which one a model is in."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._training.constraints import (
+    Project,
+    bounded_parameters,
+    head_parameters,
+    transformer_parameters,
+)
+from .._utils import Seed, as_generator, check_integer, check_number, row_chunks, spread_rows
+from ..nn import PaperMLP, PaperTransformer
+from ..prompts._layout import check_layout, flatten, unflatten
+
+
+class PaperConstraints(BaseEstimator):
+    """Limits that keep a network with ``architecture="paper"`` in the classes of equations 3 and 5.
+
+    They are enforced after every training step; the sparsity limits are approached gradually over
+    the first half of the fit. A search can set them, as in ``constraints__max_nonzero``. The
+    Lipschitz constants cannot be enforced; :func:`architecture_report` measures them.
+
+    Parameters
+    ----------
+    weight_bound : float or None, default=1.0
+        The bound on each weight and shift in layers 1 to L of the ReLU network. W_0 is free.
+    max_nonzero : int, default=None
+        S, the number of nonzero weights and shifts in the ReLU network, W_0 included.
+    max_transformer_nonzero : int, default=None
+        S1, the number of nonzero weights in the transformer, its output projection included.
+    output_bound : float, default=None
+        B1, the bound on the Euclidean norm of the transformer's output. It holds for every input,
+        because the output is projected onto the ball of that radius.
+    head_depth, head_width : int, default=None
+        L and W of the ReLU network after the transformer; by default 1 and 32. The MLP classifier
+        takes its L and W from `depth` and `width`.
+
+    Examples
+    --------
+    >>> from sklearn_icl import ICLMLPClassifier, PaperConstraints
+    >>> ICLMLPClassifier(architecture="paper", constraints=PaperConstraints(max_nonzero=200))
+    ICLMLPClassifier(architecture='paper', constraints=PaperConstraints(max_nonzero=200))
+    """
+
+    def __init__(
+        self,
+        *,
+        weight_bound: float | None = 1.0,
+        max_nonzero: int | None = None,
+        max_transformer_nonzero: int | None = None,
+        output_bound: float | None = None,
+        head_depth: int | None = None,
+        head_width: int | None = None,
+    ) -> None:
+        self.weight_bound = weight_bound
+        self.max_nonzero = max_nonzero
+        self.max_transformer_nonzero = max_transformer_nonzero
+        self.output_bound = output_bound
+        self.head_depth = head_depth
+        self.head_width = head_width
+
+    def _check(self) -> None:
+        for name, value in self.get_params().items():
+            if value is not None and name.endswith("_bound"):
+                check_number(f"constraints.{name}", value, 0)
+            elif value is not None:
+                check_integer(f"constraints.{name}", value, 1)
+
+    def _projection(self, ramp_steps: int) -> Project:
+        limits = (self.max_nonzero, self.max_transformer_nonzero)
+        return Project(self.weight_bound, *limits, 0 if limits == (None, None) else ramp_steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArchitectureReport:
+    """The class that a fitted paper network lies in; the transformer's fields are None for an MLP.
+
+    B1 and the two Lipschitz ratios are maxima over a sample, and so lower bounds on the suprema.
+
+    Attributes
+    ----------
+    L, W, S : int
+        The ReLU network's hidden layers, its widest hidden layer, and its nonzero parameters.
+    max_weight : float
+        The largest weight or shift in layers 1 to L; equation 5 needs at most 1.
+    L1 : float
+        The ReLU network's largest measured Lipschitz ratio in the max-norm (Assumption 1).
+    M, H, D, W1, S1 : int
+        The transformer's blocks, heads, token size, max(D, D') and nonzero parameters.
+    B1 : float
+        The largest Euclidean norm of the transformer's output.
+    gamma : float
+        The transformer's largest measured Lipschitz ratio. Hardmax jumps at ties, so this grows
+        without limit as more and closer pairs are tried.
+    """
+
+    L: int
+    W: int
+    S: int
+    max_weight: float
+    L1: float
+    M: int | None = None
+    H: int | None = None
+    D: int | None = None
+    W1: int | None = None
+    S1: int | None = None
+    B1: float | None = None
+    gamma: float | None = None
+
+
+def architecture_report(
+    estimator: Any, X: ArrayLike, *, step: float = 0.01, random_state: Seed = 0
+) -> ArchitectureReport:
+    """Count and measure the quantities that define the paper's classes, for a fitted model.
+
+    Parameters
+    ----------
+    estimator : ICLTransformerClassifier or ICLMLPClassifier
+        Fitted with ``architecture="paper"``.
+    X : array-like of shape (T, d)
+        Prompts to measure on; up to 10,000 are used.
+    step : float, default=0.01
+        Lipschitz ratios compare each input with the next one, and with a copy moved by up to
+        `step` in every coordinate.
+    random_state : int, Generator, RandomState or None, default=0
+        The source of those moves.
+
+    Returns
+    -------
+    report : ArchitectureReport
+        The measured class.
+
+    Examples
+    --------
+    >>> from sklearn_icl import ICLMLPClassifier, PaperConstraints, architecture_report
+    >>> from sklearn_icl.tasks import GaussianMixtureTasks
+    >>> X, y = GaussianMixtureTasks().sample(200, n_context=4, random_state=0)
+    >>> model = ICLMLPClassifier(
+    ...     architecture="paper", constraints=PaperConstraints(max_nonzero=50), max_steps=20
+    ... ).fit(X, y)
+    >>> architecture_report(model, X).S <= 50
+    True
+    """
+    check_is_fitted(estimator)
+    if not isinstance(getattr(estimator, "module_", None), PaperMLP | PaperTransformer):
+        raise ValueError("The report needs a classifier fitted with architecture='paper'.")
+    check_number("step", step, 0)
+    rng, layout = as_generator(random_state), estimator.layout_
+    prompts = estimator._check_prompts(X, reset=False)
+    check_layout(prompts, layout)
+    prompts = prompts[spread_rows(len(prompts), 10_000)].astype(np.float64)
+    inputs = torch.from_numpy(flatten(*unflatten(prompts, layout), layout.n_classes))
+    module, arguments = copy.deepcopy(estimator.module_).double(), estimator._blueprint.arguments
+    module.requires_grad_(False)
+
+    def largest_ratio(function: Any, points: torch.Tensor, norm: float) -> float:
+        nearby = points + torch.from_numpy(rng.uniform(-step, step, points.shape))
+        others = torch.cat([nearby, points.roll(1, 0)])
+        moved = (others - points.repeat(2, 1)).norm(norm, dim=1)
+        changed = (function(others) - function(points).repeat(2, 1)).norm(norm, dim=1)
+        return float((changed / moved)[moved > 0].max())
+
+    transformer: dict[str, Any] = {}
+    if isinstance(module, PaperTransformer):
+        size = layout.n_features + layout.n_classes
+        cost = estimator._blueprint.prompt_size(layout.n_context + 1, 1)
+
+        def encode(flat: torch.Tensor) -> torch.Tensor:
+            tokens = flat.unflatten(1, (-1, size))
+            return torch.cat([module.encode(tokens[rows]) for rows in row_chunks(len(flat), cost)])
+
+        gamma, inputs = largest_ratio(encode, inputs, 2), encode(inputs)
+        transformer = {
+            "M": arguments["depth"],
+            "H": arguments["n_heads"],
+            "D": size,
+            "W1": max(size, arguments["width"]),
+            "S1": _count_nonzero(transformer_parameters(module)),
+            "B1": float(inputs.norm(dim=1).max()),
+            "gamma": gamma,
+        }
+    return ArchitectureReport(
+        L=len(module.head.shifts),
+        W=len(module.head.shifts[0]),
+        S=_count_nonzero(head_parameters(module)),
+        max_weight=max(float(each.abs().max()) for each in bounded_parameters(module)),
+        L1=largest_ratio(module.head, inputs, np.inf),
+        **transformer,
+    )
+
+
+def _count_nonzero(parameters: list[torch.nn.Parameter]) -> int:
+    return sum(int(each.count_nonzero()) for each in parameters)

@@ -1,0 +1,60 @@
+"""The parts of the two classifiers' docstrings that they share."""
+
+PARAMETERS = """constraints : PaperConstraints, default=None
+        Train inside the paper's constrained classes. Needs ``architecture="paper"``.
+    n_context : int or "auto", default="auto"
+        N. "auto" infers it, and fits X without a prompt layout as plain rows, with a warning.
+        0 asks for plain rows.
+    classes : array-like of shape (K,), default=None
+        The labels, in slot order. By default slot k is the k-th label in sorted order.
+    epsilon : float or "auto", default="auto"
+        The floor: no probability is under ``epsilon / 2K``. "auto" is ``T ** -0.75 / K`` for the
+        T prompts given to the fit.
+    exchangeable : bool or "auto", default="auto"
+        True treats every example as a query for the others and ignores their order. False adds
+        positions and trains on true queries only. "auto" tests the prompts for order effects; if
+        it finds any, it trains both and keeps the better on held-out true queries.
+    symmetric_classes : bool or "auto", default="auto"
+        True makes the network treat all classes alike. False lets it also learn what each class
+        means across tasks. "auto" tests the prompts for differences between classes.
+    max_steps : int or "auto", default="auto"
+        Optimiser steps. "auto" grows with the square root of T.
+    batch_size : int or "auto", default="auto"
+        Prompts in a step. "auto" is between 8 and 128, by the size of a prompt.
+    learning_rate : float or "auto", default="auto"
+        AdamW's peak rate. "auto" depends on the network and its width.
+    weight_decay : float, default=0.1
+        AdamW's decay of the weight matrices.
+    validation_fraction : float or None, default=0.1
+        The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
+        best weights. With None, or under 50 prompts, every prompt is trained on.
+    device : str, default="cpu"
+        The torch device that trains and predicts.
+    skorch_callbacks : list, default=None
+        skorch callbacks to add. An epoch is a twentieth of `max_steps`. An ``LRScheduler``
+        replaces the built-in schedule.
+    verbose : int, default=0
+        1 shows a progress bar; 2 prints skorch's table of epochs instead.
+    random_state : int, Generator, RandomState or None, default=None
+        With an int, fits are repeatable and global random state is left alone."""
+
+ATTRIBUTES = """classes_ : ndarray of shape (K,)
+        The labels, sorted.
+    layout_ : PromptLayout
+        The ``n_features``, ``n_classes`` and ``n_context`` of the prompts.
+    epsilon_ : float
+        The floor in use.
+    exchangeable_, symmetric_classes_ : bool
+        The symmetries in use. The paper architecture uses neither, whatever was asked.
+    module_ : torch.nn.Module
+        The trained network, on the CPU. Its outputs are log-probabilities in slot order.
+    net_ : skorch.NeuralNetClassifier
+        The skorch net around `module_`.
+    history_ : skorch.history.History
+        One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
+    n_prompts_seen_ : int
+        T.
+    n_features_in_ : int
+        d, the width of X.
+    feature_names_in_ : ndarray of shape (d,)
+        The column names of X, if it had any."""

@@ -1,0 +1,110 @@
+"""Check an estimator's parameters, and work out those left at "auto"."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .._training.batches import Targets
+from .._training.trainer import Plan
+from .._utils import check_integer, check_number, check_option, is_auto
+from ..prompts import PromptLayout
+from ._constraints import PaperConstraints
+
+_MAX_TARGETS = 24
+_STREAM_EQUIVALENT = 100_000  # a stream trains as long as this many stored prompts would
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How a kind of network trains by default."""
+
+    learning_rate: float
+    steps_per_root_prompt: float
+
+
+def check_parameters(estimator: Any) -> None:
+    check_option("architecture", estimator.architecture, ("standard", "paper"))
+    check_integer("width", estimator.width, 1)
+    check_integer("depth", estimator.depth, 1)
+    check_integer("n_context", estimator.n_context, 0, auto=True)
+    check_number("epsilon", estimator.epsilon, 0, 1, auto=True)
+    check_option("exchangeable", estimator.exchangeable, ("auto", True, False))
+    check_option("symmetric_classes", estimator.symmetric_classes, ("auto", True, False))
+    check_integer("max_steps", estimator.max_steps, 1, auto=True)
+    check_integer("batch_size", estimator.batch_size, 1, auto=True)
+    check_number("learning_rate", estimator.learning_rate, 0, auto=True)
+    check_number("weight_decay", estimator.weight_decay, 0, ends="[)")
+    if estimator.validation_fraction is not None:
+        check_number("validation_fraction", estimator.validation_fraction, 0, 1)
+    if not isinstance(estimator.verbose, bool):
+        check_integer("verbose", estimator.verbose, 0)
+    if not isinstance(estimator.skorch_callbacks, list | tuple | None):
+        raise ValueError(f"skorch_callbacks must be a list; got {estimator.skorch_callbacks!r}.")
+    if not isinstance(estimator.constraints, PaperConstraints | None):
+        raise ValueError(f"constraints must be a PaperConstraints; got {estimator.constraints!r}.")
+    if estimator.constraints is not None:
+        if estimator.architecture != "paper":
+            raise ValueError("constraints define the paper's classes: set architecture='paper'.")
+        estimator.constraints._check()
+    try:
+        torch.empty(0, device=estimator.device)
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        raise ValueError(
+            f"device={estimator.device!r} cannot be used here ({error}). Try device='cpu'."
+        ) from error
+
+
+def make_plan(
+    estimator: Any,
+    pace: Pace,
+    layout: PromptLayout,
+    *,
+    n_prompts: int | None,
+    exchangeable: bool,
+    steady: bool,
+    continues: bool,
+    seed: int,
+) -> Plan:
+    length = layout.n_context + 1
+    n_targets = min(length, _MAX_TARGETS) if exchangeable else 1
+    batch_size = estimator.batch_size
+    if is_auto(batch_size):
+        # About 400 targets a step, and fewer where long contexts and many classes make them dear.
+        pairs = n_targets * length * (layout.n_classes + layout.n_features / 4)
+        batch_size = max(8, min(128, 416 // n_targets, int(2**20 / pairs)))
+
+    if steady and n_prompts is not None:
+        n_steps = -(-n_prompts // batch_size)
+    elif is_auto(estimator.max_steps):
+        root = math.sqrt(n_prompts or _STREAM_EQUIVALENT)
+        n_steps = math.ceil(pace.steps_per_root_prompt * root)
+    else:
+        n_steps = int(estimator.max_steps)
+
+    learning_rate = estimator.learning_rate
+    if is_auto(learning_rate):
+        # A rate that is never lowered has to start lower.
+        learning_rate = pace.learning_rate * min(1, math.sqrt(64 / estimator.width))
+        learning_rate /= 3 if steady else 1
+    constraints = estimator.constraints
+    return Plan(
+        n_steps=n_steps,
+        batch_size=int(batch_size),
+        targets=Targets(layout.n_classes, n_targets, exchangeable),
+        learning_rate=float(learning_rate),
+        weight_decay=float(estimator.weight_decay),
+        average_weights=estimator.architecture == "standard",
+        steady=steady,
+        projection=constraints and constraints._projection(0 if continues else n_steps // 2),
+        user_callbacks=list(estimator.skorch_callbacks or []),
+        device=str(estimator.device),
+        verbose=int(estimator.verbose),
+        seed=seed,
+    )
+
+
+def floor_parameter(epsilon: Any, n_prompts: int, n_classes: int) -> float:
+    """The "auto" value meets Assumption 2 with C2 = 3/4."""
+    return min(0.5, n_prompts**-0.75 / n_classes) if is_auto(epsilon) else float(epsilon)

@@ -1,0 +1,120 @@
+"""Test whether the order of examples, or the names of classes, carry information.
+
+Both tests compare many summaries of each prompt with those of a randomly rearranged copy. If the
+symmetry holds, every difference is symmetric about zero, whatever the task family.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from .._training.sources import Examples
+from .._utils import row_chunks
+
+MIN_PROMPTS = 100  # with fewer, even a gross asymmetry can pass unseen
+_FALSE_ALARM_RATE = 0.01
+_MAX_PAIRS = 2**25
+_N_WAVES = 64
+
+Summary = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+
+
+def order_matters(sample: Examples, n_classes: int, rng: np.random.Generator) -> bool:
+    """Whether shuffling a prompt's examples, query included, changes its distribution."""
+    sample = _prepare(sample)
+    real = sample.labels >= 0
+    order = np.where(real, rng.random(real.shape), -1).argsort(1)
+    rows = np.arange(len(order))[:, None]
+    shuffled = sample._replace(features=sample.features[rows, order], labels=sample.labels[rows, order])
+    return _differ(sample, shuffled, n_classes, _order_summaries)
+
+
+def classes_differ(sample: Examples, n_classes: int, rng: np.random.Generator) -> bool:
+    """Whether renaming a prompt's classes changes its distribution."""
+    sample = _prepare(sample)
+    names = rng.random((len(sample.labels), n_classes)).argsort(1)
+    renamed = np.where(sample.labels >= 0, np.take_along_axis(names, sample.labels, 1), -1)
+    # Waves along a few features each, so that a class with an odd-shaped region shows too.
+    p = sample.features.shape[2]
+    frequencies = rng.normal(size=(p, _N_WAVES)) * rng.uniform(0.5, 3, _N_WAVES)
+    frequencies = (frequencies * (rng.random(frequencies.shape) < 2 / p)).astype(np.float32)
+    phases = rng.uniform(0, np.pi, _N_WAVES).astype(np.float32)
+
+    def summaries(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        views = np.concatenate([x, x**2 - 1, np.cos(x @ frequencies + phases)], axis=2)
+        nearby, query = _similarity(x, y) @ y, y[:, -1, :, None]
+        by_class = [views, y.sum(1, keepdims=True) - y, nearby]
+        return [
+            _position_contrasts(y.shape[1]) @ y,
+            *(y.swapaxes(1, 2) @ each for each in by_class),
+            *(query * each[:, -1:] for each in by_class),
+        ]
+
+    return _differ(sample, sample._replace(labels=renamed), n_classes, summaries)
+
+
+def _prepare(sample: Examples) -> Examples:
+    """Take an affordable number of prompts, move padding to the front and rank the features."""
+    features, labels, weights = sample.take(slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2)))
+    rows, order = np.arange(len(labels))[:, None], (labels >= 0).argsort(1, kind="stable")
+    features, labels = features[rows, order], labels[rows, order]
+    real = labels >= 0
+    features[real] = ndtri(rankdata(features[real], axis=0) / (real.sum() + 1))
+    return Examples(features, labels, weights)
+
+
+def _differ(original: Examples, changed: Examples, n_classes: int, summaries: Summary) -> bool:
+    def summarise(prompts: Examples) -> np.ndarray:
+        one_hot = (prompts.labels[..., None] == np.arange(n_classes)).astype(np.float32)
+        parts = summaries(prompts.features, one_hot)
+        return np.hstack([part.reshape(len(one_hot), -1) for part in parts])
+
+    n_prompts, length, p = original.features.shape
+    total, squares = np.zeros(()), np.zeros(())
+    row_size = (length + n_classes) * (length + 8 * n_classes + 2 * p + _N_WAVES)
+    for rows in row_chunks(n_prompts, row_size):
+        difference = summarise(original.take(rows)) - summarise(changed.take(rows))
+        difference = difference * original.weights[rows, None]
+        total, squares = total + difference.sum(0), squares + (difference**2).sum(0)
+    # The constant keeps rounding error in a summary that cannot change from looking systematic.
+    z_scores = np.abs(total) / np.sqrt(squares + 1e-6 * n_prompts)
+    return bool(z_scores.max() > -ndtri(_FALSE_ALARM_RATE / 2 / z_scores.size))
+
+
+def _order_summaries(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+    length = y.shape[1]
+    similarity, agreement = _similarity(x, y), _centre_pairs(y @ y.swapaxes(1, 2), y)
+    pairs = np.stack([similarity, agreement, similarity * agreement], axis=1)  # (T, 3, M, M)
+    by_lag = np.stack([pairs.diagonal(lag, 2, 3).sum(2) for lag in range(1, length)], axis=2)
+    label_by_feature = (y[..., None] * x[:, :, None, :8]).reshape(*y.shape[:2], -1)
+    by_position = np.concatenate([y, pairs.sum(3).swapaxes(1, 2), pairs[:, :, -1].swapaxes(1, 2)], 2)
+    contrasts = _position_contrasts(length)
+    return [
+        by_position,
+        contrasts @ np.concatenate([by_position, x, x**2, label_by_feature], axis=2),
+        by_lag,
+        by_lag @ _position_contrasts(length - 1).T,
+    ]
+
+
+def _similarity(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    squares = (x**2).sum(2, keepdims=True)
+    distances = (squares + squares.swapaxes(1, 2) - 2 * x @ x.swapaxes(1, 2)) / x.shape[2]
+    return _centre_pairs(np.exp(-distances), y)
+
+
+def _centre_pairs(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Centre (T, M, M) values over a prompt's pairs of distinct real examples; zero the rest."""
+    real = y.sum(2, keepdims=True)
+    pairs = real * real.swapaxes(1, 2) * (1 - np.eye(y.shape[1], dtype=y.dtype))
+    mean = (values * pairs).sum((1, 2), keepdims=True) / pairs.sum((1, 2), keepdims=True).clip(1)
+    return (values - mean) * pairs
+
+
+def _position_contrasts(length: int) -> np.ndarray:
+    """Weights over positions: all, the last, a trend, the ends, alternation and the first few."""
+    place, line = np.arange(length), np.linspace(-1, 1, length)
+    rows = [place >= 0, place == length - 1, line, line**2 - 1 / 3, (-1.0) ** place, 1 / (1 + place)]
+    return np.array(rows, dtype=np.float32)

@@ -1,0 +1,86 @@
+"""How the standard networks see one example: its features and its place in the context."""
+
+import torch
+from torch import Tensor, nn
+
+from ._base import positive, zeros
+
+_N_KNOTS = 43
+_MAX_SCORE = 3.5
+_MAX_DEVIATIONS = 5.0
+
+
+class FeatureScaler(nn.Module):
+    """Give each feature two scale-free views: its normal score and its clipped z-score.
+
+    The first ignores outliers and any monotone distortion; the second keeps linear effects linear.
+    Until `fit` is called, features are taken to be standard normal.
+    """
+
+    knots: Tensor
+    scores: Tensor
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, n_features: int) -> None:
+        super().__init__()
+        grid = torch.linspace(-_MAX_SCORE, _MAX_SCORE, _N_KNOTS).repeat(n_features, 1)
+        self.register_buffer("knots", grid)
+        self.register_buffer("scores", grid.clone())
+        self.register_buffer("mean", torch.zeros(n_features))
+        self.register_buffer("deviation", torch.ones(n_features))
+
+    def fit(self, examples: Tensor) -> "FeatureScaler":
+        """Learn the distribution of each column of an (n, p) sample."""
+        grid = torch.linspace(-_MAX_SCORE, _MAX_SCORE, _N_KNOTS)
+        ranks = (torch.special.ndtr(grid) * (len(examples) - 1)).round().long()
+        self.knots.copy_(examples.sort(dim=0).values[ranks].T)
+        tied = (self.knots[:, :, None] == self.knots[:, None]).float()
+        self.scores.copy_(tied @ grid / tied.sum(2))
+        deviation, mean = torch.std_mean(examples.double(), dim=0, correction=0)
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation.where(deviation.float() > 0, 1.0))
+        return self
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        columns = features.flatten(0, -2).T.contiguous()
+        upper = torch.searchsorted(self.knots, columns).clamp(1, _N_KNOTS - 1)
+        low, high = self.knots.gather(1, upper - 1), self.knots.gather(1, upper)
+        share = ((columns - low) / (high - low).where(high > low, 1.0)).clamp(0, 1)
+        scores = self.scores.gather(1, upper - 1).lerp(self.scores.gather(1, upper), share)
+        z_scores = ((features - self.mean) / self.deviation).clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        return scores.T.reshape(features.shape), z_scores
+
+
+class SoftThresholds(nn.Module):
+    """Steps along each feature, whose place and sharpness are learned: (..., p) to (..., p, 4)."""
+
+    n_steps = 4
+
+    def __init__(self, n_features: int) -> None:
+        super().__init__()
+        levels = torch.arange(1, self.n_steps + 1) / (self.n_steps + 1)
+        # Stored flat, since weight decay applies to matrices and would drag the steps together.
+        self.place = nn.Parameter(torch.special.ndtri(levels).repeat(n_features))
+        self.sharpness = zeros(n_features * self.n_steps)
+
+    def forward(self, scores: Tensor) -> Tensor:
+        offset = scores[..., None] - self.place.view(-1, self.n_steps)
+        return torch.tanh(offset * positive(3 * self.sharpness + 0.6).view(-1, self.n_steps))
+
+
+N_LAG_FEATURES = 4
+
+
+def context_lags(labels: Tensor, n_examples: int, n_context: int) -> Tensor:
+    """Count, for each of M examples, the steps to the query; padding does not count. (B, M)"""
+    lags = labels.sum(2).flip(1).cumsum(1).flip(1).long().clamp(max=n_context)
+    return nn.functional.pad(lags, (0, n_examples - labels.shape[1]))
+
+
+def lag_features(n_context: int) -> Tensor:
+    """Smooth descriptions of the lags 0 to N, so that neighbouring positions share what is learned."""
+    lags = torch.arange(n_context + 1.0)
+    views = [lags / max(n_context, 1), 1 / lags.clamp(min=1), torch.log1p(lags) / 2, lags % 2]
+    table = torch.stack(views, dim=1)
+    return 2 * (table - table.mean(0))

@@ -1,0 +1,177 @@
+"""The standard transformer: one state for each (target, class), updated by attention blocks."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from ._attention import AttentionBlock, Context
+from ._base import PromptNetwork, Prompts, linear, zeros
+from ._features import N_LAG_FEATURES, FeatureScaler, SoftThresholds, context_lags, lag_features
+from ._floor import ProbabilityFloor
+from ._latent import PerClassRegression, SharedRegression
+
+_SHARED_RANK = 8
+
+
+class ExampleEmbedding(nn.Module):
+    """An example's scaled features, followed by W learned functions of them."""
+
+    def __init__(self, n_features: int, width: int, generator: torch.Generator | None) -> None:
+        super().__init__()
+        n_steps = n_features * SoftThresholds.n_steps
+        self.size = 2 * n_features + width
+        self.thresholds = SoftThresholds(n_features)
+        self.additive = linear(n_steps, width, generator, 0.5)
+        self.gated = linear(2 * n_features + n_steps, 2 * width, generator)
+
+    def forward(self, scores: Tensor, z_scores: Tensor) -> Tensor:
+        steps = self.thresholds(scores).flatten(2)
+        gate, value = self.gated(torch.cat([scores, z_scores, steps], dim=2)).chunk(2, dim=2)
+        learned = self.additive(steps) + 0.5 * nn.functional.silu(gate) * value
+        return torch.cat([scores, z_scores, learned], dim=2)
+
+
+class Positions(nn.Module):
+    """What an example's distance from the query adds to its embedding and does to its weight."""
+
+    table: Tensor
+
+    def __init__(self, n_context: int, size: int) -> None:
+        super().__init__()
+        self.register_buffer("table", lag_features(n_context), persistent=False)
+        self.smooth = zeros(N_LAG_FEATURES, size + 1)
+        self.individual = zeros(n_context + 1, size + 1)
+
+    def forward(self, embedded: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        lags = context_lags(labels, embedded.shape[1], len(self.table) - 1)
+        effects = nn.functional.embedding(lags, self.table @ self.smooth + self.individual)
+        weights = 2 * torch.sigmoid(4 * effects[:, None, : labels.shape[1], 0])
+        return embedded + effects[..., 1:], weights
+
+
+class ClassIdentity(nn.Module):
+    """Everything that treats one class differently from another."""
+
+    def __init__(
+        self, size: int, width: int, n_classes: int, n_steps: int, generator: torch.Generator | None
+    ) -> None:
+        super().__init__()
+        self.pooled_logits = linear(size, n_classes, generator, 0.0)
+        self.regression = SharedRegression(size, n_classes, _SHARED_RANK, n_steps, generator)
+        self.vectors = zeros(n_classes, width)
+        self.message = linear(width, 1, generator, bias=False)
+        self.crosstalk = zeros(n_classes, n_classes)
+
+
+class StandardTransformer(PromptNetwork):
+    """A transformer built on the symmetries of prompts.
+
+    Each target keeps one state for each class, and all classes share the weights. The states read
+    the context through kernel attention, class means and a latent softmax regression. Padding is
+    ignored, and so is the order of the context unless `positions` is set.
+
+    Parameters
+    ----------
+    n_features, n_classes, n_context : int
+        p, K and N. Other context lengths are accepted too.
+    epsilon : float
+        The floor.
+    width, depth, n_heads : int
+        State size, attention blocks, and heads of each kind in a block.
+    positions : bool, default=False
+        Tell each example how far it stands from the query.
+    class_identity : bool, default=False
+        Add parameters of each class's own. Without them, relabelling the classes of a prompt
+        permutes its probabilities.
+    generator : torch.Generator, default=None
+        The source of the initial weights.
+
+    Attributes
+    ----------
+    scaler : torch.nn.Module
+        Call ``scaler.fit(examples)`` with an (n, p) sample of features before training.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sklearn_icl.nn import StandardTransformer
+    >>> network = StandardTransformer(n_features=2, n_classes=3, n_context=3, epsilon=0.01)
+    >>> network(torch.zeros(8, 20)).shape
+    torch.Size([8, 3])
+    """
+
+    def __init__(
+        self,
+        *,
+        n_features: int,
+        n_classes: int,
+        n_context: int,
+        epsilon: float,
+        width: int = 32,
+        depth: int = 2,
+        n_heads: int = 4,
+        positions: bool = False,
+        class_identity: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        self.scaler = FeatureScaler(n_features)
+        self.embedding = ExampleEmbedding(n_features, width, generator)
+        size, n_steps = self.embedding.size, depth + 1
+        rank = min(max(n_features + 1, 8), width)
+        self.positions = Positions(n_context, size) if positions else None
+        self.identity = (
+            ClassIdentity(size, width, n_classes, n_steps, generator) if class_identity else None
+        )
+        self.regression = PerClassRegression(size, rank, n_steps, generator)
+        self.initial_state = linear(size, width, generator, 0.3)
+        self.blocks = nn.ModuleList(
+            AttentionBlock(
+                size=size,
+                width=width,
+                n_heads=n_heads,
+                head_size=max(4, min(n_features, width // 2)),
+                n_evidence=8 if class_identity else 5,
+                generator=generator,
+            )
+            for _ in range(depth)
+        )
+        self.readout = linear(width, 1, generator, 0.1, bias=False)
+        self.shortcuts = nn.Parameter(torch.tensor([0.3, 0.7]))
+
+    def logits(self, prompts: Prompts) -> Tensor:
+        context = self._embed(prompts)
+        state = self.initial_state(context.queries)[:, :, None]  # (B, Q, 1, W)
+        evidence = [torch.log1p(context.counts), 1 / (1 + context.counts)]  # each (B, Q, K)
+
+        pooled = torch.zeros_like(context.labels)  # the examples' logits before any context
+        logits: Tensor | float = 0.0
+        if self.identity is not None:
+            state = state + self.identity.vectors
+            pooled = self.identity.pooled_logits(context.examples)
+            query_pooled = self.identity.pooled_logits(context.queries)
+            shift, spread = self.identity.regression(context, pooled, query_pooled)
+            evidence += [shift, spread, query_pooled.log_softmax(2) + math.log(self.n_classes)]
+            logits = query_pooled + self.shortcuts[1] * shift
+        shift, *details = self.regression(context, pooled)
+        stacked = torch.stack(torch.broadcast_tensors(*evidence, shift, *details), dim=3)
+
+        for block in self.blocks:
+            state = block(state, context, stacked)  # (B, Q, K, W)
+        if self.identity is not None:
+            logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
+        return logits + self.shortcuts[0] * shift + self.readout(state)[..., 0]
+
+    def _embed(self, prompts: Prompts) -> Context:
+        embedded, weights = self.embedding(*self.scaler(prompts.features)), prompts.visible
+        if self.positions is not None:
+            embedded, recency = self.positions(embedded, prompts.labels)
+            weights = weights * recency
+        return Context(
+            examples=embedded[:, : prompts.labels.shape[1]],
+            labels=prompts.labels,
+            queries=embedded.index_select(1, prompts.targets),
+            weights=weights,
+            counts=weights @ prompts.labels,
+        )

@@ -1,0 +1,56 @@
+"""Which label each slot of a prompt stands for."""
+
+from typing import Any
+
+import numpy as np
+
+from ._layout import PADDING
+
+
+def check_classes(classes: Any) -> np.ndarray:
+    checked = np.asarray(classes)
+    if checked.ndim != 1 or not len(checked) or len(set(checked.tolist())) < len(checked):
+        raise ValueError(f"classes must list each label once, in slot order; got {classes!r}.")
+    return checked
+
+
+def slot_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the index of each label in `classes`, or -1."""
+    slot_of = {label: slot for slot, label in enumerate(classes.tolist())}
+    slots = (slot_of.get(label, PADDING) for label in labels.tolist())
+    return np.fromiter(slots, dtype=np.int64, count=len(labels))
+
+
+def name_slots(y: np.ndarray, n_slots: int, classes: np.ndarray | None) -> np.ndarray:
+    """Return the label of each slot, in the terms that `y` uses."""
+    seen = np.unique(y)
+    are_codes = seen.dtype.kind in "iuf" and np.isin(seen, np.arange(n_slots)).all()
+    if classes is not None:
+        if are_codes and (slot_numbers(seen, classes) == PADDING).any():
+            # cross_val_predict and CalibratedClassifierCV replace labels by their sorted rank.
+            return classes.argsort().argsort()
+        return classes
+    if len(seen) == n_slots:
+        return seen
+    if are_codes:
+        return np.arange(n_slots, dtype=seen.dtype)
+    remedy = (
+        "Pass classes, the labels in slot order."
+        if len(seen) < n_slots
+        else "Correct y, or build the prompts with a slot for every class."
+    )
+    raise ValueError(
+        f"The prompts in X have {n_slots} label slots, but y has {len(seen)} distinct labels: "
+        f"{seen[:20].tolist()}. {remedy}"
+    )
+
+
+def encode_labels(y: np.ndarray, slot_labels: np.ndarray) -> np.ndarray:
+    """Return the slot number of each label in `y`."""
+    slots = slot_numbers(y, slot_labels)
+    if (unknown := np.flatnonzero(slots == PADDING)).size:
+        raise ValueError(
+            f"Row {unknown[0]} of y has the label {y[unknown[:1]].tolist()[0]!r}, which is not in "
+            f"classes={slot_labels.tolist()}. Correct it or add it to classes."
+        )
+    return slots

@@ -1,0 +1,33 @@
+import pytest
+import torch
+from hypothesis import settings
+
+from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
+from sklearn_icl.tasks import GaussianMixtureTasks
+
+# The suite runs one process a core, and the networks are too small to gain from threads.
+torch.set_num_threads(1)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[ICLTransformerClassifier, ICLMLPClassifier], ids=["transformer", "mlp"])
+def Classifier(request):
+    return request.param
+
+
+@pytest.fixture
+def quick(Classifier):
+    """A classifier that trains in a fraction of a second."""
+    return Classifier(width=8, depth=1, max_steps=10, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def tasks():
+    return GaussianMixtureTasks(n_features=2, n_classes=3)
+
+
+@pytest.fixture
+def prompts(tasks):
+    """200 prompts of 5 examples: 30 columns, with label slots at 2 to 4, 7 to 9 and so on."""
+    return tasks.sample(200, n_context=5, random_state=0)
