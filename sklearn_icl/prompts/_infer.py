@@ -19,6 +19,7 @@ from ._layout import (
 )
 
 _SAMPLE_ROWS = 256
+_MIN_ROWS_FOR_PATTERNS = 20
 _PLAIN_ADVICE = "If X holds plain rows and no prompts, pass n_context=0."
 
 
@@ -36,6 +37,20 @@ def infer_layout(
     is an error.
     """
     evidence = _Evidence(X)
+    try:
+        if layout := _search(evidence, n_context, n_classes, n_labels):
+            return layout
+    except ValueError:
+        _refuse_wrong_class_count(evidence, n_context, n_classes)
+        raise
+    _refuse_wrong_class_count(evidence, n_context, n_classes)
+    return None
+
+
+def _search(
+    evidence: "_Evidence", n_context: int | None, n_classes: int | None, n_labels: int | None
+) -> PromptLayout | None:
+    X = evidence.X
     candidates = list(_candidates(X.shape[1], n_context, n_classes))
     if n_context is not None and not candidates:
         slots = "K >= 2" if n_classes is None else f"K = {n_classes}"
@@ -54,15 +69,12 @@ def infer_layout(
         if n_context is None:
             fitting = [layout for layout in fitting if not _has_idle_positions(X, layout)]
         if fitting:
-            return _settle_tie(fitting, n_labels)
+            chosen = _settle_tie(fitting, n_labels)
+            _refuse_hidden_labels(evidence, chosen, candidates)
+            return chosen
         if close and all(faults):
             likeliest = max(readings, key=lambda reading: reading[0])[1]
             raise ValueError(find_fault(X, likeliest))
-    if n_classes is not None and (other := infer_layout(X, n_context=n_context)):
-        raise ValueError(
-            f"{n_classes} classes were given, but the prompts in X have {other.n_classes} label "
-            "slots. List one class for each slot."
-        )
     _refuse_traces(evidence, plausible, n_context)
     if n_context is not None:
         raise ValueError(
@@ -144,6 +156,15 @@ class _Evidence:
     def _share(self, layout: PromptLayout) -> float:
         return float(1 - faulty_examples(self.sample, layout).any(1).mean())
 
+    def one_hot_shares(self, layout: PromptLayout) -> np.ndarray:
+        """For each position, the share of sampled examples, padding aside, with one raised slot."""
+        slots, real = _slots(self.sample, layout), as_tokens(self.sample, layout).any(2)
+        raised = ((slots > slots.min(0)).sum(2) == 1) & real
+        two_valued = _slots(self.few_values[None], layout)[0].all(1)
+        # A position with few real examples says nothing either way.
+        informative = real.sum(0) >= _MIN_ROWS_FOR_PATTERNS
+        return np.where(informative, two_valued * raised.sum(0) / real.sum(0).clip(1), 0.95)
+
     def labelled_share(self, layout: PromptLayout) -> float:
         """The share of sampled context examples, padding aside, whose slots sum to one."""
         context = as_tokens(self.sample, layout)[:, :-1]
@@ -179,6 +200,43 @@ def _settle_tie(fitting: list[PromptLayout], n_labels: int | None) -> PromptLayo
         "columns are always zero. Pass classes (n_classes to split_prompts and "
         "PromptPreprocessor), and n_context if the contexts are empty."
     )
+
+
+def _refuse_wrong_class_count(
+    evidence: _Evidence, n_context: int | None, n_classes: int | None
+) -> None:
+    try:
+        other = None if n_classes is None else _search(evidence, n_context, None, None)
+    except ValueError:
+        return
+    if other is not None and other.n_classes != n_classes:
+        raise ValueError(
+            f"{n_classes} classes were given, but the prompts in X have {other.n_classes} label "
+            "slots. List one class for each slot."
+        ) from None
+
+
+def _refuse_hidden_labels(
+    evidence: _Evidence, chosen: PromptLayout, candidates: list[PromptLayout]
+) -> None:
+    """Raise if `chosen` fits only because it takes a finer layout's faulty labels for features.
+
+    Real features that look like labels do so in every example; stray labels only in some.
+    """
+    length = chosen.n_context + 1
+    for finer in candidates if len(evidence.X) >= _MIN_ROWS_FOR_PATTERNS else []:
+        alike = (finer.n_classes, finer.order) == (chosen.n_classes, chosen.order)
+        if alike and finer.n_context > chosen.n_context and (finer.n_context + 1) % length == 0:
+            hidden = evidence.one_hot_shares(finer).reshape(length, -1)[:, :-1]
+            if ((hidden.max(0) == 1) & (hidden.min(0) < 0.9)).any():
+                fault = find_fault(evidence.X, finer)
+                if fault and chosen.label_levels is not None:
+                    raise ValueError(
+                        f"X looks like prompts with n_context={finer.n_context}, but scaling met "
+                        f"padding or a slot that never varies. {SCALER_ADVICE}"
+                    )
+                if fault:
+                    raise ValueError(f"{fault} If that reading is wrong, pass n_context.")
 
 
 def _refuse_traces(

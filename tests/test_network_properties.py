@@ -1,0 +1,93 @@
+"""What holds for the networks whatever their weights."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from sklearn_icl.nn import (
+    PaperMLP,
+    PaperTransformer,
+    ProbabilityFloor,
+    StandardMLP,
+    StandardTransformer,
+)
+from sklearn_icl.nn._base import Prompts
+
+STANDARD = [StandardTransformer, StandardMLP]
+P, K, N = 2, 3, 6
+
+
+def random_network(Network, seed=0, scale=0.3, epsilon=0.01, **options):
+    if Network is not PaperTransformer:
+        options["n_context"] = N
+    network = Network(n_features=P, n_classes=K, epsilon=epsilon, width=8, **options).double()
+    generator = torch.Generator().manual_seed(seed)
+    for parameter in network.requires_grad_(False).parameters():
+        parameter.normal_(0, scale, generator=generator)
+    return network
+
+
+def random_tokens(seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    features = torch.randn(10, N + 1, P, generator=generator)
+    slots = torch.eye(K)[torch.randint(K, (10, N + 1), generator=generator)]
+    slots[:, -1] = 0
+    return torch.cat([features, slots], 2).double()
+
+
+@pytest.mark.parametrize("Network", [*STANDARD, PaperMLP, PaperTransformer])
+@given(st.integers(0, 99), st.sampled_from([0.01, 1, 30, 1e4]), st.floats(1e-9, 0.99))
+def test_rows_sum_to_one_and_respect_the_floor(Network, seed, scale, epsilon):
+    options = {"positions": True, "class_identity": True} if Network in STANDARD else {}
+    network = random_network(Network, seed, scale, epsilon, **options)
+    proba = network(random_tokens(seed).flatten(1)).exp()
+    assert_close(proba.sum(1), torch.ones(10).double())
+    assert proba.min() >= epsilon / (2 * K)
+
+
+def test_the_smooth_floor_has_a_gradient_where_the_clamp_has_none():
+    for smooth in (True, False):
+        logits = torch.tensor([3.0, -6.0], requires_grad=True)
+        ProbabilityFloor(0.01, smooth=smooth)(logits)[1].backward()
+        assert bool(logits.grad.any()) == smooth
+
+
+@pytest.mark.parametrize("Network", STANDARD)
+@pytest.mark.parametrize("class_identity", [False, True])
+class TestStandardNetworks:
+    @pytest.mark.parametrize("positions", [False, True])
+    def test_padding_changes_nothing(self, Network, class_identity, positions):
+        network = random_network(Network, class_identity=class_identity, positions=positions)
+        tokens = random_tokens()[:, 2:]
+        padded = torch.zeros(10, N + 3, P + K).double()
+        padded[:, [1, 2, 4, 5, 8]] = tokens
+        assert_close(network(padded.flatten(1)), network(tokens.flatten(1)))
+
+    def test_batch_composition_changes_nothing(self, Network, class_identity):
+        network, X = random_network(Network, class_identity=class_identity), random_tokens().flatten(1)
+        assert_close(torch.cat([network(row[None]) for row in X]), network(X))
+
+    @pytest.mark.parametrize("positions", [False, True])
+    def test_context_order_matters_only_with_positions(self, Network, class_identity, positions):
+        network = random_network(Network, class_identity=class_identity, positions=positions)
+        tokens = random_tokens()
+        shuffled = tokens[:, [3, 0, 5, 1, 4, 2, 6]]
+        assert torch.allclose(network(shuffled.flatten(1)), network(tokens.flatten(1))) != positions
+
+    def test_classes_are_alike_only_without_identity(self, Network, class_identity):
+        network, tokens = random_network(Network, class_identity=class_identity), random_tokens()
+        renamed = network(tokens[..., [0, 1, 4, 2, 3]].flatten(1))
+        assert torch.allclose(renamed, network(tokens.flatten(1))[:, [2, 0, 1]]) != class_identity
+
+    def test_each_target_is_an_honest_query(self, Network, class_identity):
+        """One leave-one-out pass equals separate prompts in which the target's label is absent."""
+        network = random_network(Network, class_identity=class_identity, depth=3)
+        tokens = random_tokens()[:, :N]
+        visible = (1 - torch.eye(N)).double().expand(10, N, N)
+        together = network(Prompts(tokens[..., :P], tokens[..., P:], torch.arange(N), visible))
+        for target in range(N):
+            alone = tokens[:, [*range(target), *range(target + 1, N), target]]
+            alone[:, -1, P:] = 0
+            assert_close(together[:, target], network(alone.flatten(1)))
