@@ -1,6 +1,6 @@
 """In-context learning as scikit-learn estimators."""
 
-from . import tasks
+from . import experiments, tasks, theory
 from ._version import __version__
 from .estimators import (
     ICLMLPClassifier,
@@ -23,5 +23,7 @@ __all__ = [
     "split_prompts",
     "squared_hellinger",
     "tasks",
+    "experiments",
+    "theory",
     "truncated_kl",
 ]

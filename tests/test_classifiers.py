@@ -25,7 +25,7 @@ def test_learns_the_bayes_probabilities_for_every_context_length(Classifier, tas
 
 
 def test_the_paper_architecture_learns(Classifier, tasks):
-    model = Classifier(architecture="paper", max_steps=400, random_state=0)
+    model = Classifier(architecture="paper", max_steps=1000, random_state=0)
     X, y = tasks.sample(20_000, 2, random_state=0)
     guessing = truncated_kl(tasks.bayes_proba(X), np.full((len(X), 3), 1 / 3))
     assert risk(model.fit(X, y), tasks, 2) < 0.7 * guessing
@@ -116,7 +116,7 @@ def test_weights_on_one_class_raise_its_probability(Classifier, tasks):
 
 
 def test_partial_fit_accumulates(Classifier, tasks):
-    model = Classifier(width=16, depth=1, random_state=0)
+    model = Classifier(depth=1, learning_rate=0.01, random_state=0)
     risks = [risk(model.partial_fit(*tasks.sample(600, 5, seed)), tasks) for seed in range(8)]
     assert risks[-1] < min(0.05, risks[0] / 2)
     assert len(model.history_) == 8

@@ -1,6 +1,7 @@
 """The two in-context classifiers, and the paper's constraints on them."""
 
-from ._constraints import ArchitectureReport, PaperConstraints, architecture_report
+from .._constraints import PaperConstraints
+from ._report import ArchitectureReport, architecture_report
 from ._mlp import ICLMLPClassifier
 from ._transformer import ICLTransformerClassifier
 

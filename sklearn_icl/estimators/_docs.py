@@ -23,8 +23,8 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         Prompts in a step. "auto" is between 8 and 128, by the size of a prompt.
     learning_rate : float or "auto", default="auto"
         AdamW's peak rate. "auto" depends on the network and its width.
-    weight_decay : float, default=0.1
-        AdamW's decay of the weight matrices.
+    weight_decay : float or "auto", default="auto"
+        AdamW's decay of the weight matrices. "auto" is 0.1, and 0 for the paper architecture.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, or under 50 prompts, every prompt is trained on.

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from .._utils import Seed
 from ..prompts import PromptLayout
 from ._base import BaseICLClassifier
-from ._constraints import PaperConstraints
+from .._constraints import PaperConstraints
 from ._docs import ATTRIBUTES, PARAMETERS
 from ._settings import Pace
 
@@ -59,7 +59,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         max_steps: int | Literal["auto"] = "auto",
         batch_size: int | Literal["auto"] = "auto",
         learning_rate: float | Literal["auto"] = "auto",
-        weight_decay: float = 0.1,
+        weight_decay: float | Literal["auto"] = "auto",
         validation_fraction: float | None = 0.1,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
@@ -95,7 +95,7 @@ class ICLMLPClassifier(BaseICLClassifier):
                 )
 
     def _pace(self) -> Pace:
-        return Pace(0.005, 20) if self.architecture == "standard" else Pace(0.003, 25)
+        return Pace(0.005, 20) if self.architecture == "standard" else Pace(0.01, 25)
 
     def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
         name = "StandardMLP" if self.architecture == "standard" else "PaperMLP"

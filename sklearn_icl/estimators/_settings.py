@@ -7,10 +7,11 @@ from typing import Any
 import torch
 
 from .._training.batches import Targets
+from .._training.constraints import Project
 from .._training.trainer import Plan
 from .._utils import check_integer, check_number, check_option, is_auto
 from ..prompts import PromptLayout
-from ._constraints import PaperConstraints
+from .._constraints import PaperConstraints
 
 _MAX_TARGETS = 24
 _STREAM_EQUIVALENT = 100_000  # a stream trains as long as this many stored prompts would
@@ -35,7 +36,7 @@ def check_parameters(estimator: Any) -> None:
     check_integer("max_steps", estimator.max_steps, 1, auto=True)
     check_integer("batch_size", estimator.batch_size, 1, auto=True)
     check_number("learning_rate", estimator.learning_rate, 0, auto=True)
-    check_number("weight_decay", estimator.weight_decay, 0, ends="[)")
+    check_number("weight_decay", estimator.weight_decay, 0, ends="[)", auto=True)
     if estimator.validation_fraction is not None:
         check_number("validation_fraction", estimator.validation_fraction, 0, 1)
     if not isinstance(estimator.verbose, bool):
@@ -77,32 +78,44 @@ def make_plan(
 
     if steady and n_prompts is not None:
         n_steps = -(-n_prompts // batch_size)
-    elif is_auto(estimator.max_steps):
-        root = math.sqrt(n_prompts or _STREAM_EQUIVALENT)
-        n_steps = math.ceil(pace.steps_per_root_prompt * root)
     else:
-        n_steps = int(estimator.max_steps)
+        n_steps = planned_steps(estimator.max_steps, pace, n_prompts or _STREAM_EQUIVALENT)
 
     learning_rate = estimator.learning_rate
     if is_auto(learning_rate):
         # A rate that is never lowered has to start lower.
         learning_rate = pace.learning_rate * min(1, math.sqrt(64 / estimator.width))
         learning_rate /= 3 if steady else 1
-    constraints = estimator.constraints
+    standard, weight_decay = estimator.architecture == "standard", estimator.weight_decay
+    if is_auto(weight_decay):
+        weight_decay = 0.1 if standard else 0.0
     return Plan(
         n_steps=n_steps,
         batch_size=int(batch_size),
         targets=Targets(layout.n_classes, n_targets, exchangeable),
         learning_rate=float(learning_rate),
-        weight_decay=float(estimator.weight_decay),
-        average_weights=estimator.architecture == "standard",
+        weight_decay=float(weight_decay),
+        average_weights=standard,
         steady=steady,
-        projection=constraints and constraints._projection(0 if continues else n_steps // 2),
+        projection=_projection(estimator.constraints, 0 if continues else n_steps // 2),
         user_callbacks=list(estimator.skorch_callbacks or []),
         device=str(estimator.device),
         verbose=int(estimator.verbose),
         seed=seed,
     )
+
+
+def planned_steps(max_steps: Any, pace: Pace, n_prompts: int) -> int:
+    if is_auto(max_steps):
+        return math.ceil(pace.steps_per_root_prompt * math.sqrt(n_prompts))
+    return int(max_steps)
+
+
+def _projection(constraints: PaperConstraints | None, ramp_steps: int) -> Project | None:
+    if constraints is None:
+        return None
+    limits = (constraints.max_nonzero, constraints.max_transformer_nonzero)
+    return Project(constraints.weight_bound, *limits, 0 if limits == (None, None) else ramp_steps)
 
 
 def floor_parameter(epsilon: Any, n_prompts: int, n_classes: int) -> float:

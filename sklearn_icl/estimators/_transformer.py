@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from .._utils import Seed, check_integer, check_option
 from ..prompts import PromptLayout
 from ._base import BaseICLClassifier
-from ._constraints import PaperConstraints
+from .._constraints import PaperConstraints
 from ._docs import ATTRIBUTES, PARAMETERS
 from ._settings import Pace
 
@@ -64,7 +64,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         max_steps: int | Literal["auto"] = "auto",
         batch_size: int | Literal["auto"] = "auto",
         learning_rate: float | Literal["auto"] = "auto",
-        weight_decay: float = 0.1,
+        weight_decay: float | Literal["auto"] = "auto",
         validation_fraction: float | None = 0.1,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
@@ -98,7 +98,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         check_option("attention_gradient", self.attention_gradient, ("hardmax", "softmax"))
 
     def _pace(self) -> Pace:
-        return Pace(0.01, 10) if self.architecture == "standard" else Pace(0.01, 25)
+        return Pace(0.01, 10) if self.architecture == "standard" else Pace(0.02, 25)
 
     def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
         sizes = {"width": int(self.width), "depth": int(self.depth), "n_heads": int(self.n_heads)}

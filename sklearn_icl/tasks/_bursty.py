@@ -1,7 +1,6 @@
 """Bursty cluster matching."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -73,7 +72,7 @@ class BurstyClusterTasks(TaskFamily):
                 f"n_clusters must be a multiple of n_classes={self.n_classes}; got {self.n_clusters}."
             )
 
-    @cached_property
+    @property
     def centres(self) -> np.ndarray:
         """The fixed clusters' centres, (n_clusters, p), before the map to [0, 1]."""
         # A stream of its own: sample(random_state=seed) must not redraw these as "new" clusters.
@@ -145,9 +144,10 @@ class BurstyClusterTasks(TaskFamily):
         self, n: np.ndarray, total: np.ndarray, query: np.ndarray, labels: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         log_density, least = np.empty(len(n)), np.empty(len(n))
+        all_centres = self.centres
         for label in np.unique(labels):
             own = np.arange(self.n_clusters) % self.n_classes == label
-            centres, chosen = self.centres[own == (self.mode == "train")], labels == label
+            centres, chosen = all_centres[own == (self.mode == "train")], labels == label
             norms, scale = (centres**2).sum(1), -0.5 / self.noise**2
             misfit = n[chosen, None] * norms - 2 * total[chosen] @ centres.T
             with_query = misfit + norms - 2 * query[chosen] @ centres.T

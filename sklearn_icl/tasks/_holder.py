@@ -92,7 +92,7 @@ class HolderTasks(TaskFamily):
         octaves = 2.0 ** np.arange(_N_OCTAVES)
         waves = np.cos(np.pi * octaves * np.tensordot(z, directions, 1) / norms + phases)
 
-        logits = self.amplitude * waves.sum(2) @ octaves**-self.beta
+        logits = self.amplitude * waves.mean(2) @ octaves**-self.beta
         logits += one_hot(labels, self.n_classes).sum(1) / (real.sum(1, keepdims=True) - 1).clip(1)
         with np.errstate(divide="ignore"):
             logits[:, 0] += np.log(2 * features[:, -1, 0])

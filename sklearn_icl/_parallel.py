@@ -1,0 +1,41 @@
+"""Run independent jobs through joblib, with a progress bar and a cache."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike, fspath
+from typing import Any, TypeAlias
+
+import joblib
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_memory
+from tqdm.auto import tqdm
+
+from ._version import __version__
+
+Table: TypeAlias = dict[str, np.ndarray]
+Cache: TypeAlias = joblib.Memory | str | PathLike[str] | None
+
+
+def run_jobs(
+    function: Callable[..., Any],
+    jobs: Sequence[tuple[Any, ...]],
+    *,
+    n_jobs: int | None,
+    memory: Cache = None,
+    verbose: bool = False,
+) -> list[Any]:
+    """Return ``function(*job)`` for each job. With `memory`, each is stored as it finishes."""
+    location = fspath(memory) if isinstance(memory, PathLike) else memory
+    call = delayed(check_memory(location).cache(_call))
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
+    results = parallel(call(function, job, __version__) for job in jobs)
+    return list(tqdm(results, total=len(jobs), unit="fit", disable=not verbose))
+
+
+def _call(function: Callable[..., Any], job: tuple[Any, ...], version: str) -> Any:
+    """`version` is part of the cache's key, so that an upgrade does not serve old results."""
+    return function(*job)
+
+
+def as_table(rows: Sequence[dict[str, Any]]) -> Table:
+    return {column: np.array([row[column] for row in rows]) for column in rows[0]}

@@ -1,0 +1,27 @@
+"""Experiments that measure exact risks, each with a Display.
+
+Every function returns a plain table: a dict of equally long arrays, which ``pandas.DataFrame`` and
+``polars.DataFrame`` accept.
+"""
+
+from ._curve_displays import ContextLengthDisplay, PoolSizeDisplay, TaskScalingDisplay
+from ._curves import fit_slopes, risk_vs_context, risk_vs_pool_size, risk_vs_tasks
+from ._decomposition import ErrorDecompositionDisplay, error_decomposition
+from ._probability_map import ProbabilityMapDisplay, probability_map
+from ._reliability import ReliabilityDisplay, reliability
+
+__all__ = [
+    "ContextLengthDisplay",
+    "ErrorDecompositionDisplay",
+    "PoolSizeDisplay",
+    "ProbabilityMapDisplay",
+    "ReliabilityDisplay",
+    "TaskScalingDisplay",
+    "error_decomposition",
+    "fit_slopes",
+    "probability_map",
+    "reliability",
+    "risk_vs_context",
+    "risk_vs_pool_size",
+    "risk_vs_tasks",
+]

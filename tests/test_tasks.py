@@ -1,0 +1,212 @@
+"""Every oracle against brute force and against the labels that its family samples."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
+
+from sklearn_icl import make_prompts, split_prompts
+from sklearn_icl.tasks import (
+    BurstyClusterTasks,
+    DirichletHistogramTasks,
+    FinitePoolTasks,
+    GaussianMixtureTasks,
+    HolderTasks,
+    TaskFamily,
+)
+from sklearn_icl.theory import estimate_alpha
+
+
+class Thresholds(TaskFamily):
+    """A user's family: the label says whether the feature is above the task's threshold."""
+
+    n_features, n_classes = 1, 2
+
+    def draw_tasks(self, n_tasks, rng):
+        return rng.random(n_tasks)
+
+    def draw_examples(self, tasks, n_examples, rng):
+        x = rng.random((len(tasks), n_examples, 1))
+        return x, (x[..., 0] > tasks[:, None]).astype(int)
+
+    def log_joint(self, tasks, features):
+        above = features > tasks
+        return np.where(np.stack([~above, above], axis=2), 0.0, -np.inf)
+
+
+SMALL_BURSTY = BurstyClusterTasks(2, 3, n_clusters=6, burstiness=2, noise=0.8)
+GAUSSIANS = [
+    GaussianMixtureTasks(2, 3),
+    GaussianMixtureTasks(1, 2, separation=2, class_prior=[0.8, 0.2]),
+    GaussianMixtureTasks(1, 3, class_prior=[0.5, 0.3, 0.2], prior_concentration=0.5),
+    GaussianMixtureTasks(6, 2, n_informative=1, separation=1.5),
+]
+FAMILIES = [
+    *GAUSSIANS,
+    DirichletHistogramTasks(),
+    FinitePoolTasks(GAUSSIANS[2], 5),
+    FinitePoolTasks(DirichletHistogramTasks(), 5),
+    FinitePoolTasks(Thresholds(), 20),
+    HolderTasks(beta=0.5, alpha=0.5, n_classes=3),
+    *(replace(SMALL_BURSTY, mode=mode) for mode in ("train", "new_clusters", "swapped_labels")),
+]
+
+
+@pytest.mark.parametrize("n_context", [0, 5])
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: type(family).__name__)
+def test_sampled_labels_are_calibrated(family, n_context):
+    X, y = family.sample(30_000, n_context, random_state=1)
+    assert 0 <= X.min() <= X.max() <= 1
+    proba = family.bayes_proba(X)
+    for k in range(family.n_classes):
+        p, hit = proba[:, k], y == k
+        # Residuals must be unrelated to the prediction, and to anything else in the prompt.
+        probes = np.c_[np.floor(p * 5)[:, None] == np.arange(5), X]
+        errors, variances = (hit - p) @ probes, (p * (1 - p)) @ probes**2
+        assert (np.abs(errors) <= 4.5 * np.sqrt(variances) + 1e-6).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: type(family).__name__)
+def test_padding_flattening_and_seeds(family):
+    X, y = family.sample(50, 3, random_state=0)
+    assert_array_equal(family.sample(50, 3, random_state=0)[1], y)
+    tokens = X.reshape(50, 4, -1)
+    padded = np.insert(tokens, [0, 2, 3], 0, axis=1).reshape(50, -1)
+    assert_allclose(family.bayes_proba(padded), family.bayes_proba(X))
+    assert_allclose(family.bayes_proba(tokens.swapaxes(1, 2).reshape(50, -1)), family.bayes_proba(X))
+
+
+def average_over_tasks(joint, labels):
+    """Bayes' rule from P(x_i, y_i = k | task), of shape (tasks, N + 1, K)."""
+    mixed = joint[:, np.arange(len(labels)), labels].prod(1) @ joint[:, -1]
+    return mixed / mixed.sum()
+
+
+@pytest.mark.parametrize("family", GAUSSIANS)
+def test_gaussian_oracle_by_monte_carlo(family):
+    rng, p, k, n = np.random.default_rng(0), family.n_features, family.n_classes, 100_000
+    basis = np.eye(p)
+    if family.n_informative:
+        basis = np.cos(np.pi * (np.arange(p)[:, None] + 0.5) / p)
+        basis /= np.linalg.norm(basis)
+    means = family.separation * rng.normal(size=(n, 1, k, basis.shape[1])) @ basis.T
+    prior = np.array(family.class_prior or [1 / k] * k)
+    if family.prior_concentration:
+        prior = rng.dirichlet(family.prior_concentration * k * prior, (n, 1))
+    X, _ = family.sample(4, 2, random_state=0)
+    for row, expected in zip(X.reshape(4, 3, -1), family.bayes_proba(X), strict=True):
+        x = norm.ppf(row[:, :p]) * np.sqrt(1 + means.var((0, 1, 2)))
+        joint = prior * np.exp(-((x[:, None] - means) ** 2).sum(3) / 2)
+        assert_allclose(average_over_tasks(joint, row[:-1, p:].argmax(1)), expected, atol=0.02)
+
+
+def test_histogram_oracle_by_monte_carlo():
+    family = DirichletHistogramTasks(1, 3, n_bins=3, concentration=0.7)
+    tables = np.random.default_rng(0).dirichlet([0.7] * 3, (100_000, 3))
+    X, _ = family.sample(6, 4, random_state=0)
+    for row, expected in zip(X.reshape(6, 5, 4), family.bayes_proba(X), strict=True):
+        joint = tables[:, np.digitize(row[:, 0], [1 / 3, 2 / 3])]
+        assert_allclose(average_over_tasks(joint, row[:-1, 1:].argmax(1)), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("mode", ["train", "new_clusters", "swapped_labels"])
+def test_bursty_oracle_by_enumeration(mode):
+    family = replace(SMALL_BURSTY, mode=mode)
+    X, _ = family.sample(5, 3, random_state=0)
+    fresh = np.random.default_rng(0).normal(size=(400, 2))
+    for row, expected in zip(X.reshape(5, 4, 5), family.bayes_proba(X), strict=True):
+        x, labels = norm.ppf(row[:, :2]) * np.sqrt(1.64), row[:3, 2:].argmax(1)
+        centres = fresh if mode == "new_clusters" else family.centres
+        density = norm.pdf(x[:, None], centres, 0.8).prod(2)
+        options = [
+            [c for c in range(len(centres)) if mode == "new_clusters" or (c % 3 == k) == (mode == "train")]
+            for k in np.unique(labels)
+        ]
+        pairs = np.array(list(itertools.product(*options)))
+        cluster_of = pairs[:, np.unique(labels, return_inverse=True)[1]]
+        context = density[np.arange(3), cluster_of].prod(1)
+        mixed = np.bincount(labels, context @ density[3, cluster_of], minlength=3)
+        assert_allclose(mixed / mixed.sum(), expected, atol=0.04 if mode == "new_clusters" else 1e-9)
+
+
+def test_bursty_defaults():
+    train, swapped = BurstyClusterTasks(), BurstyClusterTasks(mode="swapped_labels")
+    for family in (train, swapped, BurstyClusterTasks(mode="new_clusters")):
+        X, y = family.sample(200, 8, random_state=0)
+        _, labels, queries = split_prompts(X, n_classes=32)
+        assert ((labels[:, :, None] == labels[:, None]).sum(2) == 4).all()
+        assert (family.bayes_proba(X).argmax(1) == y).all()
+        nearest = ((norm.ppf(queries)[:, None] - train.centres) ** 2).sum(2).argmin(1)
+        agreement = (nearest % 32 == y).mean()
+        assert agreement > 0.98 if family is train else agreement < 0.08
+    with pytest.raises(ValueError, match=r"Row 0 .* oracle of the mode"):
+        train.bayes_proba(swapped.sample(5, 8, random_state=0)[0])
+
+
+def test_pool_oracle_counts_the_tasks_that_remain():
+    pool = FinitePoolTasks(Thresholds(), np.linspace(0, 1, 100_001))  # many chunks
+    X = make_prompts([[0.2], [0.7]], [0, 1], [[0.3], [0.9]], classes=[0, 1])
+    assert_allclose(pool.bayes_proba(X), [[0.8, 0.2], [0, 1]], atol=1e-4)
+    with pytest.raises(ValueError, match="Row 0 of X cannot have come from"):
+        pool.bayes_proba(make_prompts([[0.2], [0.7]], [1, 0], [[0.3]], classes=[0, 1]))
+
+
+@pytest.mark.parametrize("family", [*GAUSSIANS, DirichletHistogramTasks()])
+def test_a_large_pool_approaches_the_full_prior(family):
+    X, _ = family.sample(10, 2, random_state=0)
+    assert_allclose(FinitePoolTasks(family, 50_000).bayes_proba(X), family.bayes_proba(X), atol=0.03)
+
+
+@pytest.mark.parametrize("beta", [0.4, 0.8, 1.5, 2.5])
+def test_holder_smoothness_at_every_scale(beta):
+    family = HolderTasks(beta=beta)
+    X, _ = family.sample(3000, 1, random_state=0)
+    X[:, 0] *= 0.9
+    steps, sizes = 2.0 ** -np.arange(7, 15), []
+    for step in steps:
+        values = [family.bayes_proba(X + np.eye(6)[0] * i * step)[:, 0] for i in range(5)]
+        sizes.append(np.abs(np.diff(values, n=4, axis=0)).mean())
+    assert np.polyfit(np.log(steps), np.log(sizes), 1)[0] == pytest.approx(beta, abs=0.2)
+
+
+@pytest.mark.parametrize("alpha", [0.3, 0.7, 1.0])
+def test_holder_small_values(alpha):
+    family = HolderTasks(alpha=alpha)
+    proba = family.bayes_proba(family.sample(60_000, 1, random_state=0)[0])
+    assert (proba[:, 0] < 0.01).mean() / (proba[:, 0] < 0.001).mean() == pytest.approx(10**alpha, rel=0.3)
+    assert estimate_alpha(proba) == pytest.approx(alpha, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [(5, 1.5, r"Row 3, column 5 .* \[0, 1\]"), (2, 0.5, "Row 3 .* not one-hot"), (0, np.nan, "NaN at row 3")],
+)
+def test_prompts_that_the_family_cannot_have_produced(tasks, prompts, column, value, message):
+    X, _ = prompts
+    with pytest.raises(ValueError, match="29 columns"):
+        tasks.bayes_proba(X[:, 1:])
+    X[3, column] = value
+    with pytest.raises(ValueError, match=message):
+        tasks.bayes_proba(X)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: GaussianMixtureTasks(class_prior=[0.5, 0.5]), "class_prior"),
+        (lambda: GaussianMixtureTasks(n_informative=5), "n_informative"),
+        (lambda: GaussianMixtureTasks().sample(0, 3), "n_tasks"),
+        (lambda: DirichletHistogramTasks(40), "cells"),
+        (lambda: HolderTasks(beta=0), "beta"),
+        (lambda: BurstyClusterTasks(n_clusters=100), "multiple"),
+        (lambda: BurstyClusterTasks().sample(1, 200), "at most"),
+        (lambda: FinitePoolTasks(HolderTasks(), 3), "log_joint"),
+        (lambda: FinitePoolTasks(Thresholds(), np.zeros((3, 2))), "shape"),
+    ],
+)
+def test_bad_arguments(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
