@@ -32,7 +32,9 @@ def draw_episodes(digits, n_episodes):
     for episode in range(n_episodes):
         for slot, digit in enumerate(rng.choice(digits, N_CLASSES, replace=False)):
             here = slots[episode] == slot
-            rows[episode, here] = rng.choice(np.flatnonzero(digit_of == digit), here.sum(), replace=False)
+            rows[episode, here] = rng.choice(
+                np.flatnonzero(digit_of == digit), here.sum(), replace=False
+            )
     return images[rows], slots
 
 

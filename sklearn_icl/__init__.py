@@ -8,10 +8,13 @@ from .estimators import (
     PaperConstraints,
     architecture_report,
 )
+from .few_shot import FewShotClassifier, FewShotSplit
 from .metrics import make_truncated_kl_scorer, squared_hellinger, truncated_kl
 from .prompts import PromptPreprocessor, make_prompts, split_prompts
 
 __all__ = [
+    "FewShotClassifier",
+    "FewShotSplit",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",
     "PaperConstraints",

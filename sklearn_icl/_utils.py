@@ -36,7 +36,13 @@ def check_integer(name: str, value: Any, minimum: int, *, auto: bool = False) ->
 
 
 def check_number(
-    name: str, value: Any, low: float, high: float = math.inf, ends: str = "()", *, auto: bool = False
+    name: str,
+    value: Any,
+    low: float,
+    high: float = math.inf,
+    ends: str = "()",
+    *,
+    auto: bool = False,
 ) -> Any:
     """Return `value` as a float in the interval, whose `ends` are brackets such as "[)"."""
     if auto and is_auto(value):

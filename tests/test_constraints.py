@@ -31,7 +31,9 @@ def test_bounds_hold_throughout_training_and_spare_w0(prompts):
             head.requires_grad_(True)
 
     constraints = PaperConstraints(weight_bound=0.125)
-    model = ICLMLPClassifier(architecture="paper", constraints=constraints, max_steps=50, random_state=0)
+    model = ICLMLPClassifier(
+        architecture="paper", constraints=constraints, max_steps=50, random_state=0
+    )
     model.set_params(skorch_callbacks=[Record()]).fit(*prompts)
     assert np.min(largest, axis=0)[0] > 0.125
     assert np.max(largest, axis=0)[1:].max() == 0.125
@@ -65,8 +67,12 @@ def test_the_transformers_report(prompts):
     constraints = PaperConstraints(
         max_nonzero=25, max_transformer_nonzero=90, output_bound=0.1, head_depth=2, head_width=6
     )
-    model = ICLTransformerClassifier(architecture="paper", width=7, depth=3, n_heads=2, max_steps=20)
-    model.set_params(constraints=constraints, attention_gradient="softmax", random_state=0).fit(*prompts)
+    model = ICLTransformerClassifier(
+        architecture="paper", width=7, depth=3, n_heads=2, max_steps=20
+    )
+    model.set_params(constraints=constraints, attention_gradient="softmax", random_state=0).fit(
+        *prompts
+    )
     report = architecture_report(model, prompts[0])
     assert (report.M, report.H, report.D, report.W1, report.L, report.W) == (3, 2, 5, 7, 2, 6)
     assert report.S == count_nonzero(model.module_, in_head=True) <= 25
@@ -77,7 +83,9 @@ def test_the_transformers_report(prompts):
 
 
 def test_lipschitz_ratios_of_known_maps(prompts):
-    model = ICLTransformerClassifier(architecture="paper", max_steps=1, random_state=0).fit(*prompts)
+    model = ICLTransformerClassifier(architecture="paper", max_steps=1, random_state=0).fit(
+        *prompts
+    )
     module = model.module_.requires_grad_(False)
     for parameter in module.parameters():
         parameter.zero_()
@@ -86,12 +94,16 @@ def test_lipschitz_ratios_of_known_maps(prompts):
     X = np.tile(prompts[0][0], (5, 1))
     X[:, 25] = np.linspace(0, 1, 5)
     report = architecture_report(model, X)
-    assert (report.gamma, report.L1, report.B1, report.S, report.S1) == pytest.approx((2, 3, 3, 2, 2))
+    assert (report.gamma, report.L1, report.B1, report.S, report.S1) == pytest.approx(
+        (2, 3, 3, 2, 2)
+    )
 
 
 def test_a_search_sets_constraints(prompts):
     model = ICLMLPClassifier(architecture="paper", constraints=PaperConstraints(), max_steps=10)
-    search = GridSearchCV(model.set_params(random_state=0), {"constraints__max_nonzero": [20, 40]}, cv=2)
+    search = GridSearchCV(
+        model.set_params(random_state=0), {"constraints__max_nonzero": [20, 40]}, cv=2
+    )
     best = search.fit(*prompts).best_estimator_
     assert count_nonzero(best.module_, True) <= search.best_params_["constraints__max_nonzero"]
 
@@ -106,4 +118,6 @@ def test_a_search_sets_constraints(prompts):
 )
 def test_bad_constraints(prompts, architecture, limits, message):
     with pytest.raises(ValueError, match=message):
-        ICLMLPClassifier(architecture=architecture, constraints=PaperConstraints(**limits)).fit(*prompts)
+        ICLMLPClassifier(architecture=architecture, constraints=PaperConstraints(**limits)).fit(
+            *prompts
+        )

@@ -50,7 +50,9 @@ def test_counting_classes_has_the_parametric_slope():
     constant = DirichletHistogramTasks(1, 20)  # without a context, p0 is uniform
     options = {"n_tasks": [500, 2000, 8000], "n_context": 0, "n_seeds": 10, **QUIET}
     table = experiments.risk_vs_tasks(DummyClassifier(), constant, **options)
-    assert (table["risk"] * 2 * table["n_tasks"]).mean() == pytest.approx(19, rel=0.15)  # chi-square
+    assert (table["risk"] * 2 * table["n_tasks"]).mean() == pytest.approx(
+        19, rel=0.15
+    )  # chi-square
     slopes = experiments.fit_slopes(table, beta=0.5)
     assert slopes["low"] < -1 < slopes["high"] < -0.8
     assert (slopes["paper_slope"], slopes["paper_slope_continuous"]) == (-1 / 22, -1 / 2)
@@ -70,7 +72,9 @@ def test_parallel_runs_equal_serial_ones(tasks, capsys):
     options = {"n_tasks": [60, 90], "n_context": 2, "n_seeds": 2, "n_test": 100}
     serial = experiments.risk_vs_tasks(model, tasks, **options)
     assert "4/4" in capsys.readouterr().err
-    assert_allclose(experiments.risk_vs_tasks(model, tasks, **options, n_jobs=2)["risk"], serial["risk"])
+    assert_allclose(
+        experiments.risk_vs_tasks(model, tasks, **options, n_jobs=2)["risk"], serial["risk"]
+    )
     assert len(set(serial["risk"])) == 4
 
 
@@ -90,7 +94,9 @@ def test_risk_against_context(tasks, refit):
     display = experiments.ContextLengthDisplay.from_estimator(
         models, tasks, n_tasks=50, n_context=[0, 2, 8], refit=refit, n_seeds=1, **QUIET
     )
-    oracle, guess = (rows for _, rows in pd.DataFrame(display.table).groupby("estimator", sort=False))
+    oracle, guess = (
+        rows for _, rows in pd.DataFrame(display.table).groupby("estimator", sort=False)
+    )
     assert_allclose(oracle.risk, 0, atol=1e-12)
     assert_allclose(guess.risk + guess.bayes_log_loss, np.log(3))
     assert guess.risk.is_monotonic_increasing
@@ -109,7 +115,11 @@ def test_risk_against_pool_size(tasks):
 
 def test_the_scaling_plot_shows_names_as_text_and_the_papers_slope():
     display = experiments.TaskScalingDisplay.from_estimator(
-        {r"_costs $\oops$": LogisticRegression()}, HolderTasks(beta=1), n_tasks=[50, 500], n_context=1, **QUIET
+        {r"_costs $\oops$": LogisticRegression()},
+        HolderTasks(beta=1),
+        n_tasks=[50, 500],
+        n_context=1,
+        **QUIET,
     )
     texts = legend(display)
     assert texts[0].startswith(r" _costs \$\oops\$: -")
@@ -137,7 +147,9 @@ def test_reliability_agrees_with_scikit_learn(prompts):
     model = LogisticRegression().fit(X, y)
     display = experiments.ReliabilityDisplay.from_estimator(model, X, y, n_bins=5)
     rows = pd.DataFrame(display.table).query("`class` == 'b'")
-    assert_allclose([rows.observed, rows.predicted], calibration_curve(y == "b", model.predict_proba(X)[:, 1]))
+    assert_allclose(
+        [rows.observed, rows.predicted], calibration_curve(y == "b", model.predict_proba(X)[:, 1])
+    )
     assert rows["count"].sum() == 200
 
 

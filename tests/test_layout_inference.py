@@ -64,7 +64,9 @@ def test_a_scaler_on_the_flat_matrix_is_undone(model, prompts, scaler):
     restored = scaler.transform(X).reshape(200, 6, 5)
     restored[..., 2:] = X.reshape(200, 6, 5)[..., 2:]
     restored = restored.reshape(200, 30)
-    assert_allclose(pipeline.predict_proba(X), clone(model).fit(restored, y).predict_proba(restored))
+    assert_allclose(
+        pipeline.predict_proba(X), clone(model).fit(restored, y).predict_proba(restored)
+    )
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
@@ -79,7 +81,9 @@ def test_scaled_padding_points_to_the_preprocessor(model, prompts, scaler):
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler()])
 def test_scaled_slots_that_never_vary_point_to_the_preprocessor(model, scaler):
     rng = np.random.default_rng(0)
-    X = make_prompts(rng.random((80, 4, 2)), [[0, 0, 1, 1]] * 80, rng.random((80, 2)), classes=[0, 1])
+    X = make_prompts(
+        rng.random((80, 4, 2)), [[0, 0, 1, 1]] * 80, rng.random((80, 2)), classes=[0, 1]
+    )
     with pytest.raises(ValueError, match="PromptPreprocessor"):
         make_pipeline(scaler, model).fit(X, rng.integers(2, size=80))
 
@@ -138,7 +142,9 @@ def test_plain_rows_warn_unless_asked_for(model, recwarn):
         ({}, ["a", "b", None], r"row \d+ is None"),
     ],
 )
-def test_parameters_and_labels_that_contradict_the_prompts(model, prompts, parameters, relabel, message):
+def test_parameters_and_labels_that_contradict_the_prompts(
+    model, prompts, parameters, relabel, message
+):
     X, y = prompts
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(X, np.array(relabel)[y])

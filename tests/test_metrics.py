@@ -80,9 +80,14 @@ def test_the_three_sources_of_truth_in_order_of_precedence(k):
     X, y = tasks.sample(100, 4, random_state=0)
     model = LogisticRegression().fit(X, y)
     proba, truth, uniform = model.predict_proba(X), tasks.bayes_proba(X), np.full((100, k), 1 / k)
-    plain, with_oracle = make_truncated_kl_scorer(), make_truncated_kl_scorer(oracle=tasks.bayes_proba)
+    plain, with_oracle = (
+        make_truncated_kl_scorer(),
+        make_truncated_kl_scorer(oracle=tasks.bayes_proba),
+    )
     assert plain(model, X, y) == pytest.approx(-log_loss(y, proba))
-    assert plain(model, X, y, p_true=uniform) == pytest.approx(-entropy(uniform, proba, axis=1).mean())
+    assert plain(model, X, y, p_true=uniform) == pytest.approx(
+        -entropy(uniform, proba, axis=1).mean()
+    )
     score = pickle.loads(pickle.dumps(with_oracle))(model, X, y, p_true=uniform)
     assert score == pytest.approx(-entropy(truth, proba, axis=1).mean())
 

@@ -54,7 +54,9 @@ def test_global_state_is_untouched(quick, prompts, architecture):
         return *streams, torch.get_num_threads()
 
     before = state()
-    quick.set_params(architecture=architecture, symmetric_classes=False).fit(*prompts).predict(prompts[0])
+    quick.set_params(architecture=architecture, symmetric_classes=False).fit(*prompts).predict(
+        prompts[0]
+    )
     assert state() == before
 
 
@@ -84,4 +86,6 @@ def test_a_pickled_model_predicts_and_trains_on_alike(quick, prompts):
     X, y = prompts
     restored = pickle.loads(pickle.dumps(quick.fit(X, y)))
     assert_array_equal(restored.predict_proba(X), quick.predict_proba(X))
-    assert_array_equal(restored.partial_fit(X, y).predict_proba(X), quick.partial_fit(X, y).predict_proba(X))
+    assert_array_equal(
+        restored.partial_fit(X, y).predict_proba(X), quick.partial_fit(X, y).predict_proba(X)
+    )

@@ -66,7 +66,10 @@ class TestStandardNetworks:
         assert_close(network(padded.flatten(1)), network(tokens.flatten(1)))
 
     def test_batch_composition_changes_nothing(self, Network, class_identity):
-        network, X = random_network(Network, class_identity=class_identity), random_tokens().flatten(1)
+        network, X = (
+            random_network(Network, class_identity=class_identity),
+            random_tokens().flatten(1),
+        )
         assert_close(torch.cat([network(row[None]) for row in X]), network(X))
 
     @pytest.mark.parametrize("positions", [False, True])

@@ -59,7 +59,13 @@ def X(prompts):
 @pytest.mark.parametrize("surrogate", [False, True])
 def test_transformer(X, surrogate):
     network = PaperTransformer(
-        n_features=2, n_classes=3, epsilon=EPSILON, width=7, n_heads=3, head_depth=2, surrogate=surrogate
+        n_features=2,
+        n_classes=3,
+        epsilon=EPSILON,
+        width=7,
+        n_heads=3,
+        head_depth=2,
+        surrogate=surrogate,
     )
     w = randomise(network)
     logits = np.array([equation_4(equation_2(row.reshape(6, 5).T, w, 2), w, 2) for row in X])

@@ -76,7 +76,9 @@ def test_padding_flattening_and_seeds(family):
     tokens = X.reshape(50, 4, -1)
     padded = np.insert(tokens, [0, 2, 3], 0, axis=1).reshape(50, -1)
     assert_allclose(family.bayes_proba(padded), family.bayes_proba(X))
-    assert_allclose(family.bayes_proba(tokens.swapaxes(1, 2).reshape(50, -1)), family.bayes_proba(X))
+    assert_allclose(
+        family.bayes_proba(tokens.swapaxes(1, 2).reshape(50, -1)), family.bayes_proba(X)
+    )
 
 
 def average_over_tasks(joint, labels):
@@ -122,14 +124,20 @@ def test_bursty_oracle_by_enumeration(mode):
         centres = fresh if mode == "new_clusters" else family.centres
         density = norm.pdf(x[:, None], centres, 0.8).prod(2)
         options = [
-            [c for c in range(len(centres)) if mode == "new_clusters" or (c % 3 == k) == (mode == "train")]
+            [
+                c
+                for c in range(len(centres))
+                if mode == "new_clusters" or (c % 3 == k) == (mode == "train")
+            ]
             for k in np.unique(labels)
         ]
         pairs = np.array(list(itertools.product(*options)))
         cluster_of = pairs[:, np.unique(labels, return_inverse=True)[1]]
         context = density[np.arange(3), cluster_of].prod(1)
         mixed = np.bincount(labels, context @ density[3, cluster_of], minlength=3)
-        assert_allclose(mixed / mixed.sum(), expected, atol=0.04 if mode == "new_clusters" else 1e-9)
+        assert_allclose(
+            mixed / mixed.sum(), expected, atol=0.04 if mode == "new_clusters" else 1e-9
+        )
 
 
 def test_bursty_defaults():
@@ -157,7 +165,9 @@ def test_pool_oracle_counts_the_tasks_that_remain():
 @pytest.mark.parametrize("family", [*GAUSSIANS, DirichletHistogramTasks()])
 def test_a_large_pool_approaches_the_full_prior(family):
     X, _ = family.sample(10, 2, random_state=0)
-    assert_allclose(FinitePoolTasks(family, 50_000).bayes_proba(X), family.bayes_proba(X), atol=0.03)
+    assert_allclose(
+        FinitePoolTasks(family, 50_000).bayes_proba(X), family.bayes_proba(X), atol=0.03
+    )
 
 
 @pytest.mark.parametrize("beta", [0.4, 0.8, 1.5, 2.5])
@@ -176,13 +186,19 @@ def test_holder_smoothness_at_every_scale(beta):
 def test_holder_small_values(alpha):
     family = HolderTasks(alpha=alpha)
     proba = family.bayes_proba(family.sample(60_000, 1, random_state=0)[0])
-    assert (proba[:, 0] < 0.01).mean() / (proba[:, 0] < 0.001).mean() == pytest.approx(10**alpha, rel=0.3)
+    assert (proba[:, 0] < 0.01).mean() / (proba[:, 0] < 0.001).mean() == pytest.approx(
+        10**alpha, rel=0.3
+    )
     assert estimate_alpha(proba) == pytest.approx(alpha, rel=0.1)
 
 
 @pytest.mark.parametrize(
     ("column", "value", "message"),
-    [(5, 1.5, r"Row 3, column 5 .* \[0, 1\]"), (2, 0.5, "Row 3 .* not one-hot"), (0, np.nan, "NaN at row 3")],
+    [
+        (5, 1.5, r"Row 3, column 5 .* \[0, 1\]"),
+        (2, 0.5, "Row 3 .* not one-hot"),
+        (0, np.nan, "NaN at row 3"),
+    ],
 )
 def test_prompts_that_the_family_cannot_have_produced(tasks, prompts, column, value, message):
     X, _ = prompts

@@ -33,7 +33,9 @@ def test_risk_bounds():
 def test_tasks_needed_inverts_the_bound(model):
     setting = SETTING | {"model": model, "constant": 1e-7}
     T = theory.tasks_needed(0.1, **setting)
-    assert theory.risk_bound(T * 1.000001, **setting) <= 0.1 < theory.risk_bound(T * 0.999, **setting)
+    assert (
+        theory.risk_bound(T * 1.000001, **setting) <= 0.1 < theory.risk_bound(T * 0.999, **setting)
+    )
     assert theory.tasks_needed(1e9, **setting) == 1
     assert theory.tasks_needed(0.1, **setting | {"d": 500}) == inf
 
@@ -49,7 +51,14 @@ def test_transformer_approximation():
 def test_mlp_approximation():
     # The lemma's constant is 3 * 3 * 6 + 3 = 57, so epsilon must be under 1 / 122.
     result = theory.mlp_approximation(1 / 128, K=2, d=1, beta=1)
-    assert result == {"L": 5, "W": 256, "S": 1243, "sup_error": 61 / 128, "floor": 1 / 512, "C0": 244}
+    assert result == {
+        "L": 5,
+        "W": 256,
+        "S": 1243,
+        "sup_error": 61 / 128,
+        "floor": 1 / 512,
+        "C0": 244,
+    }
     with pytest.raises(ValueError, match=r"epsilon under 0\.0082"):
         theory.mlp_approximation(1 / 120, K=2, d=1, beta=1)
 
@@ -74,7 +83,9 @@ def test_entropies():
 
 def test_oracle_inequality():
     terms = theory.oracle_inequality(e**2, approximation=1, gap=2, entropy=e**2, B=3, constant=2)
-    assert terms == approx({"approximation": 1, "optimisation": 2, "generalisation": 36, "bound": 78})
+    assert terms == approx(
+        {"approximation": 1, "optimisation": 2, "generalisation": 36, "bound": 78}
+    )
 
 
 def test_scalings_give_models_inside_the_theorems_classes():
@@ -117,7 +128,15 @@ def test_estimate_alpha_at_the_extremes():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"alpha": 1.1}, {"alpha": -0.1}, {"B": 1.9}, {"beta": 0}, {"K": 1}, {"d": np.nan}, {"model": "cnn"}],
+    [
+        {"alpha": 1.1},
+        {"alpha": -0.1},
+        {"B": 1.9},
+        {"beta": 0},
+        {"K": 1},
+        {"d": np.nan},
+        {"model": "cnn"},
+    ],
 )
 def test_arguments_outside_a_theorems_range(bad):
     with pytest.raises(ValueError, match=f"^{next(iter(bad))} must be"):

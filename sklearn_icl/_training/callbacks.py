@@ -34,6 +34,21 @@ class Schedule(Callback):
             self.step_ += 1
 
 
+class SparsityPrior(Callback):
+    """Add the gradient of an L1 penalty on the feature weights, so that few tasks pick few features."""
+
+    def __init__(self, strength: float) -> None:
+        self.strength = strength
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        self.weights_ = net.module_.feature_weights()
+
+    def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
+        for weight in self.weights_:
+            if weight.grad is not None:
+                weight.grad.add_(weight.detach().sign(), alpha=self.strength)
+
+
 class ClipGradients(Callback):
     """Limit the gradient's norm to 1. skorch's own callback walks the module at every step."""
 

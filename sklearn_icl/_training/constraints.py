@@ -76,7 +76,9 @@ class Project(Callback):
             if n_kept < len(weights):
                 kept = torch.zeros_like(weights)
                 kept[(weights.square() * (average + 1e-20)).topk(n_kept, sorted=False).indices] = 1
-                for parameter, mask in zip(group, kept.split([p.numel() for p in group]), strict=True):
+                for parameter, mask in zip(
+                    group, kept.split([p.numel() for p in group]), strict=True
+                ):
                     parameter.mul_(mask.view_as(parameter))
 
 

@@ -10,13 +10,21 @@ from skorch.history import History
 
 from ..nn._base import PromptNetwork
 from .batches import Targets, TrainingBatches, ValidationBatches
-from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, KeepBest, Progress, Schedule
+from .callbacks import (
+    AverageWeights,
+    ClipGradients,
+    DivergenceCheck,
+    KeepBest,
+    Progress,
+    Schedule,
+    SparsityPrior,
+)
 from .constraints import Project
 from .net import PromptNet
 from .sources import Examples, PromptSource
 
 _N_EPOCHS = 20
-_MIN_EPOCH_STEPS = 5
+_MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _PATIENCE = 8
 _VALIDATION_TARGETS = 6000
 
@@ -30,6 +38,7 @@ class Plan:
     targets: Targets
     learning_rate: float
     weight_decay: float
+    sparsity_prior: float
     average_weights: bool
     steady: bool  # one epoch at a constant rate, for partial_fit
     projection: Project | None
@@ -72,7 +81,7 @@ def train(
 ) -> tuple[PromptNet, Continuation]:
     """Train `module` in place, and leave it on the CPU in evaluation mode."""
     first = 0 if previous is None else previous.step
-    epoch_steps = max(_MIN_EPOCH_STEPS, -(-plan.n_steps // _N_EPOCHS))
+    epoch_steps = max(min(_MIN_EPOCH_STEPS, -(-plan.n_steps // 4)), -(-plan.n_steps // _N_EPOCHS))
     epoch_steps = plan.n_steps if plan.steady else epoch_steps
     batches = TrainingBatches(
         source, plan.targets, plan.batch_size, epoch_steps, first + plan.n_steps, plan.seed, first
@@ -111,7 +120,8 @@ def _validation_batches(validation: Examples, plan: Plan) -> ValidationBatches:
 
 
 def _callbacks(plan: Plan, epoch_steps: int, *, validates: bool) -> list[Any]:
-    ours: list[Any] = [ClipGradients()]
+    ours: list[Any] = [SparsityPrior(plan.sparsity_prior)] if plan.sparsity_prior else []
+    ours.append(ClipGradients())
     theirs = [each[1] if isinstance(each, tuple | list) else each for each in plan.user_callbacks]
     if not plan.steady and not any(isinstance(each, LRScheduler) for each in theirs):
         ours.append(Schedule(plan.n_steps))

@@ -251,10 +251,12 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
         return prompts, labels
 
     def _read_slots(self, X: np.ndarray, y: np.ndarray, classes: Any) -> _data.Slots:
-        return _data.read_slots(X, y, None if is_auto(self.n_context) else int(self.n_context), classes)
+        return _data.read_slots(
+            X, y, None if is_auto(self.n_context) else int(self.n_context), classes
+        )
 
-    def _predictor(self) -> Predictor:
-        return Predictor(self.module_, self._blueprint, self.device)
+    def _predictor(self, dtype: torch.dtype = torch.float64) -> Predictor:
+        return Predictor(self.module_, self._blueprint, self.device, dtype)
 
     def _fit_data(
         self, data: _data.TrainingData, rng: np.random.Generator, *, steady: bool = False
@@ -299,13 +301,22 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
         return -float(np.average(log_proba[np.arange(len(labels)), labels[:, -1]], weights=weights))
 
     def _plan(self, data: _data.TrainingData, **choices: Any) -> Plan:
-        return make_plan(self, self._pace(), data.slots.layout, n_prompts=data.n_prompts, **choices)
+        return make_plan(
+            self,
+            self._pace(),
+            data.slots.layout,
+            n_prompts=data.n_prompts,
+            sparsity_prior=data.sparsity_prior,
+            **choices,
+        )
 
     def _train_new(
         self, data: _data.TrainingData, exchangeable: bool, symmetric: bool, steady: bool, seed: int
     ) -> _Candidate:
         layout = data.slots.layout
-        plan = self._plan(data, exchangeable=exchangeable, steady=steady, continues=False, seed=seed)
+        plan = self._plan(
+            data, exchangeable=exchangeable, steady=steady, continues=False, seed=seed
+        )
         n_prompts = data.n_prompts or plan.n_steps * plan.batch_size
         name, arguments = self._network(layout)
         arguments |= {

@@ -41,6 +41,7 @@ class TrainingData:
     sample: Examples  # of training prompts, for the feature scaler and the symmetry tests
     validation: Examples | None
     n_prompts: int | None  # None for a stream
+    sparsity_prior: float = 0.0
 
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
@@ -61,7 +62,9 @@ def check_present(values: np.ndarray, name: str, what: str) -> None:
         missing = ~np.isfinite(values)
     elif values.dtype == object:
         # pandas' NA is the one value whose comparison with itself is not a boolean.
-        missing = np.array([v is None or not isinstance(v == v, bool | np.bool_) or v != v for v in values])
+        missing = np.array(
+            [v is None or not isinstance(v == v, bool | np.bool_) or v != v for v in values]
+        )
     else:
         return
     if missing.any():
@@ -117,13 +120,13 @@ def from_arrays(
         return slots.examples(X[chosen], y_slots[chosen], weights[chosen])
 
     def read_some(pool: np.ndarray, limit: int) -> Examples:
-        size = min(len(pool), _affordable(limit, slots.layout))
+        size = min(len(pool), affordable(limit, slots.layout))
         return read(rng.choice(pool, size, replace=False))
 
     training, validation = rows, None
     if validation_fraction is not None:
         if group_ids is None:
-            size = min(validation_fraction * len(rows), _affordable(_MAX_HELD_OUT, slots.layout))
+            size = min(validation_fraction * len(rows), affordable(_MAX_HELD_OUT, slots.layout))
             held = rng.permutation(len(rows)) < np.clip(round(size), 1, len(rows) - 1)
         else:
             held = _hold_out_groups(group_ids[rows], validation_fraction, rng)
@@ -137,7 +140,9 @@ def from_tasks(
 ) -> TrainingData:
     """Prepare a stream of prompts from anything with a task family's `sample`."""
     if not callable(getattr(tasks, "sample", None)):
-        raise ValueError(f"tasks needs a method sample(n_tasks, n_context, random_state); got {tasks!r}.")
+        raise ValueError(
+            f"tasks needs a method sample(n_tasks, n_context, random_state); got {tasks!r}."
+        )
 
     def sample(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         X, y = tasks.sample(size, n_context, seed)
@@ -160,7 +165,7 @@ def from_tasks(
     return TrainingData(slots, StreamSource(draw, seeds[2]), draw(size, seeds[0]), validation, None)
 
 
-def _affordable(n_prompts: int, layout: PromptLayout) -> int:
+def affordable(n_prompts: int, layout: PromptLayout) -> int:
     return max(256, min(n_prompts, _MAX_NUMBERS // layout.n_columns))
 
 

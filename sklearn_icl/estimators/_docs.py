@@ -31,8 +31,8 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     device : str, default="cpu"
         The torch device that trains and predicts.
     skorch_callbacks : list, default=None
-        skorch callbacks to add. An epoch is a twentieth of `max_steps`. An ``LRScheduler``
-        replaces the built-in schedule.
+        skorch callbacks to add. A fit is cut into at most 20 epochs of equal length. An
+        ``LRScheduler`` replaces the built-in schedule.
     verbose : int, default=0
         1 shows a progress bar; 2 prints skorch's table of epochs instead.
     random_state : int, Generator, RandomState or None, default=None

@@ -99,4 +99,8 @@ class ICLMLPClassifier(BaseICLClassifier):
 
     def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
         name = "StandardMLP" if self.architecture == "standard" else "PaperMLP"
-        return name, {"width": int(self.width), "depth": int(self.depth), "n_context": layout.n_context}
+        return name, {
+            "width": int(self.width),
+            "depth": int(self.depth),
+            "n_context": layout.n_context,
+        }

@@ -53,7 +53,9 @@ class Blueprint:
 
     def prompt_size(self, length: int, n_targets: int) -> int:
         """Roughly how many values a prompt of `length` examples makes the network compute."""
-        p, k, width, depth = (self.arguments[key] for key in ("n_features", "n_classes", "width", "depth"))
+        p, k, width, depth = (
+            self.arguments[key] for key in ("n_features", "n_classes", "width", "depth")
+        )
         n_heads = self.arguments.get("n_heads", 0)
         if self.name == "PaperMLP":
             return length * (p + k) + 3 * width * depth
@@ -62,10 +64,15 @@ class Blueprint:
             return head + depth * length * (4 * n_heads * (length + p + k) + 2 * width)
         if self.name == "StandardMLP":
             slots = 2 * k * min(2 * length, 24) * (2 * p + 2)
-            return length * 20 * p + n_targets * (length * (8 * p + 6 * k) + slots + 2 * k * width * depth)
+            return length * 20 * p + n_targets * (
+                length * (8 * p + 6 * k) + slots + 2 * k * width * depth
+            )
         heads = n_heads * max(4, min(p, width // 2))
         block = length * 4 * (k + n_heads) + k * (10 * width + 4 * heads)
-        return length * (24 * p + 6 * width + 16 * k + 2 * depth * heads) + n_targets * (depth + 1) * block
+        return (
+            length * (24 * p + 6 * width + 16 * k + 2 * depth * heads)
+            + n_targets * (depth + 1) * block
+        )
 
     def _count_parameters(self) -> int:
         with torch.device("meta"):

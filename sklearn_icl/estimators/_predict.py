@@ -15,41 +15,56 @@ _CHUNK_BUDGET = 2**22
 
 
 class Predictor:
-    """A private float64 copy of a network.
+    """A private copy of a network, by default in float64.
 
     In float64 a row's result does not depend on the rows around it, and rows sum to one as closely
     as scikit-learn's checks demand. The copy makes concurrent calls safe.
     """
 
-    def __init__(self, module: PromptNetwork, blueprint: Blueprint, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        module: PromptNetwork,
+        blueprint: Blueprint,
+        device: str,
+        dtype: torch.dtype = torch.float64,
+    ) -> None:
         self.device = torch.device(device)
         if self.device.type == "cuda" and not torch.cuda.is_available():
             self.device = torch.device("cpu")  # a model fitted on a GPU predicts anywhere
-        self.dtype = torch.float32 if self.device.type == "mps" else torch.float64
+        self.dtype = torch.float32 if self.device.type == "mps" else dtype
         self.module = copy.deepcopy(module).to(self.device, self.dtype).eval()
         self.blueprint = blueprint
 
     def log_proba(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Map features (T, N + 1, p) and context slots (T, N) to (T, K), in slot order."""
-        prompt_size = self.blueprint.prompt_size(features.shape[1], 1)
-        query_size = self.blueprint.prompt_size(features.shape[1], 2) - prompt_size
         result = np.empty((len(features), self.module.n_classes))
         alone = np.ones(len(features), dtype=bool)
         for run in self._shared_runs(features, labels):
             alone[run] = False
-            context, queries = features[run.start, :-1], features[run, -1]
-            for rows in row_chunks(len(queries), query_size, _CHUNK_BUDGET):
-                examples = np.concatenate([context, queries[rows]])[None]
-                result[run][rows] = self.run(examples, labels[run.start][None])[0]
-        remaining = np.flatnonzero(alone)
-        for rows in row_chunks(len(remaining), prompt_size, _CHUNK_BUDGET):
-            chosen = remaining[rows]
-            result[chosen] = self.run(features[chosen], labels[chosen])[:, 0]
+            first = slice(run.start, run.start + 1)
+            result[run] = self.shared(features[first, :-1], labels[first], features[None, run, -1])[
+                0
+            ]
+        rest = slice(None) if alone.all() else alone
+        result[rest] = self.shared(features[rest, :-1], labels[rest], features[rest, -1:])[:, 0]
         return result
 
-    @torch.no_grad()
-    def run(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Map features (B, N + Q, p) and context slots (B, N) to log-probabilities (B, Q, K)."""
+    def shared(self, context: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        """Map contexts (B, N, p), their slots (B, N) and queries (B, Q, p) to (B, Q, K)."""
+        n_prompts, n_queries, _ = queries.shape
+        one, two = (self.blueprint.prompt_size(labels.shape[1] + 1, count) for count in (1, 2))
+        # The paper's networks take one query at a time, and their size does not depend on Q.
+        query_size = two - one or _CHUNK_BUDGET
+        result = np.empty((n_prompts, n_queries, self.module.n_classes))
+        for some in row_chunks(n_queries, query_size, _CHUNK_BUDGET):
+            size = one + (some.stop - some.start - 1) * query_size
+            for rows in row_chunks(n_prompts, size, _CHUNK_BUDGET):
+                features = np.concatenate([context[rows], queries[rows, some]], axis=1)
+                result[rows, some] = self._run(features, labels[rows])
+        return result
+
+    @torch.inference_mode()
+    def _run(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
         one_hot = labels[..., None] == np.arange(self.module.n_classes)
         # Rounded to float32 first, as in training, so that tied feature values stay tied.
         arrays = (np.array(each, dtype=np.float32) for each in (features, one_hot))

@@ -27,7 +27,9 @@ def order_matters(sample: Examples, n_classes: int, rng: np.random.Generator) ->
     real = sample.labels >= 0
     order = np.where(real, rng.random(real.shape), -1).argsort(1)
     rows = np.arange(len(order))[:, None]
-    shuffled = sample._replace(features=sample.features[rows, order], labels=sample.labels[rows, order])
+    shuffled = sample._replace(
+        features=sample.features[rows, order], labels=sample.labels[rows, order]
+    )
     return _differ(sample, shuffled, n_classes, _order_summaries)
 
 
@@ -57,7 +59,9 @@ def classes_differ(sample: Examples, n_classes: int, rng: np.random.Generator) -
 
 def _prepare(sample: Examples) -> Examples:
     """Take an affordable number of prompts, move padding to the front and rank the features."""
-    features, labels, weights = sample.take(slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2)))
+    features, labels, weights = sample.take(
+        slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2))
+    )
     rows, order = np.arange(len(labels))[:, None], (labels >= 0).argsort(1, kind="stable")
     features, labels = features[rows, order], labels[rows, order]
     real = labels >= 0
@@ -89,7 +93,9 @@ def _order_summaries(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
     pairs = np.stack([similarity, agreement, similarity * agreement], axis=1)  # (T, 3, M, M)
     by_lag = np.stack([pairs.diagonal(lag, 2, 3).sum(2) for lag in range(1, length)], axis=2)
     label_by_feature = (y[..., None] * x[:, :, None, :8]).reshape(*y.shape[:2], -1)
-    by_position = np.concatenate([y, pairs.sum(3).swapaxes(1, 2), pairs[:, :, -1].swapaxes(1, 2)], 2)
+    by_position = np.concatenate(
+        [y, pairs.sum(3).swapaxes(1, 2), pairs[:, :, -1].swapaxes(1, 2)], 2
+    )
     contrasts = _position_contrasts(length)
     return [
         by_position,
@@ -116,5 +122,12 @@ def _centre_pairs(values: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _position_contrasts(length: int) -> np.ndarray:
     """Weights over positions: all, the last, a trend, the ends, alternation and the first few."""
     place, line = np.arange(length), np.linspace(-1, 1, length)
-    rows = [place >= 0, place == length - 1, line, line**2 - 1 / 3, (-1.0) ** place, 1 / (1 + place)]
+    rows = [
+        place >= 0,
+        place == length - 1,
+        line,
+        line**2 - 1 / 3,
+        (-1.0) ** place,
+        1 / (1 + place),
+    ]
     return np.array(rows, dtype=np.float32)

@@ -98,7 +98,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         check_option("attention_gradient", self.attention_gradient, ("hardmax", "softmax"))
 
     def _pace(self) -> Pace:
-        return Pace(0.01, 10) if self.architecture == "standard" else Pace(0.02, 25)
+        return Pace(0.01, 10 if self.architecture == "standard" else 25)
 
     def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
         sizes = {"width": int(self.width), "depth": int(self.depth), "n_heads": int(self.n_heads)}

@@ -201,7 +201,9 @@ def risk_vs_pool_size(
     procedure, named = Procedure(n_test, truncation, random_state), by_name(estimators)
     check_integer("n_tasks", n_tasks, 1)
     runs = list(product(named, check_grid("pool_sizes", pool_sizes, 1), seeds(n_seeds)))
-    jobs = [(procedure, named[name], tasks, size, n_tasks, n_context, seed) for name, size, seed in runs]
+    jobs = [
+        (procedure, named[name], tasks, size, n_tasks, n_context, seed) for name, size, seed in runs
+    ]
     results = run_jobs(_pool_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
     return _table(runs, "pool_size", results)
 

@@ -121,7 +121,9 @@ class ProbabilityMapDisplay:
         k, side = len(np.unique(self.table["class"])), len(np.unique(self.table["x"]))
         if axes is None:
             size = (2.4 * k + 1, 4.8)
-            _, axes = pyplot().subplots(2, k, figsize=size, sharex=True, sharey=True, layout="constrained")
+            _, axes = pyplot().subplots(
+                2, k, figsize=size, sharex=True, sharey=True, layout="constrained"
+            )
         self.axes_ = np.reshape(axes, (2, k))
         self.figure_ = self.axes_[0, 0].figure
         for (row, label), ax in np.ndenumerate(self.axes_):

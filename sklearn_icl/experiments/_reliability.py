@@ -81,7 +81,9 @@ class ReliabilityDisplay:
         self.ax_.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
         for label in dict.fromkeys(self.table["class"].tolist()):
             own = self.table["class"] == label
-            x, y, error = (self.table[key][own] for key in ("predicted", "observed", "standard_error"))
+            x, y, error = (
+                self.table[key][own] for key in ("predicted", "observed", "standard_error")
+            )
             self.ax_.errorbar(x, y, 2 * error, marker=".", label=f"class {as_text(label)}")
         self.ax_.set(xlabel="predicted probability", ylabel="observed frequency")
         self.ax_.legend(fontsize="small")

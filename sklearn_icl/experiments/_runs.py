@@ -68,7 +68,9 @@ class Procedure:
         return model.set_params(**dict.fromkeys(names, self.seed(3, seed))).fit(X, y)
 
     def risk(self, model: Any, X: np.ndarray, truth: np.ndarray) -> float:
-        return truncated_kl(truth, all_columns(model, X, truth.shape[1]), truncation=self.truncation)
+        return truncated_kl(
+            truth, all_columns(model, X, truth.shape[1]), truncation=self.truncation
+        )
 
 
 def all_columns(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:

@@ -51,6 +51,10 @@ class PromptNetwork(nn.Module):
         """Return the (B, Q, K) input of the floor."""
         raise NotImplementedError
 
+    def feature_weights(self) -> list[Tensor]:
+        """Return the matrices that decide which features matter, for a sparsity prior."""
+        return []
+
 
 def random_weight(*shape: int, gain: float, generator: torch.Generator | None) -> nn.Parameter:
     """Normal weights with variance gain^2 / fan-in, the fan-in being the last dimension."""

@@ -48,7 +48,9 @@ class FeatureScaler(nn.Module):
         low, high = self.knots.gather(1, upper - 1), self.knots.gather(1, upper)
         share = ((columns - low) / (high - low).where(high > low, 1.0)).clamp(0, 1)
         scores = self.scores.gather(1, upper - 1).lerp(self.scores.gather(1, upper), share)
-        z_scores = ((features - self.mean) / self.deviation).clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        z_scores = ((features - self.mean) / self.deviation).clamp(
+            -_MAX_DEVIATIONS, _MAX_DEVIATIONS
+        )
         return scores.T.reshape(features.shape), z_scores
 
 

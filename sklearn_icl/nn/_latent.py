@@ -20,7 +20,8 @@ class PerClassRegression(nn.Module):
         self, size: int, rank: int, n_steps: int, generator: torch.Generator | None
     ) -> None:
         super().__init__()
-        self.basis = linear(size, rank, generator, 0.7 * (8 / rank) ** 0.5)
+        self.basis = linear(size, rank, generator, 0.4 * (8 / rank) ** 0.5)
+        self.basis.bias.data[0] = 2.0  # start from a model with a random intercept for each class
         self.curvature = zeros(1)
         self.step_sizes = zeros(n_steps - 1)
 

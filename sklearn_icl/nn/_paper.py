@@ -11,13 +11,18 @@ class PaperBlock(nn.Module):
     """Hardmax self-attention, then a ReLU feed-forward layer; both residual, without biases."""
 
     def __init__(
-        self, size: int, width: int, n_heads: int, surrogate: bool, generator: torch.Generator | None
+        self,
+        size: int,
+        width: int,
+        n_heads: int,
+        surrogate: bool,
+        generator: torch.Generator | None,
     ) -> None:
         super().__init__()
         self.surrogate = surrogate
         self.W_Q, self.W_K, self.W_V, self.W_O = (
             random_weight(n_heads, size, size, gain=gain, generator=generator)
-            for gain in (1.0, 1.0, 1.0, 0.1 / n_heads**0.5)
+            for gain in (1.0, 1.0, 1.0, 0.3 / n_heads**0.5)
         )
         self.W_F1 = random_weight(width, size, gain=1.0, generator=generator)
         self.W_F2 = random_weight(size, width, gain=0.1, generator=generator)

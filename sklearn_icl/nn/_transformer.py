@@ -163,6 +163,12 @@ class StandardTransformer(PromptNetwork):
             logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
         return logits + self.shortcuts[0] * shift + self.readout(state)[..., 0]
 
+    def feature_weights(self) -> list[Tensor]:
+        size = self.embedding.size
+        readers = [m for m in self.modules() if isinstance(m, nn.Linear) and m.in_features == size]
+        layers = dict.fromkeys([self.embedding.additive, self.embedding.gated, *readers])
+        return [layer.weight for layer in layers]
+
     def _embed(self, prompts: Prompts) -> Context:
         embedded, weights = self.embedding(*self.scaler(prompts.features)), prompts.visible
         if self.positions is not None:

@@ -66,7 +66,9 @@ class TaskFamily(ABC):
                     f"expected {shapes[0]} and {shapes[1]}."
                 )
             if not np.isin(labels, np.arange(self.n_classes)).all():
-                raise ValueError(f"draw_examples must return labels from 0 to {self.n_classes - 1}.")
+                raise ValueError(
+                    f"draw_examples must return labels from 0 to {self.n_classes - 1}."
+                )
             X[rows], y[rows] = flatten(features, labels[:, :-1], self.n_classes), labels[:, -1]
         return X, y
 

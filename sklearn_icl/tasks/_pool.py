@@ -35,7 +35,9 @@ class FinitePoolTasks(TaskFamily):
     (100, 3)
     """
 
-    def __init__(self, family: TaskFamily, pool: int | ArrayLike, *, random_state: Seed = 0) -> None:
+    def __init__(
+        self, family: TaskFamily, pool: int | ArrayLike, *, random_state: Seed = 0
+    ) -> None:
         if getattr(type(family), "log_joint", TaskFamily.log_joint) is TaskFamily.log_joint:
             raise ValueError(
                 f"family must be a TaskFamily that implements log_joint; {family!r} does not."

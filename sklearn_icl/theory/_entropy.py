@@ -69,12 +69,16 @@ def composed_entropy(
         Lemma 13 at scale ``delta / (4 K L1)`` plus Lemma 14 at ``delta / 4K``.
     """
     scale = delta / (4 * K)
-    encoder = transformer_entropy(scale / L1, T, K, M=M, H=H, W1=W1, B1=B1, S1=S1, constant=constant)
+    encoder = transformer_entropy(
+        scale / L1, T, K, M=M, H=H, W1=W1, B1=B1, S1=S1, constant=constant
+    )
     return encoder + relu_network_entropy(scale, L=L, W=W, S=S)
 
 
 @statement
-def mlp_entropy(T: float, K: float, *, L: float, S: float, B2: float, constant: float = 1.0) -> float:
+def mlp_entropy(
+    T: float, K: float, *, L: float, S: float, B2: float, constant: float = 1.0
+) -> float:
     """Lemma 21: the uniform empirical entropy of the MLP's log-probabilities, at scale 1 / T.
 
     Returns

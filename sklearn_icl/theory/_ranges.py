@@ -85,4 +85,6 @@ def _entry(parameter: inspect.Parameter) -> str:
     if parameter.name == "model":
         return f"model : {{'transformer', 'mlp'}}{default}\n    Which of the two results to use.\n"
     meaning, low, high, ends = _SYMBOLS[parameter.name]
-    return f"{parameter.name} : float{default}\n    {meaning}; in {ends[0]}{low}, {high}{ends[1]}.\n"
+    return (
+        f"{parameter.name} : float{default}\n    {meaning}; in {ends[0]}{low}, {high}{ends[1]}.\n"
+    )

@@ -55,7 +55,9 @@ def minimax_lower_bound(T: float, d: float, beta: float, *, constant: float = 1.
 
 
 @statement
-def optimal_epsilon(T: float, K: float, d: float, alpha: float, beta: float, *, C: float = 1.0) -> float:
+def optimal_epsilon(
+    T: float, K: float, d: float, alpha: float, beta: float, *, C: float = 1.0
+) -> float:
     """The precision that Theorems 10, 15, 19 and 22 choose.
 
     As a floor it is usually far too high unless C is large.
@@ -138,4 +140,6 @@ def _log_bound(
 ) -> float:
     class_power, log_power = _POWERS[model]
     factors = 2 * math.log(B) + (class_power + alpha) * math.log(K)
-    return factors - rate_exponent(d, alpha, beta) * log_T + log_power * math.log(math.log(K) + log_T)
+    return (
+        factors - rate_exponent(d, alpha, beta) * log_T + log_power * math.log(math.log(K) + log_T)
+    )

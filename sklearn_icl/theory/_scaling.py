@@ -55,7 +55,14 @@ def transformer_parameters(
 
 @statement
 def mlp_parameters(
-    T: float, K: float, d: float, alpha: float, beta: float, *, C: float = 1.0, constant: float = 1.0
+    T: float,
+    K: float,
+    d: float,
+    alpha: float,
+    beta: float,
+    *,
+    C: float = 1.0,
+    constant: float = 1.0,
 ) -> dict[str, Any]:
     """Theorem 22's class for T tasks. The estimator refuses a size that cannot fit in memory.
 

@@ -1,0 +1,107 @@
+"""The labelled rows that a model knows, and the contexts that they give to queries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._utils import row_chunks
+
+
+@dataclass(frozen=True)
+class KnownRows:
+    """Rows sorted by group, then time, then content, so that the table's order never matters."""
+
+    ids: list[str]  # of the groups, sorted
+    groups: np.ndarray  # each row's index in `ids`
+    times: np.ndarray  # all zero without an order column
+    features: np.ndarray
+    labels: np.ndarray  # slot numbers
+
+    def in_order(self) -> "KnownRows":
+        order = np.lexsort((self._fingerprints(), self.times, self.groups))
+        arrays = (self.groups, self.times, self.features, self.labels)
+        return KnownRows(self.ids, *(each[order] for each in arrays))
+
+    def joined(self, other: "KnownRows") -> "KnownRows":
+        ids = sorted({*self.ids, *other.ids})
+        return KnownRows(
+            ids,
+            np.concatenate([positions(rows.ids, ids)[rows.groups] for rows in (self, other)]),
+            np.concatenate([self.times, other.times]),
+            np.concatenate([self.features, other.features]),
+            np.concatenate([self.labels, other.labels]),
+        ).in_order()
+
+    def spans(
+        self, groups: np.ndarray, before: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first row of each group, and how many rows it has (strictly `before`)."""
+        starts, ends = (np.searchsorted(self.groups, groups, side) for side in ("left", "right"))
+        low = starts
+        while before is not None and (low < ends).any():  # a binary search in all groups at once
+            middle = (low + ends) // 2
+            earlier = (low < ends) & (self.times.take(middle, mode="clip") < before)
+            low, ends = np.where(earlier, middle + 1, low), np.where(earlier, ends, middle)
+        return starts, ends - starts
+
+    def gather(self, starts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return features and labels at (B, n) offsets within groups; an offset of -1 is padding."""
+        real = offsets >= 0
+        rows = np.where(real, starts[:, None] + offsets, 0)
+        return self.features[rows] * real[..., None], np.where(real, self.labels[rows], -1)
+
+    def _fingerprints(self) -> np.ndarray:
+        """Hash each row, which also shuffles it among its group's rows."""
+        hashes = self.labels.astype(np.uint64) + np.uint64(1)
+        for rows in row_chunks(*self.features.shape):
+            for bits in (
+                (self.features[rows] + np.float32(0)).view(np.uint32).T
+            ):  # + 0 turns -0 to 0
+                mixed = (hashes[rows] ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+                hashes[rows] = mixed ^ (mixed >> np.uint64(29))
+        return hashes
+
+
+def positions(ids: list[str], among: list[str]) -> np.ndarray:
+    """Return the index of each id in `among`, or -1."""
+    index = {each: position for position, each in enumerate(among)}
+    return np.array([index.get(each, -1) for each in ids], dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class ContextRule:
+    """Which of a query's available rows make a context.
+
+    Without an order, any `n_context` of them. With one, the latest rows always fill half of the
+    context, and the older ones take turns in the other half.
+    """
+
+    n_context: int
+    ordered: bool
+
+    @property
+    def n_latest(self) -> int:
+        return (self.n_context + 1) // 2 if self.ordered else 0
+
+    @property
+    def n_rotating(self) -> int:
+        return self.n_context - self.n_latest
+
+    def n_subsets(self, n_available: np.ndarray) -> np.ndarray:
+        """How many contexts it takes to use every row."""
+        if not self.n_rotating:
+            return np.ones_like(n_available)
+        return np.maximum(1, -(-(n_available - self.n_latest) // self.n_rotating))
+
+    def subset(self, n_available: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """Return the (B, n_context) offsets of fixed subset number `index`, spread over the rows."""
+        n_older = (n_available - self.n_latest).clip(0)[:, None]
+        n_subsets, slot = self.n_subsets(n_available)[:, None], np.arange(self.n_rotating)
+        # The subsets interleave; scaling repeats a few rows, in different subsets, to fill them all.
+        spread = (slot * n_subsets + index[:, None]) * n_older // (n_subsets * max(1, len(slot)))
+        older = np.where(n_older > len(slot), spread, np.where(slot < n_older, slot, -1))
+        return self.with_latest(older, n_available)
+
+    def with_latest(self, older: np.ndarray, n_available: np.ndarray) -> np.ndarray:
+        latest = (n_available[:, None] - np.arange(self.n_latest, 0, -1)).clip(-1)
+        return np.hstack([np.sort(older, axis=1), latest])
