@@ -4,7 +4,7 @@ Few-shot episodes of digits
 
 Each episode shows nine images of three digits, under class slots shuffled for that episode, and
 asks for a tenth. Training uses the digits 0 to 5 and testing 6 to 9, so the network must learn to
-compare images and cannot memorise digits. Nearest centroid is the classical answer to the same task.
+compare images and cannot memorise digits. Nearest centroid is the classical answer.
 """
 
 from pathlib import Path
@@ -61,7 +61,7 @@ y_train, y_test = train_slots[:, -1], test_slots[:, -1]
 model = ICLTransformerClassifier(exchangeable=True, random_state=0)
 model.fit(as_prompts(shuffle_pixels(train), train_slots), y_train)
 
-# Nearest centroid gets probabilities from a softmax whose temperature is fitted on the training set.
+# Nearest centroid gets probabilities from a softmax with a temperature fitted in training.
 distances = centroid_distances(train, train_slots)
 temperature = minimize_scalar(
     lambda t: log_loss(y_train, softmax(-distances / t, axis=1)), bounds=(10, 2000)

@@ -11,6 +11,7 @@ from .estimators import (
 from .few_shot import FewShotClassifier, FewShotSplit
 from .metrics import make_truncated_kl_scorer, squared_hellinger, truncated_kl
 from .prompts import PromptPreprocessor, make_prompts, split_prompts
+from .storage import load, save
 
 __all__ = [
     "FewShotClassifier",
@@ -21,12 +22,14 @@ __all__ = [
     "PromptPreprocessor",
     "__version__",
     "architecture_report",
+    "experiments",
+    "load",
     "make_prompts",
     "make_truncated_kl_scorer",
+    "save",
     "split_prompts",
     "squared_hellinger",
     "tasks",
-    "experiments",
     "theory",
     "truncated_kl",
 ]

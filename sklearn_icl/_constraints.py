@@ -1,4 +1,4 @@
-"""The limits that define the paper's classes; the theory returns them and the estimators obey them."""
+"""The limits that define the paper's classes: the theory returns them, estimators obey them."""
 
 from sklearn.base import BaseEstimator
 
@@ -33,6 +33,8 @@ class PaperConstraints(BaseEstimator):
     >>> ICLMLPClassifier(architecture="paper", constraints=PaperConstraints(max_nonzero=200))
     ICLMLPClassifier(architecture='paper', constraints=PaperConstraints(max_nonzero=200))
     """
+
+    __module__ = "sklearn_icl"  # the name that pickles record
 
     def __init__(
         self,

@@ -25,6 +25,11 @@ def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_missing(value: Any) -> bool:
+    equal = value == value  # pandas' NA is the one value for which this is not a boolean
+    return value is None or not isinstance(equal, bool | np.bool_) or not equal
+
+
 def check_integer(name: str, value: Any, minimum: int, *, auto: bool = False) -> Any:
     """Return `value` as an int, or None for "auto" where that is allowed."""
     if auto and is_auto(value):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from skorch.callbacks import Callback, EarlyStopping
 from sklearn.model_selection import GridSearchCV
+from skorch.callbacks import Callback, EarlyStopping
 
 from sklearn_icl import (
     ICLMLPClassifier,
@@ -77,7 +77,7 @@ def test_the_transformers_report(prompts):
     assert (report.M, report.H, report.D, report.W1, report.L, report.W) == (3, 2, 5, 7, 2, 6)
     assert report.S == count_nonzero(model.module_, in_head=True) <= 25
     assert report.S1 == count_nonzero(model.module_, in_head=False) <= 90
-    assert report.B1 == pytest.approx(0.1)
+    assert pytest.approx(0.1) == report.B1
     far_away = torch.linspace(-50, 50, 300).view(10, 6, 5)
     assert model.module_.encode(far_away).norm(dim=1).max() <= 0.1 + 1e-7
 

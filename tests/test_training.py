@@ -5,9 +5,9 @@ import signal
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from skorch import callbacks as skorch_callbacks
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
+from skorch import callbacks as skorch_callbacks
 
 from sklearn_icl import ICLMLPClassifier
 

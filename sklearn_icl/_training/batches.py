@@ -28,7 +28,7 @@ class Targets:
     exchangeable: bool
 
     def batch(self, examples: Examples, rng: np.random.Generator, *, training: bool) -> Batch:
-        """Return the fields of `Prompts` with each target's label and weight, and the queries' y."""
+        """Return the fields of `Prompts`, the targets' labels and weights, and the queries' y."""
         features, labels, weights = examples
         query = labels.shape[1] - 1
         others = rng.permutation(query)[: self.count - 1]

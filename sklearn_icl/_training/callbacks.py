@@ -35,7 +35,7 @@ class Schedule(Callback):
 
 
 class SparsityPrior(Callback):
-    """Add the gradient of an L1 penalty on the feature weights, so that few tasks pick few features."""
+    """An L1 penalty on the feature weights, so that few tasks pick few features."""
 
     def __init__(self, strength: float) -> None:
         self.strength = strength
@@ -64,12 +64,14 @@ class AverageWeights(Callback):
     most of the optimiser's noise.
     """
 
+    checkpointed = ("other_", "showing_average_")
+
     def __init__(self, decay: float = 0.99) -> None:
         self.decay = decay
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.weights_ = [each.detach() for each in net.module_.parameters()]
-        self.other_ = [each.clone() for each in self.weights_]
+        self.weights_ = {name: each.detach() for name, each in net.module_.named_parameters()}
+        self.other_ = {name: each.clone() for name, each in self.weights_.items()}
         self.step_ = X.step
         self.showing_average_ = False
 
@@ -79,8 +81,8 @@ class AverageWeights(Callback):
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training:
             # Early on, a short memory keeps the initial weights out of the average.
-            decay = min(self.decay, self.step_ / (self.step_ + 5))
-            get_ema_multi_avg_fn(decay)(self.other_, self.weights_, None)
+            update = get_ema_multi_avg_fn(min(self.decay, self.step_ / (self.step_ + 5)))
+            update(list(self.other_.values()), list(self.weights_.values()), None)
             self.step_ += 1
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
@@ -88,14 +90,16 @@ class AverageWeights(Callback):
 
     def _show_average(self, show: bool) -> None:
         if show != self.showing_average_:
-            for index, weight in enumerate(self.weights_):
-                hidden, self.other_[index] = self.other_[index], weight.clone()
+            for name, weight in self.weights_.items():
+                hidden, self.other_[name] = self.other_[name], weight.clone()
                 weight.copy_(hidden)
             self.showing_average_ = show
 
 
 class KeepBest(Callback):
     """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights."""
+
+    checkpointed = ("best_loss_", "best_epoch_", "best_weights_")
 
     def __init__(self, patience: int, first_epoch: int = 1) -> None:
         self.patience = patience
@@ -127,6 +131,8 @@ class DivergenceCheck(Callback):
     The floor bounds the loss, so a wrecked network need not produce NaN. It shows instead as
     every epoch being far worse than both guessing and the starting point.
     """
+
+    checkpointed = ("first_epoch_",)
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
         self.first_epoch_ = len(net.history)

@@ -31,6 +31,8 @@ class Project(Callback):
     that lead nowhere, and protects the last path through a layer.
     """
 
+    checkpointed = ("squared_gradients_",)
+
     def __init__(
         self,
         weight_bound: float | None,
@@ -46,19 +48,21 @@ class Project(Callback):
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self.step_ = X.step
         self.bounded_ = bounded_parameters(net.module_)
-        budgets = [
-            (head_parameters(net.module_), self.max_nonzero),
-            (transformer_parameters(net.module_), self.max_transformer_nonzero),
-        ]
-        self.budgets_ = [(group, limit) for group, limit in budgets if limit is not None]
-        self.squared_gradients_ = [torch.zeros_like(_flat(group)) for group, _ in self.budgets_]
+        budgets = {
+            "head": (head_parameters(net.module_), self.max_nonzero),
+            "transformer": (transformer_parameters(net.module_), self.max_transformer_nonzero),
+        }
+        self.budgets_ = [(part, group, n) for part, (group, n) in budgets.items() if n is not None]
+        self.squared_gradients_ = {
+            part: torch.zeros_like(_flat(group)) for part, group, _ in self.budgets_
+        }
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training:
             self.step_ += 1
-            for (group, _), average in zip(self.budgets_, self.squared_gradients_, strict=True):
+            for part, group, _ in self.budgets_:
                 gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in group]
-                average.lerp_(_flat(gradients).square(), 0.05)
+                self.squared_gradients_[part].lerp_(_flat(gradients).square(), 0.05)
             self._project(min(1.0, self.step_ / max(1, self.ramp_steps)))
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
@@ -69,8 +73,8 @@ class Project(Callback):
         if self.weight_bound is not None:
             for parameter in self.bounded_:
                 parameter.clamp_(-self.weight_bound, self.weight_bound)
-        for (group, limit), average in zip(self.budgets_, self.squared_gradients_, strict=True):
-            weights = _flat(group)
+        for part, group, limit in self.budgets_:
+            weights, average = _flat(group), self.squared_gradients_[part]
             # The same share goes at every step, however sparse the goal.
             n_kept = round(len(weights) ** (1 - progress) * limit**progress)
             if n_kept < len(weights):

@@ -1,12 +1,11 @@
 """Assemble a skorch net and run it."""
 
-import copy
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 from skorch.callbacks import LRScheduler
-from skorch.history import History
 
 from ..nn._base import PromptNetwork
 from .batches import Targets, TrainingBatches, ValidationBatches
@@ -19,7 +18,9 @@ from .callbacks import (
     Schedule,
     SparsityPrior,
 )
+from .checkpoint import Checkpoint
 from .constraints import Project
+from .continuation import Continuation
 from .net import PromptNet
 from .sources import Examples, PromptSource
 
@@ -48,15 +49,6 @@ class Plan:
     seed: int
 
 
-@dataclass(frozen=True)
-class Continuation:
-    """What a later call to partial_fit needs, besides the weights."""
-
-    step: int
-    optimizer: dict[str, Any]
-    history: History
-
-
 def make_net(module: PromptNetwork, **settings: Any) -> PromptNet:
     return PromptNet(
         module,
@@ -77,7 +69,9 @@ def train(
     source: PromptSource,
     validation: Examples | None,
     plan: Plan,
+    *,
     previous: Continuation | None = None,
+    checkpoint: Path | None = None,
 ) -> tuple[PromptNet, Continuation]:
     """Train `module` in place, and leave it on the CPU in evaluation mode."""
     first = 0 if previous is None else previous.step
@@ -87,6 +81,7 @@ def train(
         source, plan.targets, plan.batch_size, epoch_steps, first + plan.n_steps, plan.seed, first
     )
     held_out = None if validation is None else _validation_batches(validation, plan)
+    saver = [] if checkpoint is None else [Checkpoint(checkpoint)]
     net = make_net(
         module,
         lr=plan.learning_rate,
@@ -94,23 +89,21 @@ def train(
         max_epochs=-(-plan.n_steps // epoch_steps),
         batch_size=plan.batch_size,
         train_split=lambda dataset: (dataset, held_out),
-        callbacks=_callbacks(plan, epoch_steps, validates=held_out is not None),
+        callbacks=_callbacks(plan, epoch_steps, validates=held_out is not None) + saver,
         device=plan.device,
         verbose=int(plan.verbose > 1),
     ).initialize()
     if previous is not None:
-        net.history = copy.copy(previous.history)
-        groups = net.optimizer_.state_dict()["param_groups"]
-        state = copy.deepcopy(previous.optimizer)
-        net.optimizer_.load_state_dict({"state": state, "param_groups": groups})
+        previous.apply_to(net)
+    if saver:
+        batches.step = saver[0].resume(net)
     with torch.enable_grad():
-        net.partial_fit(batches)
+        net.partial_fit(batches, epochs=-(-(batches.last_step - batches.step) // epoch_steps))
 
+    continuation = Continuation.of(net, batches.step)
     net.train_split, net.device = None, "cpu"  # the split holds the held-out prompts
     module.cpu().eval().zero_grad()
-    state = net.optimizer_.state_dict()["state"]
-    moments = {key: {name: t.cpu() for name, t in each.items()} for key, each in state.items()}
-    return net, Continuation(batches.step, moments, net.history)
+    return net, continuation
 
 
 def _validation_batches(validation: Examples, plan: Plan) -> ValidationBatches:

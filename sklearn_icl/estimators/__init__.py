@@ -1,8 +1,8 @@
 """The two in-context classifiers, and the paper's constraints on them."""
 
 from .._constraints import PaperConstraints
-from ._report import ArchitectureReport, architecture_report
 from ._mlp import ICLMLPClassifier
+from ._report import ArchitectureReport, architecture_report
 from ._transformer import ICLTransformerClassifier
 
 __all__ = [

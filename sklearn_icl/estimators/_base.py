@@ -1,47 +1,42 @@
 """What the two classifiers share: everything but the choice of network."""
 
-import copy
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._training.net import PromptNet
-from .._training.trainer import Continuation, Plan, train
+from .._files import FilePath
+from .._stored import StoredEstimator
 from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
 from ..nn._base import PromptNetwork
 from ..prompts._labels import check_classes
 from ..prompts._layout import PromptLayout, check_finite, check_layout, unflatten
-from . import _data, _symmetry
-from ._networks import Blueprint
+from . import _data
+from ._fitting import train_further, train_new
 from ._predict import Predictor
-from ._settings import Pace, check_parameters, floor_parameter, make_plan
+from ._settings import Pace, check_parameters, fit_generator
+from ._trained import Trained
 
 
-class _Candidate(NamedTuple):
-    blueprint: Blueprint
-    net: PromptNet
-    continuation: Continuation
-    n_prompts: int
-
-
-class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
+class BaseICLClassifier(ClassifierMixin, StoredEstimator):
     # Without this a search would drop the groups that keep related prompts out of validation.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    architecture: str
+    _fitted_attributes = (
+        *("_trained", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
+        *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
+    )
+
     n_context: int | str
     classes: ArrayLike | None
-    epsilon: float | str
-    exchangeable: bool | str
-    symmetric_classes: bool | str
     validation_fraction: float | None
     device: str
+    checkpoint: FilePath | None
     random_state: Any
 
     @abstractmethod
@@ -84,7 +79,7 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         with restored_on_failure(self):
             self._check_parameters()
-            rng = as_generator(self.random_state)
+            rng = fit_generator(self.random_state, self.checkpoint)
             X, y = self._check_data(X, y, reset=True)
             data = _data.from_arrays(
                 X,
@@ -95,7 +90,7 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
                 validation_fraction=self.validation_fraction,
                 rng=rng,
             )
-            return self._fit_data(data, rng)
+            return self._adopt(train_new(self, data, rng))
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
         """Train a new network on fresh prompts at every step.
@@ -120,11 +115,11 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
                     f"fit_tasks got n_context={n_context}, but the estimator has "
                     f"n_context={self.n_context}. Make them equal, or leave the latter at 'auto'."
                 )
-            rng = as_generator(self.random_state)
+            rng = fit_generator(self.random_state, self.checkpoint)
             validate = self.validation_fraction is not None
             data = _data.from_tasks(tasks, n_context, self.classes, validate=validate, rng=rng)
-            vars(self).pop("feature_names_in_", None)
-            return self._fit_data(data, rng)
+            self.__dict__.pop("feature_names_in_", None)
+            return self._adopt(train_new(self, data, rng))
 
     def partial_fit(
         self,
@@ -162,7 +157,7 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
             self._check_parameters()
             continues = self.__sklearn_is_fitted__()
             X, y = self._check_data(X, y, reset=not continues)
-            slot_labels = self._slots.labels if continues else self.classes
+            slot_labels = self._trained.slots.labels if continues else self.classes
             if classes is not None:
                 classes = np.sort(check_classes(classes))
                 if slot_labels is None:
@@ -174,26 +169,28 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
                     )
             if continues:
                 check_layout(X, self.layout_)
-                rng = np.random.default_rng([self._seed, self._continuation.step])
+                rng = np.random.default_rng([self._trained.seed, self._trained.continuation.step])
             else:
                 rng = as_generator(self.random_state)
             data = _data.from_arrays(
                 X,
                 y,
-                self._slots if continues else self._read_slots(X, y, slot_labels),
+                self._trained.slots if continues else self._read_slots(X, y, slot_labels),
                 sample_weight=sample_weight,
                 groups=groups,
                 validation_fraction=None,
                 rng=rng,
             )
-            return self._continue(data) if continues else self._fit_data(data, rng, steady=True)
+            if continues:
+                return self._adopt(train_further(self, data, self._trained))
+            return self._adopt(train_new(self, data, rng, steady=True))
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         check_is_fitted(self)
         prompts = self._check_prompts(X, reset=False)
         check_layout(prompts, self.layout_)
-        predictor, columns = self._predictor(), self._slots.labels.argsort()
+        predictor, columns = self._predictor(), self._trained.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
             result[rows] = predictor.log_proba(*unflatten(prompts[rows], self.layout_))[:, columns]
@@ -229,7 +226,8 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
         return hasattr(self, "module_")
 
     def _check_prompts(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
-        if not reset and len(shape := getattr(X, "shape", ())) == 2:
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if not reset and len(shape) == 2:
             self._check_width(shape[1])
         prompts = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
         if prompts.dtype == object:  # a nested list with None in it
@@ -256,115 +254,27 @@ class BaseICLClassifier(ClassifierMixin, BaseEstimator, ABC):
         )
 
     def _predictor(self, dtype: torch.dtype = torch.float64) -> Predictor:
-        return Predictor(self.module_, self._blueprint, self.device, dtype)
+        return Predictor(self.module_, self._trained.blueprint, self.device, dtype)
 
-    def _fit_data(
-        self, data: _data.TrainingData, rng: np.random.Generator, *, steady: bool = False
-    ) -> Self:
-        """Train a network for each plausible treatment of order, and keep the better one."""
-        seed = int(rng.integers(2**31))
-        symmetric = self._classes_are_symmetric(data, rng)
-        candidates = [
-            self._train_new(data, exchangeable, symmetric, steady, seed)
-            for exchangeable in self._order_treatments(data, rng)
-        ]
-        best = candidates[0]
-        if len(candidates) > 1:
-            best = min(candidates, key=lambda each: self._query_loss(each, data))
-        return self._adopt(best, data.slots, seed)
-
-    def _classes_are_symmetric(self, data: _data.TrainingData, rng: np.random.Generator) -> bool:
-        layout = data.slots.layout
-        if self.architecture == "paper" or layout.n_context == 0:
-            return False
-        if not is_auto(self.symmetric_classes):
-            return bool(self.symmetric_classes)
-        testable = len(data.sample.labels) >= _symmetry.MIN_PROMPTS
-        return testable and not _symmetry.classes_differ(data.sample, layout.n_classes, rng)
-
-    def _order_treatments(self, data: _data.TrainingData, rng: np.random.Generator) -> list[bool]:
-        layout = data.slots.layout
-        if self.architecture == "paper":
-            return [False]
-        if not is_auto(self.exchangeable):
-            return [bool(self.exchangeable)]
-        if not layout.n_context or not _symmetry.order_matters(data.sample, layout.n_classes, rng):
-            return [True]
-        # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
-        return [False] if data.validation is None else [True, False]
-
-    def _query_loss(self, candidate: _Candidate, data: _data.TrainingData) -> float:
-        assert data.validation is not None
-        features, labels, weights = data.validation
-        predictor = Predictor(candidate.net.module_, candidate.blueprint, self.device)
-        log_proba = predictor.log_proba(features, labels[:, :-1])
-        return -float(np.average(log_proba[np.arange(len(labels)), labels[:, -1]], weights=weights))
-
-    def _plan(self, data: _data.TrainingData, **choices: Any) -> Plan:
-        return make_plan(
-            self,
-            self._pace(),
-            data.slots.layout,
-            n_prompts=data.n_prompts,
-            sparsity_prior=data.sparsity_prior,
-            **choices,
-        )
-
-    def _train_new(
-        self, data: _data.TrainingData, exchangeable: bool, symmetric: bool, steady: bool, seed: int
-    ) -> _Candidate:
-        layout = data.slots.layout
-        plan = self._plan(
-            data, exchangeable=exchangeable, steady=steady, continues=False, seed=seed
-        )
-        n_prompts = data.n_prompts or plan.n_steps * plan.batch_size
-        name, arguments = self._network(layout)
-        arguments |= {
-            "n_features": layout.n_features,
-            "n_classes": layout.n_classes,
-            "epsilon": floor_parameter(self.epsilon, n_prompts, layout.n_classes),
-        }
-        if self.architecture == "standard":
-            arguments |= {"positions": not exchangeable, "class_identity": not symmetric}
-        blueprint = Blueprint(name, arguments)
-        blueprint.check_size(plan, layout)
-        module: Any = blueprint.build(torch.Generator().manual_seed(seed))
-        if self.architecture == "standard":
-            module.scaler.fit(torch.from_numpy(data.sample.features[data.sample.labels >= 0]))
-        return _Candidate(blueprint, *train(module, data.source, data.validation, plan), n_prompts)
-
-    def _continue(self, data: _data.TrainingData) -> Self:
-        name, arguments = self._network(self.layout_)
-        fitted = self._blueprint.arguments
-        if name != self._blueprint.name or any(fitted[key] != arguments[key] for key in arguments):
-            raise ValueError(
-                "The network's architecture or size was changed after the last fit, so "
-                "partial_fit cannot continue it. Call fit, or clone the estimator."
-            )
-        plan = self._plan(
-            data, exchangeable=self.exchangeable_, steady=True, continues=True, seed=self._seed
-        )
-        n_prompts = self.n_prompts_seen_ + (data.n_prompts or 0)
-        module = copy.deepcopy(self.module_)
-        module.floor.epsilon = floor_parameter(self.epsilon, n_prompts, module.n_classes)
-        blueprint = Blueprint(name, fitted | {"epsilon": module.floor.epsilon})
-        trained = train(module, data.source, None, plan, self._continuation)
-        return self._adopt(_Candidate(blueprint, *trained, n_prompts), data.slots, self._seed)
-
-    def _adopt(self, candidate: _Candidate, slots: _data.Slots, seed: int) -> Self:
-        self._blueprint: Blueprint = candidate.blueprint
-        self._continuation: Continuation = candidate.continuation
-        self._slots: _data.Slots = slots
-        self._seed: int = seed
-        arguments = candidate.blueprint.arguments
-        self.classes_: np.ndarray = np.sort(slots.labels)
-        self.layout_: PromptLayout = slots.layout
-        self.n_features_in_: int = slots.layout.n_columns
-        self.n_prompts_seen_: int = candidate.n_prompts
+    def _adopt(self, trained: Trained) -> Self:
+        self._trained: Trained = trained
+        arguments = trained.blueprint.arguments
+        self.classes_: np.ndarray = np.sort(trained.slots.labels)
+        self.layout_: PromptLayout = trained.slots.layout
+        self.n_features_in_: int = trained.slots.layout.n_columns
+        self.n_prompts_seen_: int = trained.n_prompts
         self.epsilon_: float = arguments["epsilon"]
         self.exchangeable_: bool = not arguments.get("positions", True)
         self.symmetric_classes_: bool = not arguments.get("class_identity", True)
-        self.history_ = candidate.continuation.history
-        self.net_ = candidate.net
-        self.module_: PromptNetwork = candidate.net.module_
+        self.history_ = trained.continuation.history
+        self.net_ = trained.net
+        self.module_: PromptNetwork = trained.net.module_
         return self
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return self._trained.to_plain() | {"column_names": getattr(self, "feature_names_in_", None)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._adopt(Trained.from_plain(state))
+        if state["column_names"] is not None:
+            self.feature_names_in_ = state["column_names"]

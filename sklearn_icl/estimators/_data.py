@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._training.sources import Examples, PromptSource, RowSource, StreamSource
-from .._utils import check_weights
+from .._utils import check_weights, is_missing
 from ..prompts._infer import infer_layout
 from ..prompts._labels import check_classes, encode_labels, name_slots
 from ..prompts._layout import PromptLayout, check_finite, check_layout, unflatten
@@ -41,6 +41,7 @@ class TrainingData:
     sample: Examples  # of training prompts, for the feature scaler and the symmetry tests
     validation: Examples | None
     n_prompts: int | None  # None for a stream
+    contents: tuple[np.ndarray, ...] = ()  # all that the source reads, to identify a checkpoint
     sparsity_prior: float = 0.0
 
 
@@ -50,9 +51,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     labels = column_or_1d(y, warn=True)
     check_present(labels, name, "label")
-    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
-        if any(isinstance(label, str) for label in labels):
-            raise ValueError(f"{name} mixes text and other labels. Convert them all to one type.")
+    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError(f"{name} mixes text and other labels. Convert them all to one type.")
     check_classification_targets(labels)
     return labels
 
@@ -61,10 +61,7 @@ def check_present(values: np.ndarray, name: str, what: str) -> None:
     if values.dtype.kind == "f":
         missing = ~np.isfinite(values)
     elif values.dtype == object:
-        # pandas' NA is the one value whose comparison with itself is not a boolean.
-        missing = np.array(
-            [v is None or not isinstance(v == v, bool | np.bool_) or v != v for v in values]
-        )
+        missing = np.array([is_missing(value) for value in values])
     else:
         return
     if missing.any():
@@ -132,7 +129,10 @@ def from_arrays(
             held = _hold_out_groups(group_ids[rows], validation_fraction, rng)
         training, validation = rows[~held], read_some(rows[held], _MAX_HELD_OUT)
     source = RowSource(read, training, int(rng.integers(2**31)))
-    return TrainingData(slots, source, read_some(training, _MAX_SAMPLE), validation, len(rows))
+    sample = read_some(training, _MAX_SAMPLE)
+    return TrainingData(
+        slots, source, sample, validation, len(rows), (X, y_slots, weights, training)
+    )
 
 
 def from_tasks(

@@ -33,6 +33,9 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     skorch_callbacks : list, default=None
         skorch callbacks to add. A fit is cut into at most 20 epochs of equal length. An
         ``LRScheduler`` replaces the built-in schedule.
+    checkpoint : str or path-like, default=None
+        A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
+        call resumes it, to the same result; other data or parameters get a file of their own.
     verbose : int, default=0
         1 shows a progress bar; 2 prints skorch's table of epochs instead.
     random_state : int, Generator, RandomState or None, default=None

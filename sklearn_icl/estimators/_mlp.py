@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from .._constraints import PaperConstraints
+from .._files import FilePath
 from .._utils import Seed
 from ..prompts import PromptLayout
 from ._base import BaseICLClassifier
-from .._constraints import PaperConstraints
 from ._docs import ATTRIBUTES, PARAMETERS
 from ._settings import Pace
 
@@ -44,6 +45,8 @@ class ICLMLPClassifier(BaseICLClassifier):
     True
     """
 
+    __module__ = "sklearn_icl"  # the name that pickles record
+
     def __init__(
         self,
         *,
@@ -63,6 +66,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         validation_fraction: float | None = 0.1,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
+        checkpoint: FilePath | None = None,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
@@ -82,6 +86,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         self.validation_fraction = validation_fraction
         self.device = device
         self.skorch_callbacks = skorch_callbacks
+        self.checkpoint = checkpoint
         self.verbose = verbose
         self.random_state = random_state
 

@@ -31,10 +31,9 @@ class Blueprint:
     def build(self, generator: torch.Generator) -> PromptNetwork:
         return _NETWORKS[self.name](**self.arguments, generator=generator)
 
-    def check_size(self, plan: Plan, layout: PromptLayout) -> None:
+    def check_parameter_count(self) -> None:
         """Refuse, before anything is allocated, a network that would not fit in memory."""
-        sizes = {key: self.arguments[key] for key in _SIZES if key in self.arguments}
-        described = ", ".join(f"{key}={value}" for key, value in sizes.items())
+        sizes, described = self._sizes()
         if max(sizes["depth"], sizes.get("head_depth", 0)) > MAX_DEPTH:
             raise ValueError(f"A network with {described} is too deep: the limit is {MAX_DEPTH}.")
         # The first test keeps the count itself from overflowing.
@@ -43,6 +42,11 @@ class Blueprint:
                 f"A network with {described} is too large to fit in memory: it has more than the "
                 f"limit of {MAX_PARAMETERS:,} parameters. Use a smaller width, depth or n_heads."
             )
+
+    def check_size(self, plan: Plan, layout: PromptLayout) -> None:
+        """Refuse also a training step that would not fit."""
+        self.check_parameter_count()
+        _, described = self._sizes()
         numbers = plan.batch_size * self.prompt_size(layout.n_context + 1, plan.targets.count)
         if numbers > MAX_STEP_NUMBERS:
             raise ValueError(
@@ -73,6 +77,10 @@ class Blueprint:
             length * (24 * p + 6 * width + 16 * k + 2 * depth * heads)
             + n_targets * (depth + 1) * block
         )
+
+    def _sizes(self) -> tuple[dict[str, int], str]:
+        sizes = {key: self.arguments[key] for key in _SIZES if key in self.arguments}
+        return sizes, ", ".join(f"{key}={value}" for key, value in sizes.items())
 
     def _count_parameters(self) -> int:
         with torch.device("meta"):

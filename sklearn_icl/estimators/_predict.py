@@ -42,9 +42,8 @@ class Predictor:
         for run in self._shared_runs(features, labels):
             alone[run] = False
             first = slice(run.start, run.start + 1)
-            result[run] = self.shared(features[first, :-1], labels[first], features[None, run, -1])[
-                0
-            ]
+            context, queries = features[first, :-1], features[None, run, -1]
+            result[run] = self.shared(context, labels[first], queries)[0]
         rest = slice(None) if alone.all() else alone
         result[rest] = self.shared(features[rest, :-1], labels[rest], features[rest, -1:])[:, 0]
         return result

@@ -98,7 +98,10 @@ def architecture_report(
     check_layout(prompts, layout)
     prompts = prompts[spread_rows(len(prompts), 10_000)].astype(np.float64)
     inputs = torch.from_numpy(flatten(*unflatten(prompts, layout), layout.n_classes))
-    module, arguments = copy.deepcopy(estimator.module_).double(), estimator._blueprint.arguments
+    module, arguments = (
+        copy.deepcopy(estimator.module_).double(),
+        estimator._trained.blueprint.arguments,
+    )
     module.requires_grad_(False)
 
     def largest_ratio(function: Any, points: torch.Tensor, norm: float) -> float:
@@ -111,7 +114,7 @@ def architecture_report(
     transformer: dict[str, Any] = {}
     if isinstance(module, PaperTransformer):
         size = layout.n_features + layout.n_classes
-        cost = estimator._blueprint.prompt_size(layout.n_context + 1, 1)
+        cost = estimator._trained.blueprint.prompt_size(layout.n_context + 1, 1)
 
         def encode(flat: torch.Tensor) -> torch.Tensor:
             tokens = flat.unflatten(1, (-1, size))

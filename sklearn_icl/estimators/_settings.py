@@ -1,17 +1,20 @@
 """Check an estimator's parameters, and work out those left at "auto"."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
+from .._constraints import PaperConstraints
 from .._training.batches import Targets
+from .._training.checkpoint import remembered_seed
 from .._training.constraints import Project
 from .._training.trainer import Plan
-from .._utils import check_integer, check_number, check_option, is_auto
-from ..prompts import PromptLayout
-from .._constraints import PaperConstraints
+from .._utils import Seed, as_generator, check_integer, check_number, check_option, is_auto
+from ._data import TrainingData
 
 _MAX_TARGETS = 24
 _STREAM_EQUIVALENT = 100_000  # a stream trains as long as this many stored prompts would
@@ -23,6 +26,12 @@ class Pace:
 
     learning_rate: float
     steps_per_root_prompt: float
+
+
+def fit_generator(random_state: Seed, checkpoint: Any) -> np.random.Generator:
+    if random_state is None and checkpoint is not None:
+        random_state = remembered_seed(checkpoint)
+    return as_generator(random_state)
 
 
 def check_parameters(estimator: Any) -> None:
@@ -43,6 +52,8 @@ def check_parameters(estimator: Any) -> None:
         check_integer("verbose", estimator.verbose, 0)
     if not isinstance(estimator.skorch_callbacks, list | tuple | None):
         raise ValueError(f"skorch_callbacks must be a list; got {estimator.skorch_callbacks!r}.")
+    if not isinstance(estimator.checkpoint, str | os.PathLike | None):
+        raise ValueError(f"checkpoint must be the path of a folder; got {estimator.checkpoint!r}.")
     if not isinstance(estimator.constraints, PaperConstraints | None):
         raise ValueError(f"constraints must be a PaperConstraints; got {estimator.constraints!r}.")
     if estimator.constraints is not None:
@@ -59,16 +70,14 @@ def check_parameters(estimator: Any) -> None:
 
 def make_plan(
     estimator: Any,
-    pace: Pace,
-    layout: PromptLayout,
-    *,
-    n_prompts: int | None,
-    sparsity_prior: float,
+    data: TrainingData,
     exchangeable: bool,
+    seed: int,
+    *,
     steady: bool,
     continues: bool,
-    seed: int,
 ) -> Plan:
+    pace, layout, n_prompts = estimator._pace(), data.slots.layout, data.n_prompts
     length = layout.n_context + 1
     n_targets = min(length, _MAX_TARGETS) if exchangeable else 1
     batch_size = estimator.batch_size
@@ -96,7 +105,7 @@ def make_plan(
         targets=Targets(layout.n_classes, n_targets, exchangeable),
         learning_rate=float(learning_rate),
         weight_decay=float(weight_decay),
-        sparsity_prior=sparsity_prior,
+        sparsity_prior=data.sparsity_prior,
         average_weights=standard,
         steady=steady,
         projection=_projection(estimator.constraints, 0 if continues else n_steps // 2),

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from .._constraints import PaperConstraints
+from .._files import FilePath
 from .._utils import Seed, check_integer, check_option
 from ..prompts import PromptLayout
 from ._base import BaseICLClassifier
-from .._constraints import PaperConstraints
 from ._docs import ATTRIBUTES, PARAMETERS
 from ._settings import Pace
 
@@ -47,6 +48,8 @@ class ICLTransformerClassifier(BaseICLClassifier):
     True
     """
 
+    __module__ = "sklearn_icl"  # the name that pickles record
+
     def __init__(
         self,
         *,
@@ -68,6 +71,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         validation_fraction: float | None = 0.1,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
+        checkpoint: FilePath | None = None,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
@@ -89,6 +93,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.validation_fraction = validation_fraction
         self.device = device
         self.skorch_callbacks = skorch_callbacks
+        self.checkpoint = checkpoint
         self.verbose = verbose
         self.random_state = random_state
 

@@ -71,7 +71,7 @@ class TaskScalingDisplay(_CurveDisplay):
     def from_estimator(cls, estimators: Any, tasks: Any, *, ax: Any = None, **options: Any) -> Self:
         """Run :func:`risk_vs_tasks` and plot it.
 
-        `beta` and `alpha` may be among the options; by default they are the family's, if it has any.
+        `beta` and `alpha` may be among the options; by default they are the family's own.
         """
         pyplot()
         beta = options.pop("beta", getattr(tasks, "beta", None))

@@ -6,17 +6,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Seed, as_generator, check_integer, restored_on_failure
+from .._stored import StoredEstimator
+from .._utils import Seed, check_integer, restored_on_failure
 from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
 from ..estimators._data import check_labels
 from ..estimators._networks import check_layout_size
+from ..estimators._settings import fit_generator
 from ..prompts import PromptLayout
 from ._encoding import encode_column, fit_column
-from ._members import fit_members, predict_members
+from ._members import fit_members, member_state, predict_members, restore_member
 from ._rows import ContextRule, KnownRows, positions
 from ._table import Columns, as_column
 from ._values import category_key, identifier
@@ -24,7 +26,7 @@ from ._values import category_key, identifier
 _MIN_GROUPS = 5
 
 
-class FewShotClassifier(ClassifierMixin, BaseEstimator):
+class FewShotClassifier(ClassifierMixin, StoredEstimator):
     """Predict a row's class from its features and the labelled rows of its group.
 
     Fitting learns how groups differ. A new group then needs only a few labelled rows, given to
@@ -72,6 +74,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     ['tea']
     """
 
+    __module__ = "sklearn_icl"  # the name that pickles record
+    _fitted_attributes = (
+        *("_encoders", "_group", "_order", "_order_kind", "_rows", "_rule"),
+        *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
+    )
+
     def __init__(
         self,
         estimator: ICLTransformerClassifier | ICLMLPClassifier | None = None,
@@ -116,6 +124,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"estimator must be one of the two ICL classifiers; got {estimator!r}."
             )
+        estimator._check_parameters()
         n_context = check_integer("n_context", self.n_context, 1)
         n_members = check_integer("n_members", self.n_members, 1, auto=True)
         with restored_on_failure(self):
@@ -141,7 +150,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             del features
             self.n_features_in_ = len(table.names)
             self.feature_names_in_ = np.array(table.names, dtype=object)
-            rng = as_generator(self.random_state)
+            rng = fit_generator(self.random_state, estimator.checkpoint)
             self.estimators_ = fit_members(
                 estimator, self._rows, self.classes_, self._rule, n_members, rng
             )
@@ -166,7 +175,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         table = self._check_table(X)
         rows = KnownRows(*self._read(table), self._slot_numbers(_check_y(y, table)))
         model = object.__new__(type(self))
-        vars(model).update(
+        model.__dict__.update(
             vars(self), estimator=copy.copy(self.estimator), _rows=self._rows.joined(rows)
         )
         return model
@@ -202,13 +211,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def _check_table(self, X: Any) -> Columns:
-        check_is_fitted(self, "estimators_")
+        check_is_fitted(self)
         table, expected = Columns(X), set(self.feature_names_in_)
         table.name_of(self._group, "group")
         if set(table.names) != expected:
             raise ValueError(
                 "The table must have the same columns as in fit. Missing: "
-                f"{sorted(expected - set(table.names))}. Unexpected: {sorted(set(table.names) - expected)}."
+                f"{sorted(expected - set(table.names))}. "
+                f"Unexpected: {sorted(set(table.names) - expected)}."
             )
         return table
 
@@ -242,6 +252,32 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             )
         return slots
 
+    def _fitted_state(self) -> dict[str, Any]:
+        return {
+            "column_names": self.feature_names_in_,
+            "group": self._group,
+            "order": self._order,
+            "order_kind": self._order_kind,
+            "n_context": self._rule.n_context,
+            "encoders": self._encoders,
+            "known_rows": dict(vars(self._rows)),
+            "members": [member_state(member) for member in self.estimators_],
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.feature_names_in_ = state["column_names"]
+        self.n_features_in_ = len(self.feature_names_in_)
+        self._group, self._order = state["group"], state["order"]
+        self._order_kind = state["order_kind"]
+        self._rule = ContextRule(state["n_context"], ordered=self._order is not None)
+        self._encoders = state["encoders"]
+        self._rows = KnownRows(**state["known_rows"])
+        self.estimators_ = [restore_member(member) for member in state["members"]]
+        self.classes_ = self.estimators_[0].classes_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
@@ -263,7 +299,7 @@ def _check_groups(name: str, n_groups: int, n_rows: int) -> None:
     if n_groups < _MIN_GROUPS:
         raise ValueError(
             f"Column {name!r} has too few groups to learn how groups differ: {n_groups}, where at "
-            f"least {_MIN_GROUPS} are needed. Use an ordinary classifier with the group as a feature."
+            f"least {_MIN_GROUPS} are needed. Make the group a feature of an ordinary classifier."
         )
     if n_groups == n_rows:
         raise ValueError(

@@ -39,7 +39,7 @@ def fit_column(
         encoded = _encode_numbers(encoder, values)
         distinct, codes = np.unique(values, return_inverse=True)
         dense = distinct[-1] - distinct[0] < 20 * len(values) or (np.diff(values) > 0).all()
-        could_be_id = encoder["kind"] == "number" and dense and (distinct % 1 == 0).all()
+        could_be_id = bool(encoder["kind"] == "number" and dense and (distinct % 1 == 0).all())
     _warn_of_leaks(column.name, codes, labels, could_be_id)
     return encoder, encoded
 
@@ -127,7 +127,8 @@ def _class_rates(
     """Return each class's shrunken rate in each category, with a last row for unseen ones."""
     levels = np.arange(n_levels + 1)[:, None]
     encoder = TargetEncoder(target_type="continuous", smooth=20.0)
-    rates = [encoder.fit(codes[:, None], labels == k).transform(levels) for k in range(n_classes)]
+    indicators = ((labels == k).astype(np.float64) for k in range(n_classes))
+    rates = [encoder.fit(codes[:, None], each).transform(levels) for each in indicators]
     return np.hstack([np.asarray(each) for each in rates], dtype=np.float32)
 
 

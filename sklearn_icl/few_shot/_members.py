@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from sklearn.base import clone
 
 from .._training.sources import StreamSource
 from .._utils import is_auto, row_chunks
+from ..estimators import ICLMLPClassifier, ICLTransformerClassifier, PaperConstraints
 from ..estimators._data import Slots, TrainingData, affordable
+from ..estimators._fitting import train_new
 from ..estimators._networks import check_layout_size
 from ..prompts import PromptLayout
 from ._rows import ContextRule, KnownRows
@@ -21,6 +24,7 @@ _MANY_GROUPS = 5000  # from here on one network is nearly as good as several
 # Members differ in their L1 penalty (divided by the number of groups), since tables do too.
 _PRIORS = (1.0, 0.3, 0.1, 1.0, 0.3)
 _QUERY_BLOCKS = (64, 16, 4, 1)
+_KINDS: dict[str, Any] = {"transformer": ICLTransformerClassifier, "mlp": ICLMLPClassifier}
 
 
 def fit_members(
@@ -55,15 +59,33 @@ def fit_members(
             draw(affordable(2000, layout), seeds[2]),
             validation,
             n_prompts=n_rows,
+            contents=(rows.groups, rows.times, rows.features, rows.labels),
             sparsity_prior=_PRIORS[index % len(_PRIORS)] / n_groups,
         )
-        members.append(clone(template)._fit_data(data, rng))
+        members.append(clone(template)._adopt(train_new(template, data, rng)))
     return members
+
+
+def member_state(member: Any) -> dict[str, Any]:
+    """Of its parameters, a member keeps those that are plain: enough to describe and run it."""
+    parameters = member.get_params(deep=False).items()
+    return {
+        "class": next(name for name, kind in _KINDS.items() if isinstance(member, kind)),
+        "parameters": {k: v for k, v in parameters if isinstance(v, str | Real | None)},
+        "constraints": member.constraints and member.constraints.get_params(),
+        "fitted": member._fitted_state(),
+    }
+
+
+def restore_member(state: dict[str, Any]) -> Any:
+    constraints = state["constraints"] and PaperConstraints(**state["constraints"])
+    member = _KINDS[state["class"]](**state["parameters"] | {"constraints": constraints})
+    member._restore(state["fitted"])
+    return member
 
 
 def _for_tables(estimator: Any, rule: ContextRule, n_rows: int) -> Any:
     """Settle the estimator's "auto" parameters, where a table answers them better than a test."""
-    estimator._check_parameters()
     if rule.ordered and not is_auto(estimator.exchangeable) and estimator.exchangeable:
         raise ValueError("With order=, rows must not see later ones: leave exchangeable at 'auto'.")
     answers = {

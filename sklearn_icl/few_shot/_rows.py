@@ -45,7 +45,7 @@ class KnownRows:
         return starts, ends - starts
 
     def gather(self, starts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return features and labels at (B, n) offsets within groups; an offset of -1 is padding."""
+        """Return features and labels at (B, n) offsets within groups; -1 is padding."""
         real = offsets >= 0
         rows = np.where(real, starts[:, None] + offsets, 0)
         return self.features[rows] * real[..., None], np.where(real, self.labels[rows], -1)
@@ -54,9 +54,8 @@ class KnownRows:
         """Hash each row, which also shuffles it among its group's rows."""
         hashes = self.labels.astype(np.uint64) + np.uint64(1)
         for rows in row_chunks(*self.features.shape):
-            for bits in (
-                (self.features[rows] + np.float32(0)).view(np.uint32).T
-            ):  # + 0 turns -0 to 0
+            unsigned_zeros = self.features[rows] + np.float32(0)  # turns -0 into 0
+            for bits in unsigned_zeros.view(np.uint32).T:
                 mixed = (hashes[rows] ^ bits) * np.uint64(0x9E3779B97F4A7C15)
                 hashes[rows] = mixed ^ (mixed >> np.uint64(29))
         return hashes
@@ -94,10 +93,10 @@ class ContextRule:
         return np.maximum(1, -(-(n_available - self.n_latest) // self.n_rotating))
 
     def subset(self, n_available: np.ndarray, index: np.ndarray) -> np.ndarray:
-        """Return the (B, n_context) offsets of fixed subset number `index`, spread over the rows."""
+        """Return the (B, n_context) offsets of fixed subset `index`, spread over the rows."""
         n_older = (n_available - self.n_latest).clip(0)[:, None]
         n_subsets, slot = self.n_subsets(n_available)[:, None], np.arange(self.n_rotating)
-        # The subsets interleave; scaling repeats a few rows, in different subsets, to fill them all.
+        # The subsets interleave; scaling repeats a few rows, in different subsets, to fill all.
         spread = (slot * n_subsets + index[:, None]) * n_older // (n_subsets * max(1, len(slot)))
         older = np.where(n_older > len(slot), spread, np.where(slot < n_older, slot, -1))
         return self.with_latest(older, n_available)

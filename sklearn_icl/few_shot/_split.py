@@ -61,7 +61,7 @@ class FewShotSplit(BaseCrossValidator):
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield training and test row numbers. The groups come from X; `y` and `groups` are unused."""
+        """Yield training and test row numbers. X names the groups; `groups` is unused."""
         _, folds, ranks = self._assign(X)
         for fold in range(self.n_splits):
             test = (folds == fold) & (ranks >= self.n_context)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from .._utils import is_missing
+
 Value = float | dt.datetime | str | None
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil"}
@@ -23,11 +25,6 @@ OTHER_DATE = re.compile(
 )
 DECORATED_NUMBER = re.compile(r"[-+(]?[$€£]? ?[-+]?\d[\d,.' ]*[%$€£)]?")
 EPOCH = dt.datetime(1970, 1, 1)
-
-
-def is_missing(value: Any) -> bool:
-    equal = value == value  # pandas' NA is the one value for which this is not a boolean
-    return value is None or not isinstance(equal, bool | np.bool_) or not equal
 
 
 def interpret(value: Any) -> Value:

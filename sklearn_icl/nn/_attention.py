@@ -32,6 +32,12 @@ def weighted_outer(weights: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return (weights @ (left[..., None] * right[:, :, None]).flatten(2)).unflatten(2, (m, n))
 
 
+def _sum_by_class(attention: Tensor, context: Context) -> Tensor:
+    """Add up (B, H, Q, N) attention over the visible examples of each class: (B, Q, K, H)."""
+    weighted = (attention * context.weights[:, None]).flatten(1, 2)
+    return (weighted @ context.labels).unflatten(1, attention.shape[1:3]).permute(0, 2, 3, 1)
+
+
 class NeighbourAttention(nn.Module):
     """Gaussian-kernel attention: how much of each class lies near the target, for each head."""
 
@@ -51,9 +57,8 @@ class NeighbourAttention(nn.Module):
         scores = 2 * queries @ keys.mT - keys.square().sum(3)[:, :, None]
         scores = scores - queries.square().sum(3, keepdim=True)
         # The lower limit keeps out subnormal numbers, which are very slow on CPUs.
-        attention = scores.clamp(-30, 0).exp() * context.weights[:, None]  # (B, H, Q, N)
-        mass = (attention.flatten(1, 2) @ context.labels).unflatten(1, (self.n_heads, -1))
-        mass = mass.permute(0, 2, 3, 1) + positive(2 * self.prior_mass - 1)  # (B, Q, K, H)
+        mass = _sum_by_class(scores.clamp(-30, 0).exp(), context)
+        mass = mass + positive(2 * self.prior_mass - 1)
         log_total = mass.mean(2, keepdim=True).log()
         return [mass.log() - log_total, log_total.expand_as(mass)]
 
@@ -70,12 +75,16 @@ class ClassMeanAttention(nn.Module):
         self.prior_count = zeros(n_heads)
 
     def forward(self, context: Context) -> list[Tensor]:
-        sums = weighted_outer(context.weights, context.labels, self.values(context.examples))
+        values = self.values(context.examples)
+        queries = self.values(context.queries).unflatten(2, self.heads)  # (B, Q, H, size)
         counts = context.counts[..., None] + positive(2 * self.prior_count)  # (B, Q, K, H)
-        means = sums.unflatten(3, self.heads) / counts[..., None]
-        queries = self.values(context.queries).unflatten(2, self.heads)[:, :, None]
-        distance = (queries - means).square().mean(4)
-        return [distance, means.square().mean(4).expand_as(distance)]
+        # The squared distance is expanded, so that only `sums` has a vector for each class.
+        sums = weighted_outer(context.weights, context.labels, values).unflatten(3, self.heads)
+        norms = torch.linalg.vector_norm(sums, dim=4).square() / counts.square()
+        scores = queries.transpose(1, 2) @ values.unflatten(2, self.heads).permute(0, 2, 3, 1)
+        products = _sum_by_class(scores, context) / counts
+        distance = queries.square().sum(3)[:, :, None] - 2 * products + norms
+        return [distance / self.heads[1], norms.expand_as(distance) / self.heads[1]]
 
 
 class AttentionBlock(nn.Module):

@@ -81,7 +81,7 @@ def context_lags(labels: Tensor, n_examples: int, n_context: int) -> Tensor:
 
 
 def lag_features(n_context: int) -> Tensor:
-    """Smooth descriptions of the lags 0 to N, so that neighbouring positions share what is learned."""
+    """Smooth descriptions of the lags 0 to N, so that neighbours share what is learned."""
     lags = torch.arange(n_context + 1.0)
     views = [lags / max(n_context, 1), 1 / lags.clamp(min=1), torch.log1p(lags) / 2, lags % 2]
     table = torch.stack(views, dim=1)

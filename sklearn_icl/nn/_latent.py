@@ -29,18 +29,31 @@ class PerClassRegression(nn.Module):
         """Return the logits' shift after the last and the first step, and its log-variance."""
         weights, labels = context.weights, context.labels
         basis, query_basis = self.basis(context.examples), self.basis(context.queries)
+        # z is a weighted sum of the examples' basis vectors. Where there are fewer examples than
+        # basis functions, it is cheaper to solve for those N weights.
+        dual = basis.shape[1] < basis.shape[2]
+        write, read, query_read = basis, basis, query_basis  # residuals to z, and z to logits
+        if dual:
+            read, query_read = basis @ basis.mT, query_basis @ basis.mT
+            write = torch.eye(basis.shape[1], dtype=basis.dtype, device=basis.device).expand_as(
+                read
+            )
         scale = positive(self.curvature) / labels.shape[2]
-        covariance = _posterior_covariance(weighted_outer(weights, basis, basis) * scale)
-        first = z = weighted_outer(weights, labels - pooled.softmax(2), basis) @ covariance
+        covariance = _posterior_covariance(weighted_outer(weights, read, write) * scale)
+
+        first = z = weighted_outer(weights, labels - pooled.softmax(2), write) @ covariance
         for step_size in positive(self.step_sizes):
-            shift = (z.flatten(1, 2) @ basis.mT).unflatten(1, z.shape[1:3])  # (B, Q, K, N)
+            shift = (z.flatten(1, 2) @ read.mT).unflatten(1, z.shape[1:3])  # (B, Q, K, N)
             residuals = labels.mT[:, None] - (pooled.mT[:, None] + shift).softmax(2)
-            gradient = ((residuals * weights[:, :, None]).flatten(1, 2) @ basis).view_as(z) - z
-            z = z + step_size * (gradient @ covariance)  # (B, Q, K, rank)
-        query_basis = query_basis[:, :, None]
-        variance = ((covariance * query_basis).sum(3)[:, :, None] * query_basis).sum(3)
-        shift = (z * query_basis).sum(3)
-        return [shift, (first * query_basis).sum(3), _log_variance(variance).expand_as(shift)]
+            gradient = ((residuals * weights[:, :, None]).flatten(1, 2) @ write).view_as(z) - z
+            z = z + step_size * (gradient @ covariance)  # (B, Q, K, rank or N)
+
+        solved = (covariance * query_read[:, :, None]).sum(3) * query_read
+        variance = solved.sum(2)
+        if dual:
+            variance = query_basis.square().sum(2) - scale * (solved * weights).sum(2)
+        shift, first_shift = ((each * query_read[:, :, None]).sum(3) for each in (z, first))
+        return [shift, first_shift, _log_variance(variance)[..., None].expand_as(shift)]
 
 
 class SharedRegression(nn.Module):

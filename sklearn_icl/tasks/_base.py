@@ -161,7 +161,8 @@ class TaskFamily(ABC):
             row, position, feature = np.argwhere(outside)[0]
             column = as_tokens(np.arange(layout.n_columns)[None], layout)[0, position, feature]
             raise ValueError(
-                f"Row {first_row + row}, column {column} of X is {features[row, position, feature]:g}"
+                f"Row {first_row + row}, column {column} of X is "
+                f"{features[row, position, feature]:g}"
                 f", but the features of {self} lie in [{low:g}, {high:g}]. Give the oracle the "
                 "prompts as they were sampled, before any preprocessing."
             )

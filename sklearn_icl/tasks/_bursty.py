@@ -69,7 +69,8 @@ class BurstyClusterTasks(TaskFamily):
         check_integer("seed", self.seed, 0)
         if check_integer("n_clusters", self.n_clusters, 1) % self.n_classes:
             raise ValueError(
-                f"n_clusters must be a multiple of n_classes={self.n_classes}; got {self.n_clusters}."
+                f"n_clusters must be a multiple of n_classes={self.n_classes}; "
+                f"got {self.n_clusters}."
             )
 
     @property
@@ -133,7 +134,7 @@ class BurstyClusterTasks(TaskFamily):
     def _fresh_cluster(
         self, n: np.ndarray, total: np.ndarray, query: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the query's log-density for each burst, and its least sum of squares less |x|^2."""
+        """Return the query's log-density by burst, and its least sum of squares less |x|^2."""
         shrunken = n + self.noise**2
         variance = self.noise**2 * (1 + 1 / shrunken)
         distance = ((query - total / shrunken[:, None]) ** 2).sum(1)

@@ -69,7 +69,7 @@ class GaussianMixtureTasks(TaskFamily):
             object.__setattr__(self, "class_prior", tuple(prior.tolist()))
 
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (T, K, r + 1): each class's mean in the r informative directions, then its prior."""
+        """Return (T, K, r + 1): each class's mean in the r informative directions, its prior."""
         rank = self.n_informative or self.n_features
         tasks = self.separation * rng.standard_normal((n_tasks, self.n_classes, rank + 1))
         tasks[..., -1] = self._prior()

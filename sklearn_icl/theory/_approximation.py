@@ -80,7 +80,7 @@ def transformer_approximation_error(
     Returns
     -------
     bound : float
-        ``constant epsilon^(1 + alpha) K^(4 + alpha) (2 + [alpha < 1] / (1 - alpha) - log epsilon)``.
+        ``constant eps^(1 + alpha) K^(4 + alpha) (2 + [alpha < 1] / (1 - alpha) - log eps)``.
     """
     bracket = 2 + _small_value_term(alpha) - math.log(epsilon)
     return constant * epsilon ** (1 + alpha) * K ** (4 + alpha) * bracket

@@ -1,0 +1,149 @@
+"""Log loss on new groups against the number of their rows that are known."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, check_consistent_length
+
+from .._parallel import Cache, Table, as_table, run_jobs
+from .._plotting import as_text, get_axes, pyplot
+from .._utils import check_integer
+from ..estimators._data import check_labels
+from ..few_shot import FewShotClassifier, FewShotSplit
+from ._runs import by_name, check_grid
+
+_LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss
+
+
+def log_loss_vs_known_rows(
+    estimators: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    group: str | int,
+    order: str | int | None = None,
+    n_known: Sequence[int] = (0, 1, 2, 4, 8),
+    n_splits: int = 5,
+    n_jobs: int | None = None,
+    memory: Cache = None,
+    verbose: bool = True,
+    random_state: int = 0,
+) -> Table:
+    """Cross-validate on new groups, of which more and more rows are known.
+
+    Every point is scored on the same rows: those that :class:`~sklearn_icl.FewShotSplit` tests
+    with the largest `n_known`.
+
+    Parameters
+    ----------
+    estimators : classifier, or list or dict of classifiers
+        A :class:`~sklearn_icl.FewShotClassifier` is fitted once a fold, and given the known rows
+        as context. Any other classifier is fitted again with them among its training rows.
+    X : data frame, dict of columns or 2-d array
+        The table.
+    y : array-like of shape (n_rows,)
+        The labels.
+    group, order : str or int
+        As in :class:`~sklearn_icl.FewShotSplit`.
+    n_known : sequence of int, default=(0, 1, 2, 4, 8)
+        The numbers of known rows.
+    n_splits : int, default=5
+        Folds of groups.
+    n_jobs, memory, verbose
+        As in :func:`risk_vs_tasks`.
+    random_state : int, default=0
+        Decides the folds and the known rows.
+
+    Returns
+    -------
+    table : dict of arrays
+        A row a point: ``estimator``, ``n_known``, ``log_loss`` (the mean over rows) and
+        ``standard_error``, for which each group is one observation.
+    """
+    named, counts, labels = by_name(estimators), check_grid("n_known", n_known, 0), check_labels(y)
+    seed = check_integer("random_state", random_state, 0)
+    cv = FewShotSplit(n_splits, group=group, order=order, n_context=counts[-1], random_state=seed)
+    groups, folds, ranks = cv._assign(X)
+    check_consistent_length(groups, labels)
+    runs = list(product(named, range(n_splits)))
+    jobs = [(named[name], X, labels, folds == fold, ranks, counts) for name, fold in runs]
+    results = run_jobs(_fold_losses, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
+
+    tested = [groups[(folds == fold) & (ranks >= counts[-1])] for fold in range(n_splits)]
+    distinct, owners = np.unique(np.concatenate(tested), return_inverse=True)
+    rows = []
+    for index, name in enumerate(named):
+        by_count = np.hstack(results[index * n_splits : (index + 1) * n_splits])
+        for count, losses in zip(counts, by_count, strict=True):
+            deviations = np.bincount(owners, losses - losses.mean())
+            error = np.sqrt(len(distinct) * deviations.var(ddof=1)) / len(losses)
+            row = {"estimator": name, "n_known": count}
+            rows.append(row | {"log_loss": losses.mean(), "standard_error": error})
+    return as_table(rows)
+
+
+def _fold_losses(
+    estimator: Any, X: Any, y: np.ndarray, new: np.ndarray, ranks: np.ndarray, counts: list[int]
+) -> np.ndarray:
+    def take(chosen: np.ndarray) -> tuple[Any, np.ndarray]:
+        rows = np.flatnonzero(chosen)
+        if isinstance(X, dict):
+            return {name: _safe_indexing(column, rows) for name, column in X.items()}, y[rows]
+        return _safe_indexing(X, rows), y[rows]
+
+    queries, answers = take(new & (ranks >= counts[-1]))
+    fitted = clone(estimator).fit(*take(~new)) if isinstance(estimator, FewShotClassifier) else None
+    losses = []
+    for count in counts:
+        known = new & (ranks < count)
+        if fitted is None:
+            model = clone(estimator).fit(*take(~new | known))
+        else:
+            known &= np.isin(y, fitted.classes_)  # a rare class may occur in this fold only
+            model = fitted.with_context(*take(known)) if known.any() else fitted
+        hits = (model.predict_proba(queries) * (answers[:, None] == model.classes_)).sum(1)
+        losses.append(-np.log(hits.clip(_LEAST_PROBABILITY)))
+    return np.array(losses)
+
+
+class KnownRowsDisplay:
+    """Log loss against the number of known rows, with bars of one standard error by group.
+
+    Parameters
+    ----------
+    table : dict of arrays
+        From :func:`log_loss_vs_known_rows`.
+
+    Attributes
+    ----------
+    ax_, figure_
+        Where the plot is.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table = {column: np.asarray(table[column]) for column in table}
+
+    @classmethod
+    def from_estimator(
+        cls, estimators: Any, X: Any, y: ArrayLike, *, ax: Any = None, **options: Any
+    ) -> Self:
+        """Run :func:`log_loss_vs_known_rows` and plot it."""
+        pyplot()
+        return cls(log_loss_vs_known_rows(estimators, X, y, **options)).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
+        self.ax_ = get_axes(ax)
+        self.figure_ = self.ax_.figure
+        for name in dict.fromkeys(self.table["estimator"].tolist()):
+            own = self.table["estimator"] == name
+            columns = (self.table[key][own] for key in ("n_known", "log_loss", "standard_error"))
+            self.ax_.errorbar(*columns, marker="o", capsize=3, label=as_text(name))
+        self.ax_.set_xticks(np.unique(self.table["n_known"]))
+        self.ax_.set(xlabel="known rows of a new group", ylabel="log loss")
+        self.ax_.legend(fontsize="small")
+        return self

@@ -1,0 +1,31 @@
+"""Small grouped tables, and a few-shot model that fits them in a second."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from sklearn_icl import FewShotClassifier, ICLTransformerClassifier
+
+
+def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
+    """Each customer has a taste of their own; a high price puts everybody off."""
+    rng = np.random.default_rng(seed)
+    group = np.arange(n_groups).repeat(n_rows)
+    price = rng.normal(size=len(group)).round(2)
+    buys = rng.random(len(group)) < expit(rng.normal(0, 2, n_groups)[group] - price)
+    table = pd.DataFrame(
+        {
+            "customer": first_id + group,
+            "price": price,
+            "shop": rng.choice(["north", "south", "web"], len(group)),
+            "member": rng.random(len(group)) < 0.3,
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.permutation(len(group)), "D"),
+        }
+    )
+    return table, np.where(buys, "buy", "skip")
+
+
+def few_shot(max_steps=8, *, Network=ICLTransformerClassifier, **parameters):
+    defaults = {"group": "customer", "n_context": 4, "n_members": 1, "random_state": 0}
+    network = Network(width=8, depth=1, max_steps=max_steps)
+    return FewShotClassifier(network, **defaults | parameters)

@@ -1,0 +1,157 @@
+"""A table, however it is spelled, gives the clean table's result or an error that says why."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from tables import customers, few_shot
+
+from sklearn_icl.few_shot._encoding import encode_column, fit_column
+from sklearn_icl.few_shot._table import as_column
+
+TABLE, Y = customers()
+TABLE.loc[::9, "price"] = np.nan
+TABLE.loc[::11, "shop"] = None
+
+
+def as_csv(table):
+    return io.BytesIO(table.to_csv(index=False).encode())
+
+
+SAME_TABLE = {
+    "columns reversed": lambda t: t[t.columns[::-1]],
+    "padded names": lambda t: t.rename(columns=lambda name: f" {name} "),
+    "categorical": lambda t: t.astype({"shop": "category", "customer": "category"}),
+    "nullable": lambda t: t.convert_dtypes(),
+    "objects": lambda t: t.astype(object),
+    "float ids": lambda t: t.astype({"customer": float}),
+    "text ids": lambda t: t.astype({"customer": str}),
+    "case and spaces": lambda t: t.assign(shop=" " + t.shop.str.upper() + " "),
+    "spelled missing": lambda t: t.astype(object).fillna({"price": "N/A", "shop": ""}),
+    "yes and no": lambda t: t.assign(member=np.where(t.member, "Yes", "no")),
+    "date objects": lambda t: t.assign(day=t.day.dt.date),
+    "UTC": lambda t: t.assign(day=t.day.dt.tz_localize("UTC")),
+    "pandas text": lambda t: pd.read_csv(as_csv(t), dtype=str),
+    "polars": lambda t: pl.read_csv(as_csv(t), try_parse_dates=True),
+    "polars text": lambda t: pl.read_csv(as_csv(t), infer_schema_length=0),
+    "dict": lambda t: t.to_dict("list"),
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return few_shot().fit(TABLE, Y)
+
+
+@pytest.mark.parametrize("change", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_spelling_changes_neither_fit_nor_prediction(model, change):
+    expected = model.predict_proba(TABLE)
+    assert_array_equal(model.predict_proba(change(TABLE)), expected)
+    assert_array_equal(few_shot().fit(change(TABLE), Y).predict_proba(TABLE), expected)
+
+
+def test_row_order_does_not_matter(model):
+    rows = np.random.default_rng(0).permutation(len(Y))
+    shuffled = few_shot().fit(TABLE.iloc[rows], Y[rows])
+    assert_array_equal(shuffled.predict_proba(TABLE), model.predict_proba(TABLE))
+
+
+def test_an_array_works_like_a_frame():
+    frame = TABLE[["customer", "price"]]
+    from_array = few_shot(group=0).fit(frame.to_numpy(), Y).predict_proba(frame.to_numpy())
+    assert_array_equal(from_array, few_shot().fit(frame, Y).predict_proba(frame))
+
+
+def test_context_labels_may_be_of_another_type():
+    model = few_shot().fit(TABLE, (Y == "buy").astype(int))
+    expected = model.with_context(TABLE[:2], [1, 0]).predict_proba(TABLE[:6])
+    for labels in ([1.0, 0.0], ["1", "0"], [True, False]):
+        assert_array_equal(model.with_context(TABLE[:2], labels).predict_proba(TABLE[:6]), expected)
+
+
+def test_unseen_categories_are_alike_and_extreme_numbers_are_valid(model):
+    queries = pd.concat([TABLE[1:2]] * 4).assign(
+        shop=["east", "west", "web", "web"], price=[0, 0, 1e30, -1e300]
+    )
+    proba = model.predict_proba(queries)
+    assert_allclose(proba[0], proba[1], atol=1e-6)
+    assert_allclose(proba.sum(1), 1)
+
+
+def test_a_column_of_many_categories_is_compact_and_informative():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"customer": np.arange(4000) // 8, "item": rng.integers(200, size=4000)})
+    y = (table["item"] % 2 == 0) ^ (rng.random(4000) < 0.1)
+    table["item"] = "item " + table["item"].astype(str)
+    model = few_shot(60).fit(table[:3000], y[:3000])
+    assert model.estimators_[0].layout_.n_features < 30
+    assert model.score(table[3000:], y[3000:]) > 0.85
+
+
+BAD_TABLES = {
+    "group column 'customer' is not among": lambda t: t.drop(columns="customer"),
+    "Row 3 of column 'customer'.*missing group id": lambda t: t.assign(
+        customer=t.customer.mask(t.index == 3)
+    ),
+    "Row 240 of column 'customer'.*missing group id": lambda t: t.reindex(range(241)),
+    "Row 1 of column 'price' is '-?\\d,.*decimal point": lambda t: t.assign(
+        price=t.price.map("{:.2f}".format).str.replace(".", ",")
+    ),
+    "column 'day'.*YYYY-MM-DD": lambda t: t.assign(day=t.day.dt.strftime("%d/%m/%Y")),
+    "column 'price' is inf": lambda t: t.fillna({"price": np.inf}),
+    "too large to be an exact id": lambda t: t.assign(customer=t.customer + 1e17),
+}
+
+
+@pytest.mark.parametrize(("message", "change"), BAD_TABLES.items(), ids=range(len(BAD_TABLES)))
+def test_a_bad_table_is_refused_with_its_cause(model, message, change):
+    with pytest.raises(ValueError, match=message):
+        few_shot().fit(change(TABLE), Y)
+    with pytest.raises(ValueError, match=message):
+        model.predict_proba(change(TABLE))
+
+
+def test_other_bad_input_is_refused_with_its_cause(model):
+    with pytest.raises(ValueError, match=r"Missing: \['shop'\]. Unexpected: \['store'\]"):
+        model.predict_proba(TABLE.rename(columns={"shop": "store"}))
+    with pytest.raises(ValueError, match=r"Row 1 .* 'steal', a label never seen"):
+        model.with_context(TABLE[:2], ["buy", "steal"])
+    with pytest.raises(ValueError, match="row 5 is None"):
+        few_shot().fit(TABLE, np.where(TABLE.index == 5, None, Y))
+    with pytest.raises(ValueError, match="too few groups"):
+        few_shot().fit(TABLE[:18], Y[:18])
+    with pytest.raises(ValueError, match="single row"):
+        few_shot().fit(TABLE.assign(customer=TABLE.index), Y)
+    with pytest.raises(ValueError, match="240 rows but y has 239"):
+        few_shot().fit(TABLE, Y[1:])
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [(Y, "gives the label away"), (Y == "buy", "gives the label away"), (TABLE.index, "row id")],
+)
+def test_a_leaking_feature_gets_a_warning(column, message):
+    with pytest.warns(UserWarning, match=f"'extra' .*{message}"):
+        few_shot(1).fit(TABLE.assign(extra=column), Y)
+
+
+cells = st.one_of(
+    st.lists(st.none() | st.floats(allow_infinity=False), min_size=10, max_size=25),
+    st.lists(st.none() | st.dates(), min_size=10, max_size=25),
+    st.lists(st.none() | st.text("abc XY", max_size=3), min_size=10, max_size=25),
+)
+
+
+@given(cells)
+@pytest.mark.filterwarnings("ignore:In column")
+def test_encodings_are_finite_and_survive_a_trip_through_text(values):
+    number = np.arange(len(values))
+    encoder, encoded = fit_column(as_column("x", values), number % 2, 2, number % 5)
+    assert np.isfinite(encoded).all()
+    text = ["" if value is None else f" {value} ".upper() for value in values]
+    assert_array_equal(encode_column(encoder, as_column("x", text[::-1]))[::-1], encoded)
