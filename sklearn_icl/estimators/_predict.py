@@ -11,7 +11,7 @@ from ..nn._base import PromptNetwork, Prompts
 from ._networks import Blueprint
 
 _MIN_SHARED_RUN = 32
-_CHUNK_BUDGET = 2**22
+_CHUNK_BUDGET = 2**23
 
 
 class Predictor:

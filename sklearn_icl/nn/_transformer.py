@@ -28,7 +28,7 @@ class ExampleEmbedding(nn.Module):
     def forward(self, scores: Tensor, z_scores: Tensor) -> Tensor:
         steps = self.thresholds(scores).flatten(2)
         gate, value = self.gated(torch.cat([scores, z_scores, steps], dim=2)).chunk(2, dim=2)
-        learned = self.additive(steps) + 0.5 * nn.functional.silu(gate) * value
+        learned = torch.addcmul(self.additive(steps), nn.functional.silu(gate), value, value=0.5)
         return torch.cat([scores, z_scores, learned], dim=2)
 
 
@@ -175,7 +175,7 @@ class StandardTransformer(PromptNetwork):
             embedded, recency = self.positions(embedded, prompts.labels)
             weights = weights * recency
         return Context(
-            examples=embedded[:, : prompts.labels.shape[1]],
+            examples=embedded[:, : prompts.labels.shape[1]].contiguous(),  # or each reader copies
             labels=prompts.labels,
             queries=embedded.index_select(1, prompts.targets),
             weights=weights,

@@ -1,0 +1,53 @@
+"""Where a measurement's tables and figures go, and the note on how they were made."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+import sklearn
+import torch
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Report:
+    """Writes into the manual; with ``--quick``, a tiny trial run writes into output/ instead."""
+
+    def __init__(self, description):
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("--quick", action="store_true", help="only check that it runs")
+        self.quick = parser.parse_args().quick
+        self.pages = Path("output") if self.quick else ROOT / "docs"
+        (self.pages / "results").mkdir(parents=True, exist_ok=True)
+
+    def size(self, full, quick):
+        return quick if self.quick else full
+
+    def table(self, name, rows):
+        text = f"{markdown(rows)}\n\n{provenance()}\n"
+        (self.pages / "results" / f"{name}.md").write_text(text, encoding="utf-8")
+        print(text)
+
+    def figure(self, name, figure):
+        figure.savefig(self.pages / "results" / f"{name}.png", dpi=100)
+
+
+def markdown(rows):
+    table = pd.DataFrame(rows).fillna("")
+    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def provenance():
+    script = Path(sys.argv[0]).resolve().relative_to(ROOT).as_posix()
+    cpu_info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpu_info.read_text() if cpu_info.exists() else "")
+    cpu = re.sub(r"\((R|TM)\)", "", model[1]) if model else platform.machine()
+    return (
+        f"From `bash run.sh python {script}` on {os.cpu_count()} cores ({cpu}), with torch "
+        f"{torch.__version__} and scikit-learn {sklearn.__version__}."
+    )
