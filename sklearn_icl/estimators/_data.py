@@ -42,7 +42,7 @@ class TrainingData:
     validation: Examples | None
     n_prompts: int | None  # None for a stream
     contents: tuple[np.ndarray, ...] = ()  # all that the source reads, to identify a checkpoint
-    sparsity_prior: float = 0.0
+    sparsity_prior: float = 0.0  # the strength of an L1 penalty; fresh prompts need none
 
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
@@ -130,9 +130,9 @@ def from_arrays(
         training, validation = rows[~held], read_some(rows[held], _MAX_HELD_OUT)
     source = RowSource(read, training, int(rng.integers(2**31)))
     sample = read_some(training, _MAX_SAMPLE)
-    return TrainingData(
-        slots, source, sample, validation, len(rows), (X, y_slots, weights, training)
-    )
+    contents = (X, y_slots, weights, training)
+    n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
+    return TrainingData(slots, source, sample, validation, len(rows), contents, 1 / int(n_tasks))
 
 
 def from_tasks(

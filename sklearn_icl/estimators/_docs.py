@@ -20,11 +20,12 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     max_steps : int or "auto", default="auto"
         Optimiser steps. "auto" grows with the square root of T.
     batch_size : int or "auto", default="auto"
-        Prompts in a step. "auto" is between 8 and 128, by the size of a prompt.
+        Prompts in a step. "auto" is between 4 and 128, by the size of a prompt.
     learning_rate : float or "auto", default="auto"
         AdamW's peak rate. "auto" depends on the network and its width.
     weight_decay : float or "auto", default="auto"
         AdamW's decay of the weight matrices. "auto" is 0.1, and 0 for the paper architecture.
+        Unless it is 0, the standard networks also get an L1 penalty of 1 / T on feature weights.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, or under 50 prompts, every prompt is trained on.

@@ -100,7 +100,7 @@ class ICLMLPClassifier(BaseICLClassifier):
                 )
 
     def _pace(self) -> Pace:
-        return Pace(0.005, 20) if self.architecture == "standard" else Pace(0.01, 25)
+        return Pace(0.005, 20, 12) if self.architecture == "standard" else Pace(0.01, 25)
 
     def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
         name = "StandardMLP" if self.architecture == "standard" else "PaperMLP"

@@ -16,7 +16,8 @@ from .._training.trainer import Plan
 from .._utils import Seed, as_generator, check_integer, check_number, check_option, is_auto
 from ._data import TrainingData
 
-_MAX_TARGETS = 24
+_MAX_TARGETS = 24  # in a prompt
+_MIN_STEP_TARGETS, _STEP_TARGETS, _STEP_BUDGET = 16, 416, 2**20
 _STREAM_EQUIVALENT = 100_000  # a stream trains as long as this many stored prompts would
 
 
@@ -26,6 +27,7 @@ class Pace:
 
     learning_rate: float
     steps_per_root_prompt: float
+    cost_per_class_and_feature: float = 0  # of a target, relative to one attention weight
 
 
 def fit_generator(random_state: Seed, checkpoint: Any) -> np.random.Generator:
@@ -79,12 +81,15 @@ def make_plan(
 ) -> Plan:
     pace, layout, n_prompts = estimator._pace(), data.slots.layout, data.n_prompts
     length = layout.n_context + 1
-    n_targets = min(length, _MAX_TARGETS) if exchangeable else 1
+    # Long contexts, many classes and many features make a target dear, and a step then has fewer.
+    cost = length * (layout.n_classes + layout.n_features / 4) + layout.n_classes * (
+        pace.cost_per_class_and_feature * layout.n_features
+    )
+    step_targets = max(_MIN_STEP_TARGETS, min(_STEP_TARGETS, int(_STEP_BUDGET / cost)))
+    n_targets = min(length, _MAX_TARGETS, step_targets // 4) if exchangeable else 1
     batch_size = estimator.batch_size
     if is_auto(batch_size):
-        # About 400 targets a step, and fewer where long contexts and many classes make them dear.
-        pairs = n_targets * length * (layout.n_classes + layout.n_features / 4)
-        batch_size = max(8, min(128, 416 // n_targets, int(2**20 / pairs)))
+        batch_size = min(128, step_targets // n_targets)
 
     if steady and n_prompts is not None:
         n_steps = -(-n_prompts // batch_size)
@@ -105,7 +110,7 @@ def make_plan(
         targets=Targets(layout.n_classes, n_targets, exchangeable),
         learning_rate=float(learning_rate),
         weight_decay=float(weight_decay),
-        sparsity_prior=data.sparsity_prior,
+        sparsity_prior=data.sparsity_prior if weight_decay and not steady else 0.0,
         average_weights=standard,
         steady=steady,
         projection=_projection(estimator.constraints, 0 if continues else n_steps // 2),

@@ -38,20 +38,44 @@ def _sum_by_class(attention: Tensor, context: Context) -> Tensor:
     return (weighted @ context.labels).unflatten(1, attention.shape[1:3]).permute(0, 2, 3, 1)
 
 
+class HeadProjection(nn.Module):
+    """A learned map of the embedding, plus the scaled features themselves, dealt out to the heads.
+
+    Attention thus starts from plain distances, and weight decay pulls it back towards them.
+    """
+
+    dealt: Tensor
+
+    def __init__(
+        self, n_features: int, size: int, n_out: int, gain: float, generator: torch.Generator | None
+    ) -> None:
+        super().__init__()
+        self.learned = linear(size, n_out, generator, 0.3 * gain)
+        self.scales = nn.Parameter(torch.full((n_out,), gain))
+        dealt = torch.arange(n_out)[:, None] % n_features == torch.arange(size)
+        self.register_buffer("dealt", dealt.float(), persistent=False)
+
+    def forward(self, embedded: Tensor) -> Tensor:
+        weight = torch.addcmul(self.learned.weight, self.scales[:, None], self.dealt)
+        return nn.functional.linear(embedded, weight, self.learned.bias)
+
+
 class NeighbourAttention(nn.Module):
     """Gaussian-kernel attention: how much of each class lies near the target, for each head."""
 
     def __init__(
-        self, size: int, n_heads: int, head_size: int, generator: torch.Generator | None
+        self, n_features: int, size: int, heads: tuple[int, int], generator: torch.Generator | None
     ) -> None:
         super().__init__()
-        self.n_heads = n_heads
-        self.keys = linear(size, n_heads * head_size, generator, head_size**-0.5, bias=False)
+        self.heads = n_heads, head_size = heads
+        self.keys = HeadProjection(
+            n_features, size, n_heads * head_size, head_size**-0.5, generator
+        )
         self.prior_mass = zeros(n_heads)
 
     def forward(self, context: Context) -> list[Tensor]:
         keys, queries = (
-            self.keys(x).unflatten(2, (self.n_heads, -1)).transpose(1, 2)  # (B, H, N or Q, size)
+            self.keys(x).unflatten(2, self.heads).transpose(1, 2)  # (B, H, N or Q, size)
             for x in (context.examples, context.queries)
         )
         scores = 2 * queries @ keys.mT - keys.square().sum(3)[:, :, None]
@@ -67,11 +91,11 @@ class ClassMeanAttention(nn.Module):
     """Uniform attention within each class: how far the target is from its shrunken mean."""
 
     def __init__(
-        self, size: int, n_heads: int, head_size: int, generator: torch.Generator | None
+        self, n_features: int, size: int, heads: tuple[int, int], generator: torch.Generator | None
     ) -> None:
         super().__init__()
-        self.heads = (n_heads, head_size)
-        self.values = linear(size, n_heads * head_size, generator)
+        self.heads = n_heads, head_size = heads
+        self.values = HeadProjection(n_features, size, n_heads * head_size, 1.0, generator)
         self.prior_count = zeros(n_heads)
 
     def forward(self, context: Context) -> list[Tensor]:
@@ -84,7 +108,9 @@ class ClassMeanAttention(nn.Module):
         scores = queries.transpose(1, 2) @ values.unflatten(2, self.heads).permute(0, 2, 3, 1)
         products = _sum_by_class(scores, context) / counts
         distance = queries.square().sum(3)[:, :, None] - 2 * products + norms
-        return [distance / self.heads[1], norms.expand_as(distance) / self.heads[1]]
+        # Differences between classes stay in units of log-likelihood, however large the head.
+        contrast = (distance - distance.mean(2, keepdim=True)) / 4
+        return [contrast, distance / self.heads[1], norms.expand_as(distance) / self.heads[1]]
 
 
 class AttentionBlock(nn.Module):
@@ -93,17 +119,18 @@ class AttentionBlock(nn.Module):
     def __init__(
         self,
         *,
+        n_features: int,
         size: int,
         width: int,
         n_heads: int,
-        head_size: int,
         n_evidence: int,
         generator: torch.Generator | None,
     ) -> None:
         super().__init__()
-        self.neighbours = NeighbourAttention(size, n_heads, head_size, generator)
-        self.class_means = ClassMeanAttention(size, n_heads, head_size, generator)
-        self.read = linear(4 * n_heads + n_evidence, width, generator)
+        heads = (n_heads, max(4, min(n_features, width // 2)))
+        self.neighbours = NeighbourAttention(n_features, size, heads, generator)
+        self.class_means = ClassMeanAttention(n_features, size, heads, generator)
+        self.read = linear(5 * n_heads + n_evidence, width, generator)
         self.own_class = linear(width, 2 * width, generator)
         self.all_classes = linear(width, 2 * width, generator, 0.5, bias=False)
         self.write = linear(width, width, generator, 0.3)

@@ -128,10 +128,10 @@ class StandardTransformer(PromptNetwork):
         self.initial_state = linear(size, width, generator, 0.3)
         self.blocks = nn.ModuleList(
             AttentionBlock(
+                n_features=n_features,
                 size=size,
                 width=width,
                 n_heads=n_heads,
-                head_size=max(4, min(n_features, width // 2)),
                 n_evidence=8 if class_identity else 5,
                 generator=generator,
             )
