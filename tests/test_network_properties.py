@@ -13,7 +13,9 @@ from sklearn_icl.nn import (
     StandardMLP,
     StandardTransformer,
 )
+from sklearn_icl.nn._attention import Context
 from sklearn_icl.nn._base import Prompts
+from sklearn_icl.nn._latent import PerClassRegression
 
 STANDARD = [StandardTransformer, StandardMLP]
 P, K, N = 2, 3, 6
@@ -94,3 +96,21 @@ class TestStandardNetworks:
             alone = tokens[:, [*range(target), *range(target + 1, N), target]]
             alone[:, -1, P:] = 0
             assert_close(together[:, target], network(alone.flatten(1)))
+
+
+def test_the_regression_is_the_same_solved_over_examples_or_over_basis_functions():
+    generator = torch.Generator().manual_seed(0)
+    layer = PerClassRegression(5, rank=8, n_steps=3, generator=generator).double()
+    examples, queries, pooled, weights = (
+        torch.rand(shape, generator=generator, dtype=torch.float64)
+        for shape in ((2, 9, 5), (2, 4, 5), (2, 9, 3), (2, 4, 9))
+    )
+    labels = torch.eye(3, dtype=torch.float64)[pooled.argmin(2)]
+    weights[..., 6:] = 0
+    few, many = (
+        layer(
+            Context(examples[:, :n], labels[:, :n], queries, weights[..., :n], None), pooled[:, :n]
+        )
+        for n in (6, 9)
+    )
+    torch.testing.assert_close(few, many)

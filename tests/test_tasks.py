@@ -185,7 +185,7 @@ def test_holder_smoothness_at_every_scale(beta):
 @pytest.mark.parametrize("alpha", [0.3, 0.7, 1.0])
 def test_holder_small_values(alpha):
     family = HolderTasks(alpha=alpha)
-    proba = family.bayes_proba(family.sample(60_000, 1, random_state=0)[0])
+    proba = family.bayes_proba(family.sample(300_000, 1, random_state=0)[0])
     assert (proba[:, 0] < 0.01).mean() / (proba[:, 0] < 0.001).mean() == pytest.approx(
         10**alpha, rel=0.3
     )

@@ -41,7 +41,7 @@ class SparsityPrior(Callback):
         self.strength = strength
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.weights_ = net.module_.feature_weights()
+        self.weights_ = net.module_._feature_weights()
 
     def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
         for weight in self.weights_:

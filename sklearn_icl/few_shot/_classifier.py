@@ -46,7 +46,8 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
     n_context : int, default=8
         The longest training context. Further known rows are used by averaging over fixed subsets.
     n_members : int or "auto", default="auto"
-        Networks to average, each with other groups held out. "auto" is 5, or 1 from 5,000 groups.
+        Networks to average, each with other groups held out. "auto" is 5 up to about 11,000
+        rows, and falls to 1 at 150,000.
     random_state : int, Generator, RandomState or None, default=None
         With an int, fits are repeatable, whatever the order of the table's rows and columns.
 

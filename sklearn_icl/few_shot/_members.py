@@ -20,7 +20,7 @@ from ..prompts import PromptLayout
 from ._rows import ContextRule, KnownRows
 from ._source import PromptSampler
 
-_MANY_GROUPS = 5000  # from here on one network is nearly as good as several
+_STEP_GROWTH = 0.35  # rows of one group repeat each other, so steps grow slowly with rows
 # Members differ in their L1 penalty (divided by the number of groups), since tables do too.
 _PRIORS = (1.0, 0.3, 0.1, 1.0, 0.3)
 _QUERY_BLOCKS = (64, 16, 4, 1)
@@ -37,7 +37,8 @@ def fit_members(
 ) -> list[Any]:
     """Fit networks that each hold out a different fold of the groups."""
     n_groups, n_rows = len(rows.ids), len(rows.labels)
-    n_members = n_members or (len(_PRIORS) if n_groups < _MANY_GROUPS else 1)
+    # Large tables gain less from averaging, and their networks share about the same total of steps.
+    n_members = n_members or int(np.clip(130 / n_rows**_STEP_GROWTH, 1, len(_PRIORS)))
     layout = PromptLayout(rows.features.shape[1], len(classes), rule.n_context)
     check_layout_size(layout)
     template = _for_tables(estimator, rule, n_rows)
@@ -88,11 +89,11 @@ def _for_tables(estimator: Any, rule: ContextRule, n_rows: int) -> Any:
     """Settle the estimator's "auto" parameters, where a table answers them better than a test."""
     if rule.ordered and not is_auto(estimator.exchangeable) and estimator.exchangeable:
         raise ValueError("With order=, rows must not see later ones: leave exchangeable at 'auto'.")
+    steps = estimator._pace().steps_per_root_prompt * n_rows**_STEP_GROWTH
     answers = {
         "exchangeable": not rule.ordered,
         "symmetric_classes": False,
-        # Rows of one group repeat each other, so steps grow more slowly than for prompts.
-        "max_steps": min(2000, math.ceil(estimator._pace().steps_per_root_prompt * n_rows**0.35)),
+        "max_steps": min(2000, math.ceil(steps)),
     }
     chosen = {name: value for name, value in answers.items() if is_auto(getattr(estimator, name))}
     return clone(estimator).set_params(**chosen)

@@ -51,7 +51,7 @@ class PromptNetwork(nn.Module):
         """Return the (B, Q, K) input of the floor."""
         raise NotImplementedError
 
-    def feature_weights(self) -> list[Tensor]:
+    def _feature_weights(self) -> list[Tensor]:
         """Return the matrices that decide which features matter, for a sparsity prior."""
         return []
 

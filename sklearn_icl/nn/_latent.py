@@ -93,7 +93,8 @@ class SharedRegression(nn.Module):
 
 def _posterior_covariance(curvature: Tensor) -> Tensor:
     """Invert ``I + curvature``; the jitter keeps that possible when rounding swallows the I."""
-    jitter = 1e-6 * curvature.detach().diagonal(dim1=2, dim2=3).sum(2)[..., None, None]
+    trace = curvature.detach().diagonal(dim1=2, dim2=3).sum(2)[..., None, None]
+    jitter = 8 * torch.finfo(curvature.dtype).eps * trace
     identity = torch.eye(curvature.shape[2], dtype=curvature.dtype, device=curvature.device)
     return torch.linalg.inv_ex(curvature + (1 + jitter) * identity).inverse
 

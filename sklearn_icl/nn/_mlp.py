@@ -102,7 +102,7 @@ class StandardMLP(PromptNetwork):
             return output[..., 0] + output[..., 1] @ self.crosstalk
         return output[..., 0]
 
-    def feature_weights(self) -> list[Tensor]:
+    def _feature_weights(self) -> list[Tensor]:
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
     def _canonical_context(self, curved: Tensor, prompts: Prompts) -> Tensor:

@@ -163,7 +163,7 @@ class StandardTransformer(PromptNetwork):
             logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
         return logits + self.shortcuts[0] * shift + self.readout(state)[..., 0]
 
-    def feature_weights(self) -> list[Tensor]:
+    def _feature_weights(self) -> list[Tensor]:
         size = self.embedding.size
         readers = [m for m in self.modules() if isinstance(m, nn.Linear) and m.in_features == size]
         layers = dict.fromkeys([self.embedding.additive, self.embedding.gated, *readers])

@@ -1,0 +1,52 @@
+"""The code in the README, the manual and the examples runs.
+
+Training is cut to a few steps, so this checks the calls and not the figures that they print.
+"""
+
+import re
+import runpy
+from pathlib import Path
+
+import joblib
+import matplotlib
+import pytest
+
+from sklearn_icl.estimators import _settings
+
+ROOT = Path(__file__).parents[1]
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if PYTHON_BLOCK.search(page.read_text(encoding="utf-8"))
+]
+matplotlib.use("agg")
+
+
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_settings, "planned_steps", lambda *_: 1)
+    with joblib.parallel_config(backend="sequential"):
+        yield
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs(page):
+    namespace = {"__name__": "manual"}
+    for block in PYTHON_BLOCK.findall(page.read_text(encoding="utf-8")):
+        exec(compile(block, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("name", ["diagnostics", "digits_episodes", "few_shot_table"])
+def test_an_example_saves_its_picture(name):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert Path(f"output/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_map_of_the_paper_names_tests_that_exist():
+    text = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/test_*.py"))
+    named = set(re.findall(r"`(test_\w+)`", text))
+    assert named
+    assert named <= set(re.findall(r"def (test_\w+)", source))
