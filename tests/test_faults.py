@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, GradientNormClipping
 from tables import customers, few_shot
 
 from sklearn_icl import ICLTransformerClassifier, PaperConstraints, make_prompts, split_prompts
@@ -87,7 +87,12 @@ def test_a_checkpoint_serves_only_its_own_fit(quick, prompts, tmp_path):
     X, y = prompts
     quick.set_params(checkpoint=tmp_path).fit(X, y)
     (file,) = tmp_path.iterdir()
-    for labels, parameters in ((np.r_[(y[0] + 1) % 3, y[1:]], {}), (y, {"weight_decay": 0.5})):
+    for labels, parameters in [
+        (np.r_[(y[0] + 1) % 3, y[1:]], {}),
+        (y, {"weight_decay": 0.5}),
+        (y, {"skorch_callbacks": [GradientNormClipping(1e-9)]}),
+        (y, {"skorch_callbacks": [GradientNormClipping(0.1)]}),
+    ]:
         model = clone(quick).set_params(**parameters)
         fresh = clone(model).set_params(checkpoint=None).fit(X, labels)
         assert_array_equal(model.fit(X, labels).predict_proba(X), fresh.predict_proba(X))

@@ -1,5 +1,6 @@
 """A table, however it is spelled, gives the clean table's result or an error that says why."""
 
+import datetime
 import io
 
 import numpy as np
@@ -13,6 +14,7 @@ from tables import customers, few_shot
 
 from sklearn_icl.few_shot._encoding import encode_column, fit_column
 from sklearn_icl.few_shot._table import as_column
+from sklearn_icl.few_shot._values import category_key, identifier, interpret
 
 TABLE, Y = customers()
 TABLE.loc[::9, "price"] = np.nan
@@ -39,6 +41,8 @@ SAME_TABLE = {
     "pandas text": lambda t: pd.read_csv(as_csv(t), dtype=str),
     "polars": lambda t: pl.read_csv(as_csv(t), try_parse_dates=True),
     "polars text": lambda t: pl.read_csv(as_csv(t), infer_schema_length=0),
+    "R's exponent form": lambda t: t.assign(customer=t.customer.map("{:e}".format)),
+    "periods": lambda t: t.assign(day=t.day.dt.to_period("D")),
     "dict": lambda t: t.to_dict("list"),
 }
 
@@ -74,6 +78,7 @@ def test_context_labels_may_be_of_another_type():
         assert_array_equal(model.with_context(TABLE[:2], labels).predict_proba(TABLE[:6]), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*never saw")
 def test_unseen_categories_are_alike_and_extreme_numbers_are_valid(model):
     queries = pd.concat([TABLE[1:2]] * 4).assign(
         shop=["east", "west", "web", "web"], price=[0, 0, 1e30, -1e300]
@@ -103,6 +108,10 @@ BAD_TABLES = {
         price=t.price.map("{:.2f}".format).str.replace(".", ",")
     ),
     "column 'day'.*YYYY-MM-DD": lambda t: t.assign(day=t.day.dt.strftime("%d/%m/%Y")),
+    "column 'day' is '\\w+day, ": lambda t: t.assign(day=t.day.dt.strftime("%A, %B %d, %Y")),
+    "column 'price' is '.* kg'": lambda t: t.assign(price=t.price.map("{} kg".format)),
+    "call its collect": lambda t: pl.read_csv(as_csv(t)).lazy(),
+    "is a single value": lambda t: t.iloc[0].to_dict(),
     "column 'price' is inf": lambda t: t.fillna({"price": np.inf}),
     "too large to be an exact id": lambda t: t.assign(customer=t.customer + 1e17),
 }
@@ -123,6 +132,8 @@ def test_other_bad_input_is_refused_with_its_cause(model):
         model.with_context(TABLE[:2], ["buy", "steal"])
     with pytest.raises(ValueError, match="row 5 is None"):
         few_shot().fit(TABLE, np.where(TABLE.index == 5, None, Y))
+    with pytest.raises(ValueError, match="row 0 is nan"):
+        few_shot().fit(TABLE, [np.nan, *Y[1:]])
     with pytest.raises(ValueError, match="too few groups"):
         few_shot().fit(TABLE[:18], Y[:18])
     with pytest.raises(ValueError, match="single row"):
@@ -138,6 +149,51 @@ def test_other_bad_input_is_refused_with_its_cause(model):
 def test_a_leaking_feature_gets_a_warning(column, message):
     with pytest.warns(UserWarning, match=f"'extra' .*{message}"):
         few_shot(1).fit(TABLE.assign(extra=column), Y)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"customer": [*["NA"] * 6, *TABLE.customer[6:]]}, "'NA' counts as a real one"),
+        ({"customer": [*"aAbcde"] * 40}, "'A' and 'a' count as different"),
+        ({"customer": ["01", *TABLE.customer[1:].astype(str)]}, "'01' and '1' are read as one"),
+        ({"shop": [0, 1, 2, "unknown"] * 60}, "'unknown' among numbers"),
+    ],
+)
+def test_a_doubtful_spelling_gets_a_warning(change, message):
+    with pytest.warns(UserWarning, match=message):
+        few_shot(1).fit(TABLE.assign(**change), Y)
+
+
+def test_a_third_value_is_neither_of_two_categories():
+    encoder, _ = fit_column(as_column("x", [*"aab"] * 2), np.arange(6) % 2, 2, np.arange(6))
+    with pytest.warns(UserWarning, match="never saw, such as 'c'"):
+        encoded = encode_column(encoder, as_column("x", ["a", "b", "c", None]))
+    assert encoded.ravel().tolist() == [0, 1, 0.5, 0.5]
+
+
+def test_spellings_of_one_value_agree():
+    assert identifier(np.float32(1_000_001)) == "1000001"
+    assert identifier("1e+05") == identifier(100_000) != identifier("1e5")
+    assert category_key("Cafe\N{COMBINING ACUTE ACCENT}") == category_key("café")
+    assert interpret("08:30") == interpret(datetime.time(8, 30)) == 8.5 * 3600
+
+
+@pytest.mark.parametrize("order", [None, "day"])
+def test_zoned_times_agree_with_each_other_and_are_not_mixed_with_naive_ones(order):
+    zoned = TABLE.assign(day=TABLE.day.dt.tz_localize("Europe/Berlin"))
+    in_polars = pl.read_csv(as_csv(zoned), try_parse_dates=True)
+    in_polars = in_polars.with_columns(pl.col("day").dt.convert_time_zone("Asia/Tokyo"))
+    model, naive_model = (few_shot(1, order=order).fit(each, Y) for each in (zoned, TABLE))
+    assert_array_equal(model.predict_proba(in_polars), model.predict_proba(zoned))
+    for fitted, table in ((model, TABLE), (naive_model, zoned), (naive_model, in_polars)):
+        with pytest.raises(ValueError, match="with and without a time zone"):
+            fitted.predict(table)
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i"), (object, "b")])
+def test_labels_keep_their_type(dtype, kind):
+    assert few_shot(1).fit(TABLE, pd.Series(Y == "buy").astype(dtype)).classes_.dtype.kind == kind
 
 
 cells = st.one_of(

@@ -122,3 +122,9 @@ def test_preprocessor_imputes(ragged):
 def test_preprocessor_refuses_plain_rows():
     with pytest.raises(ValueError, match="No prompt layout"):
         PromptPreprocessor(StandardScaler()).fit(np.random.default_rng(0).random((20, 12)))
+
+
+def test_data_frames_must_agree_on_their_columns():
+    context = pd.DataFrame({"a": [1.0, 2.0], "b": [10.0, 20.0]})
+    with pytest.raises(ValueError, match="same columns in the same order"):
+        make_prompts(context, [0, 1], context[["b", "a"]], classes=[0, 1])

@@ -16,6 +16,11 @@ _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.8
 
 
+def without_names(callbacks: list[Any]) -> list[Any]:
+    """skorch takes callbacks, or pairs of a name and a callback."""
+    return [each[1] if isinstance(each, tuple | list) else each for each in callbacks]
+
+
 class Schedule(Callback):
     """Warm the learning rate up, hold it, then lower it linearly to zero at the last step."""
 

@@ -1,13 +1,15 @@
 """Save a training run after every epoch, and resume it exactly."""
 
+import re
 import secrets
 from pathlib import Path
 from typing import Any
 
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler, ParamMapper
 from skorch.utils import to_device
 
 from .._files import FilePath, read_file, write_file
+from .callbacks import without_names
 from .continuation import Continuation, to_arrays, to_tensors
 
 
@@ -52,6 +54,22 @@ def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
         for _, callback in net.callbacks_
         for name in getattr(callback, "checkpointed", ())
     }
+
+
+def steering_settings(callbacks: list[Any]) -> list[Any]:
+    """Describe those of skorch's callbacks that change the result; adding a logger must not."""
+    steering = (EarlyStopping, GradientNormClipping, LRScheduler, ParamMapper)
+    return [
+        (type(callback).__name__, name, getattr(value, "__name__", None) or _plain_repr(value))
+        for callback in without_names(callbacks)
+        if isinstance(callback, steering)
+        for name, value in sorted(callback.get_params(deep=False).items())
+    ]
+
+
+def _plain_repr(value: Any) -> str:
+    """Leave out memory addresses, which differ in the next process."""
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def checkpoint_folder(path: FilePath) -> Path:

@@ -17,6 +17,7 @@ from .callbacks import (
     Progress,
     Schedule,
     SparsityPrior,
+    without_names,
 )
 from .checkpoint import Checkpoint
 from .constraints import Project
@@ -115,7 +116,7 @@ def _validation_batches(validation: Examples, plan: Plan) -> ValidationBatches:
 def _callbacks(plan: Plan, epoch_steps: int, *, validates: bool) -> list[Any]:
     ours: list[Any] = [SparsityPrior(plan.sparsity_prior)] if plan.sparsity_prior else []
     ours.append(ClipGradients())
-    theirs = [each[1] if isinstance(each, tuple | list) else each for each in plan.user_callbacks]
+    theirs = without_names(plan.user_callbacks)
     if not plan.steady and not any(isinstance(each, LRScheduler) for each in theirs):
         ours.append(Schedule(plan.n_steps))
     if plan.average_weights:

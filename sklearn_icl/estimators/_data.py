@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,22 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return class labels as a vector, naming the row of a missing one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
+    # Left to NumPy, a NaN among strings would become text, and nullable integers floats.
+    if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
+        y = y.to_list()
+    labels = column_or_1d(
+        np.array(y, dtype=object) if isinstance(y, list | tuple) else y, warn=True
+    )
     check_present(labels, name, "label")
-    if labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1:
-        raise ValueError(f"{name} mixes text and other labels. Convert them all to one type.")
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        if not all(isinstance(label, Real | np.bool_) for label in labels):
+            kinds = sorted({type(label).__name__ for label in labels})
+            raise ValueError(
+                f"Unknown label type: {name} mixes text and other labels, or has neither text nor "
+                f"numbers: it has {kinds}. Convert all labels to text or to integers."
+            )
+        labels = np.array(labels.tolist())
+        check_present(labels, name, "label")
     check_classification_targets(labels)
     return labels
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._training.checkpoint import checkpoint_folder
+from .._training.checkpoint import checkpoint_folder, steering_settings
 from .._training.trainer import Plan, train
 from .._utils import is_auto, row_chunks
 from .._version import __version__
@@ -108,7 +108,7 @@ def _checkpoint_file(estimator: Any, blueprint: Blueprint, plan: Plan, data: Tra
     """Name the file after all that decides the result, so that no other fit resumes from it."""
     recipe = replace(plan, projection=None, user_callbacks=[], device="", verbose=0)
     limits = estimator.constraints and estimator.constraints.get_params()
-    callbacks = [type(each).__name__ for each in plan.user_callbacks]
+    callbacks = steering_settings(plan.user_callbacks)
     digest = hashlib.sha256(repr((__version__, blueprint, recipe, limits, callbacks)).encode())
     for array in (*data.contents, *data.sample, *(data.validation or ())):
         for rows in row_chunks(len(array), array[:1].size):

@@ -20,7 +20,7 @@ from ..prompts import PromptLayout
 from ._encoding import encode_column, fit_column
 from ._members import fit_members, member_state, predict_members, restore_member
 from ._rows import ContextRule, KnownRows, positions
-from ._table import Columns, as_column
+from ._table import Columns, as_column, warn_of_doubtful_names
 from ._values import category_key, identifier
 
 _MIN_GROUPS = 5
@@ -77,7 +77,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
 
     __module__ = "sklearn_icl"  # the name that pickles record
     _fitted_attributes = (
-        *("_encoders", "_group", "_order", "_order_kind", "_rows", "_rule"),
+        *("_encoders", "_group", "_order", "_order_reading", "_rows", "_rule"),
         *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
     )
 
@@ -133,14 +133,14 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
             self._group = table.name_of(self.group, "group")
             self._order = None if self.order is None else table.name_of(self.order, "order")
             self._rule = ContextRule(n_context, ordered=self._order is not None)
-            self._order_kind, times = None, np.zeros(table.n_rows)
+            self._order_reading, times = None, np.zeros(table.n_rows)
             if self._order is not None:
-                times, self._order_kind = table.times(self._order)
+                times, self._order_reading = table.times(self._order)
             ids, groups = table.groups(self._group)
             self.classes_, labels = np.unique(_check_y(y, table), return_inverse=True)
             check_layout_size(PromptLayout(len(table.names), len(self.classes_), n_context))
             _check_groups(self._group, len(ids), table.n_rows)
-            _warn_of_similar_labels(self.classes_)
+            warn_of_doubtful_names("labels", self.classes_.tolist())
 
             names = sorted(set(table.names) - {self._group, self._order})
             fits = [fit_column(table[name], labels, len(self.classes_), groups) for name in names]
@@ -235,7 +235,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
                 )
         times = np.zeros(table.n_rows)
         if self._order is not None:
-            times, _ = table.times(self._order, self._order_kind)
+            times, _ = table.times(self._order, self._order_reading)
         encoded = [encode_column(encoder, table[encoder["name"]]) for encoder in self._encoders]
         return ids, groups, times, _side_by_side(encoded, table.n_rows)
 
@@ -258,7 +258,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
             "column_names": self.feature_names_in_,
             "group": self._group,
             "order": self._order,
-            "order_kind": self._order_kind,
+            "order_reading": self._order_reading,
             "n_context": self._rule.n_context,
             "encoders": self._encoders,
             "known_rows": dict(vars(self._rows)),
@@ -269,7 +269,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
         self.feature_names_in_ = state["column_names"]
         self.n_features_in_ = len(self.feature_names_in_)
         self._group, self._order = state["group"], state["order"]
-        self._order_kind = state["order_kind"]
+        self._order_reading = state["order_reading"]
         self._rule = ContextRule(state["n_context"], ordered=self._order is not None)
         self._encoders = state["encoders"]
         self._rows = KnownRows(**state["known_rows"])
@@ -307,16 +307,6 @@ def _check_groups(name: str, n_groups: int, n_rows: int) -> None:
             f"Every group in column {name!r} has a single row, so there is no context to learn "
             "from. Is it a row id?"
         )
-
-
-def _warn_of_similar_labels(classes: np.ndarray) -> None:
-    first_spelling: dict[str, Any] = {}
-    for label in classes.tolist():
-        other = first_spelling.setdefault(str(label).strip().casefold(), label)
-        if other != label:
-            message = f"The labels {other!r} and {label!r} are fitted as different classes."
-            warnings.warn(f"{message} Spell them alike if they are one.", stacklevel=3)
-            return
 
 
 def _side_by_side(encoded: list[np.ndarray], n_rows: int) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Turn a table's columns into numbers. A fitted encoder is a dict of plain values and arrays."""
 
-import warnings
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
+from ._suspicions import warn_of_leaks, warn_of_merges, warn_of_stray_text, warn_of_unseen
 from ._table import Column
 from ._values import category_key
 
@@ -17,7 +17,6 @@ _N_HASHES = 4
 _N_FOLDS = 5
 _PERIODS = np.array([365.2425, 7.0, 1.0])  # in days
 _CLIP = 1e6
-_MIN_ROWS_TO_SUSPECT = 30
 
 
 def fit_column(
@@ -27,7 +26,8 @@ def fit_column(
     encoder: Encoder = {"name": column.name, "kind": column.kind()}
     if encoder["kind"] == "category":
         keys, codes = column.keys(category_key)
-        _warn_of_merges(column, keys)
+        warn_of_merges(column, keys)
+        warn_of_stray_text(column)
         encoder |= _fit_categories(keys, codes, labels, n_classes)
         encoded = _encode_categories(encoder, keys)[codes]
         if "class_rates" in encoder:
@@ -36,25 +36,24 @@ def fit_column(
     else:
         values = column.numbers(encoder["kind"])
         encoder |= _fit_numbers(values, encoder["kind"])
+        if encoder["kind"] == "date":
+            encoder["clock"] = column.clock()
         encoded = _encode_numbers(encoder, values)
         distinct, codes = np.unique(values, return_inverse=True)
         dense = distinct[-1] - distinct[0] < 20 * len(values) or (np.diff(values) > 0).all()
         could_be_id = bool(encoder["kind"] == "number" and dense and (distinct % 1 == 0).all())
-    _warn_of_leaks(column.name, codes, labels, could_be_id)
+    warn_of_leaks(column.name, codes, labels, could_be_id)
     return encoder, encoded
 
 
 def encode_column(encoder: Encoder, column: Column) -> np.ndarray:
     if encoder["kind"] != "category":
-        return _encode_numbers(encoder, column.numbers(encoder["kind"]))
+        values = column.numbers(encoder["kind"])
+        if encoder["kind"] == "date":
+            column.clock(encoder["clock"])
+        return _encode_numbers(encoder, values)
     keys, codes = column.keys(category_key)
-    present = set(keys) - {""}
-    if len(present) > 1 and "class_rates" not in encoder and present.isdisjoint(encoder["keys"]):
-        warnings.warn(
-            f"No value of column {column.name!r}, such as {keys[-1]!r}, was seen in fit, which had "
-            f"{encoder['keys'][:5]}. Is it coded differently?",
-            stacklevel=2,
-        )
+    warn_of_unseen(encoder, keys, codes)
     return _encode_categories(encoder, keys)[codes]
 
 
@@ -90,7 +89,7 @@ def _fit_categories(
     keys: list[str], codes: np.ndarray, labels: np.ndarray, n_classes: int
 ) -> Encoder:
     if len(keys) <= _MAX_ONE_HOT:
-        # Of two categories one is redundant; the rarer keeps its column, so unseen means common.
+        # Of two categories one is redundant.
         kept = [int(np.bincount(codes).argmin())] if len(keys) == 2 else range(len(keys))
         return {"keys": keys, "one_hot": [keys[code] for code in kept]}
     one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=10).fit(
@@ -110,6 +109,8 @@ def _encode_categories(encoder: Encoder, keys: list[str]) -> np.ndarray:
     parts = [
         np.array([column_of.get(key, -1) for key in keys])[:, None] == np.arange(len(column_of))
     ]
+    if len(encoder["keys"]) == 2:  # in a single column, neither of the two is halfway
+        parts = [np.where([[key in encoder["keys"]] for key in keys], parts[0], 0.5)]
     if "class_rates" in encoder:
         # Hashes let attention match a query to context rows of the same category, seen or not.
         digests = (
@@ -141,32 +142,3 @@ def _cross_fitted_rates(
         own = groups % _N_FOLDS == fold
         rates[own] = _class_rates(codes[~own], labels[~own], n_classes, codes.max() + 1)[codes[own]]
     return rates
-
-
-def _warn_of_merges(column: Column, keys: list[str]) -> None:
-    spellings: dict[str, set[str]] = {}
-    for value in column.levels[0] if len(keys) < len(column.levels[0]) else []:
-        if isinstance(value, str):
-            spellings.setdefault(category_key(value), set()).add(" ".join(value.split()))
-    merged = [sorted(each) for key, each in spellings.items() if key and len(each) > 1]
-    if merged:
-        warnings.warn(
-            f"In column {column.name!r}, {merged[0]} are read as one category. Rename them if they "
-            "are different.",
-            stacklevel=2,
-        )
-
-
-def _warn_of_leaks(name: str, codes: np.ndarray, labels: np.ndarray, could_be_id: bool) -> None:
-    n_levels = codes.max() + 1
-    if len(codes) < _MIN_ROWS_TO_SUSPECT:
-        return
-    label_of = np.empty(n_levels, dtype=labels.dtype)
-    label_of[codes] = labels
-    if could_be_id and n_levels == len(codes):
-        problem = "looks like a row id: no value repeats"
-    elif n_levels <= len(codes) / 5 and labels.any() and (label_of[codes] == labels).all():
-        problem = "gives the label away: each of its values always has the same label"
-    else:
-        return
-    warnings.warn(f"Column {name!r} {problem}. Drop it unless it is a real feature.", stacklevel=2)

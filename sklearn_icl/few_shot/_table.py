@@ -1,20 +1,32 @@
 """Read pandas, polars and array tables column by column, without importing either library."""
 
 import datetime as dt
+import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from scipy.sparse import issparse
 
-from ._values import DECORATED_NUMBER, EPOCH, OTHER_DATE, Value, identifier, interpret
+from ._values import (
+    DECORATED_NUMBER,
+    EPOCH,
+    OTHER_DATE,
+    QUANTITY,
+    Value,
+    identifier,
+    interpret,
+    spells_missing,
+    utc_offset,
+)
 
 Kind = Literal["number", "date", "category"]
 _MAX_MIXED_LEVELS = 12  # up to here, values such as 1, 2 and "3+" are categories
 _ADVICE = {
-    "number": "Convert the column to numbers, with a decimal point and no units or separators",
+    "number": "Convert the column to numbers, with a decimal point and no units or separators, "
+    "or to true and false",
     "date": "Parse the column into dates, or write them as YYYY-MM-DD",
 }
 
@@ -24,6 +36,7 @@ class Column:
     name: str
     values: np.ndarray
     declared_categorical: bool
+    declared_zone: str | None  # polars hands over its zoned times as naive ones in UTC
 
     @cached_property
     def levels(self) -> tuple[list[Any], np.ndarray]:
@@ -62,8 +75,25 @@ class Column:
         if n_dates + sum(bool(OTHER_DATE.fullmatch(text)) for text in texts) > len(present) / 2:
             return "date"
         n_numbers += sum(bool(DECORATED_NUMBER.fullmatch(text)) for text in texts)
-        mostly = len(present) > _MAX_MIXED_LEVELS and n_numbers > 0.8 * len(present)
+        n_like = n_numbers + sum(bool(QUANTITY.fullmatch(text)) for text in texts)
+        mostly = len(present) > _MAX_MIXED_LEVELS and n_like > 0.8 * len(present)
         return "number" if mostly or n_numbers == len(present) else "category"
+
+    def clock(self, fitted: str | None = None) -> str:
+        """Say whether dates are "naive", "zoned" or "either"; the first two must not be mixed."""
+        clocks = {"naive"} if self.declared_zone is None else {"zoned"}
+        if self.values.dtype == object:
+            pairs = zip(self.levels[0], self.meanings, strict=True)
+            offsets = {utc_offset(value) for value, meaning in pairs if meaning is not None}
+            clocks = {"naive" if each is None else "zoned" for each in offsets - {dt.timedelta()}}
+        elif self.declared_zone == "UTC" or (self.values != self.values).all():
+            clocks = set()
+        if {"naive", "zoned"} <= clocks | {fitted}:
+            raise ValueError(
+                f"Column {self.name!r} has times both with and without a time zone, here or in "
+                "fit, so they cannot be compared. Give a zone to all or to none."
+            )
+        return clocks.pop() if clocks else "either"
 
     def numbers(self, kind: Kind) -> np.ndarray:
         """Return numbers, or dates as days since 1970, with NaN where missing."""
@@ -101,6 +131,8 @@ class Columns:
     def __init__(self, table: Any) -> None:
         if issparse(table):
             raise ValueError("Sparse matrices are not supported; pass a data frame or an array.")
+        if hasattr(type(table), "collect"):
+            raise ValueError("The table is lazy: call its collect() first.")
         if hasattr(table, "columns") or isinstance(table, Mapping):
             labels = list(table if isinstance(table, Mapping) else table.columns)
         else:
@@ -113,6 +145,11 @@ class Columns:
         if len(self._labels) < len(labels):
             raise ValueError(f"The table's column names must be distinct; got {labels}.")
         self.names = list(self._labels)
+        for label in labels:
+            if isinstance(table[label], str) or not hasattr(table[label], "__len__"):
+                raise ValueError(
+                    f"Column {label!r} is a single value. For one row, use lists of one."
+                )
         lengths = {len(table[label]) for label in labels}
         if len(lengths) != 1 or 0 in lengths:
             raise ValueError(
@@ -143,20 +180,34 @@ class Columns:
         ids, codes = column.keys(identifier)
         if ids[0] == "":
             raise column.error(codes == 0, "a missing group id. Give the row an id or drop it.")
+        warn_of_doubtful_names(f"group ids in column {name!r}", ids)
+        texts = {each.strip() for each in column.levels[0] if isinstance(each, str)}
+        for text in sorted(each for each in texts if each.startswith("0")):
+            if (plain := identifier(text)) != text and plain in texts:
+                message = f"The group ids {text!r} and {plain!r} are read as one."
+                warnings.warn(f"{message} Add a letter to them if they differ.", stacklevel=3)
+                break
         return ids, codes
 
-    def times(self, name: str, kind: Kind | None = None) -> tuple[np.ndarray, Kind]:
-        """Return the order column as numbers, and whether it holds numbers or dates."""
-        column = Column(name, self[name].values, declared_categorical=False)
-        kind = kind or column.kind()
-        if kind == "category":
-            raise ValueError(f"The order column {name!r} must hold numbers or dates, not text.")
-        times = column.numbers(kind)
+    def times(
+        self, name: str, fitted: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Return the order column as numbers, and its kind and clock, for reading later tables."""
+        column = replace(self[name], declared_categorical=False)
+        reading = fitted or {"kind": column.kind(), "clock": None}
+        if reading["kind"] == "category":
+            raise ValueError(
+                f"The order column {name!r} must hold numbers or dates, not other text. "
+                f"{_ADVICE['date']}."
+            )
+        times = column.numbers(reading["kind"])
+        if reading["kind"] == "date":
+            reading = reading | {"clock": column.clock(reading["clock"])}
         if np.isnan(times).any():
             raise column.error(
                 np.isnan(times), "a missing order value. Fill it in or drop the row."
             )
-        return times, kind
+        return times, reading
 
 
 def as_column(name: str, series: Any) -> Column:
@@ -166,4 +217,20 @@ def as_column(name: str, series: Any) -> Column:
     )
     if values.ndim != 1:
         raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
-    return Column(name, values, dtype.startswith(("categor", "enum", "dictionary")))
+    zone = getattr(getattr(series, "dtype", None), "time_zone", None)
+    return Column(name, values, dtype.startswith(("categor", "enum", "dictionary")), zone)
+
+
+def warn_of_doubtful_names(what: str, names: list[Any]) -> None:
+    """Labels and ids are taken as they are, since "NA" or "e" beside "E" may well be meant."""
+    first_spelling: dict[str, Any] = {}
+    for name in names:
+        other = first_spelling.setdefault(str(name).strip().casefold(), name)
+        if other != name:
+            problem = f"{other!r} and {name!r} count as different. Spell them alike if they are one"
+        elif spells_missing(name):
+            problem = f"{name!r} counts as a real one. Drop its rows if it means missing"
+        else:
+            continue
+        warnings.warn(f"Among the {what}, {problem}.", stacklevel=4)
+        return

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,22 +14,44 @@ from .._utils import is_missing
 Value = float | dt.datetime | str | None
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil"}
-_MISSING |= {"missing", "?", "-", "--", ".", "\\n"}
+_MISSING |= {"missing", "?", "-", "--", ".", "\\n", "#div/0!", "#value!", "#num!", "#ref!"}
 _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)")
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,100}(\.0*)?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+_EXPONENT_FORM = re.compile(r"\d(\.\d+)?[eE]\+\d\d")  # how R writes 100000
+_ISO_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d{8}t\d{4}).*")
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 OTHER_DATE = re.compile(
+    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
-    rf"|\d{{1,2}}[-. ]+{_MONTH}[-., ]+\d{{2,4}}|{_MONTH}[. ]+\d{{1,2}},? \d{{4}})([ t].*)?"
+    rf"|\d{{1,2}}[-. ]*{_MONTH}[-., ]*\d{{2,4}}|{_MONTH}[. ]+\d{{1,2}},? \d{{4}})([ t:].*)?"
 )
-DECORATED_NUMBER = re.compile(r"[-+(]?[$€£]? ?[-+]?\d[\d,.' ]*[%$€£)]?")
+_DIGITS = r"\d+([,.' ]\d{3})*([,.]\d+)?(e[-+]\d+)?"
+DECORATED_NUMBER = re.compile(rf"[-+(]?[$€£¥₹]? ?[-+]?{_DIGITS} ?[%$€£)]?")
+QUANTITY = re.compile(rf"(eur|usd|gbp|chf) ?-?{_DIGITS}|-?\d+[,.]\d+ ?[a-z°/]{{1,4}}")
 EPOCH = dt.datetime(1970, 1, 1)
 
 
 def interpret(value: Any) -> Value:
-    """Return a number, a naive UTC time, folded text, or None for a missing value."""
+    """Return a number, a naive time (in UTC if it had a zone), folded text, or None if missing."""
+    meaning = _parse(value)
+    if isinstance(meaning, dt.datetime):
+        wall_time = dt.datetime.combine(meaning.date(), meaning.time())
+        return wall_time - (meaning.utcoffset() or dt.timedelta())
+    return meaning
+
+
+def spells_missing(value: Any) -> bool:
+    return str(value).strip().casefold() in _MISSING
+
+
+def utc_offset(value: Any) -> dt.timedelta | None:
+    meaning = _parse(value)
+    return meaning.utcoffset() if isinstance(meaning, dt.datetime) else None
+
+
+def _parse(value: Any) -> Value:
     if is_missing(value):
         return None
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -38,19 +61,21 @@ def interpret(value: Any) -> Value:
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     if isinstance(value, dt.datetime):
-        return dt.datetime.combine(value.date(), value.time()) - (
-            value.utcoffset() or dt.timedelta()
-        )
+        return value
     if isinstance(value, dt.date):
         return dt.datetime.combine(value, dt.time())
+    if hasattr(value, "start_time"):  # a pandas Period
+        return value.start_time
     text = " ".join(_as_text(value).replace("\N{MINUS SIGN}", "-").split()).casefold()
     if text in _MISSING:
         return None
     if _NUMBER.fullmatch(text):
         return float(text)
+    if clock := _CLOCK.fullmatch(text):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
     if _ISO_DATE.fullmatch(text):
         try:
-            return interpret(dt.datetime.fromisoformat(text.upper()))
+            return dt.datetime.fromisoformat(text.upper())
         except ValueError:
             return text
     return _BOOLEANS.get(text, text)
@@ -71,9 +96,14 @@ def identifier(value: Any) -> str:
         return ""
     if isinstance(value, dt.date | np.datetime64):
         return str(interpret(value)).removesuffix(" 00:00:00")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
     text = _as_text(value).strip()
+    if _EXPONENT_FORM.fullmatch(text):
+        text = f"{Decimal(text):f}"
     return str(int(text.partition(".")[0])) if _WHOLE_NUMBER.fullmatch(text) else text
 
 
 def _as_text(value: Any) -> str:
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text)

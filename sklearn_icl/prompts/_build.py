@@ -55,6 +55,7 @@ def make_prompts(
     queries = _as_features(query_X, "query_X")
     if queries.ndim != 2:
         raise ValueError(f"query_X must have shape (T, p); got {queries.shape}.")
+    _check_column_names(context_X, query_X)
     examples, labels, lengths = _stack_contexts(context_X, context_y, *queries.shape)
 
     longest = int(lengths.max(initial=0))
@@ -129,6 +130,17 @@ def _as_features(values: Any, name: str) -> np.ndarray:
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+
+
+def _check_column_names(context_X: Any, query_X: Any) -> None:
+    """Features go by position, so data frames must agree on their columns' order."""
+    parts = [query_X, *(context_X if isinstance(context_X, list | tuple) else [context_X])]
+    orders = list(dict.fromkeys(tuple(each.columns) for each in parts if hasattr(each, "columns")))
+    if len(orders) > 1:
+        raise ValueError(
+            "The contexts and queries must have the same columns in the same order; got "
+            f"{list(orders[0])} and {list(orders[1])}."
+        )
 
 
 def _stack_contexts(
