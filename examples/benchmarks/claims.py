@@ -52,10 +52,13 @@ def summarise(display):
 
 
 def architectures():
-    figure, ax = plt.subplots(figsize=(7.5, 5), layout="constrained")
+    figure, ax = plt.subplots(figsize=(9.5, 4.5), layout="constrained")
     sizes = report.size([250, 1_000, 4_000, 16_000], [100, 150, 200])
     display = TaskScalingDisplay.from_estimator(
         MODELS, gaussian, n_tasks=sizes, n_context=12, ax=ax, **RUN
+    )
+    ax.legend(
+        loc="center left", bbox_to_anchor=(1, 0.5), title="slope [95% interval]", fontsize="small"
     )
     report.figure("claims_architectures", figure)
     return markdown(summarise(display))
