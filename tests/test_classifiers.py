@@ -173,3 +173,10 @@ def test_fit_tasks_draws_fresh_prompts_at_every_step(Classifier, tasks):
 def test_a_bad_parameter_is_named(prompts, parameter):
     with pytest.raises(ValueError, match=next(iter(parameter))):
         ICLTransformerClassifier(**parameter).fit(*prompts)
+
+
+def test_a_large_call_agrees_with_small_ones(quick, prompts):
+    X, y = prompts
+    proba = quick.fit(X, y).predict_proba(np.tile(X, (50, 1)))
+    np.testing.assert_allclose(proba, np.tile(quick.predict_proba(X), (50, 1)), atol=1e-6)
+    np.testing.assert_allclose(proba.sum(1), 1, atol=1e-12)

@@ -76,7 +76,7 @@ def test_public_signatures_are_pinned():
 @pytest.mark.parametrize(("name", "value"), public_objects().items(), ids=public_objects())
 def test_every_public_object_is_documented(name, value):
     reference = Path(__file__).parents[1] / "docs" / "reference.rst"
-    assert f"   {name}\n" in reference.read_text().replace("~", "")
+    assert f"   {name.removeprefix('sklearn_icl.')}\n" in reference.read_text().replace("~", "")
     assert inspect.getdoc(value)
     if inspect.isclass(value) and issubclass(value, BaseEstimator):
         lines = inspect.getdoc(value).splitlines()

@@ -149,13 +149,15 @@ def large_table():
     y = np.digitize(rng.normal(table.x0 + rng.normal(size=MANY // 20)[table.customer]), [-1, 1])
     model, before = FewShotClassifier(ours(), group="customer"), psutil.Process().memory_info().rss
     memory, time = memory_and_seconds(model.set_params(random_state=0).fit, table, y)
-    rate = MANY // 20 / seconds(model.predict_proba, table[: MANY // 20])
+    scattered, whole_groups = table[: MANY // 20], table[table.customer < MANY // 400]
+    rates = [len(rows) / seconds(model.predict_proba, rows) for rows in (scattered, whole_groups)]
     return [
         (
             "`FewShotClassifier`, a million rows in 50,000 groups",
             f"fits in {time:.0f} s, the process peaking at {(before + memory) / 1e9:.1f} GB",
         ),
-        ("its predictions, from about 20 known rows each", f"{rate:,.0f} rows a second"),
+        ("its predictions, about one query a group", f"{rates[0]:,.0f} rows a second"),
+        ("its predictions, about 20 queries a group", f"{rates[1]:,.0f} rows a second"),
     ]
 
 

@@ -22,6 +22,8 @@ from ._predict import Predictor
 from ._settings import Pace, check_parameters, fit_generator
 from ._trained import Trained
 
+_MIN_ROWS_FOR_FLOAT32 = 10_000
+
 
 class BaseICLClassifier(ClassifierMixin, StoredEstimator):
     # Without this a search would drop the groups that keep related prompts out of validation.
@@ -190,7 +192,10 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
         check_is_fitted(self)
         prompts = self._check_prompts(X, reset=False)
         check_layout(prompts, self.layout_)
-        predictor, columns = self._predictor(), self._trained.slots.labels.argsort()
+        # The paper's networks always get float64: hardmax can turn a rounding error into a jump.
+        fast = len(prompts) >= _MIN_ROWS_FOR_FLOAT32 and not self._trained.blueprint.is_paper
+        predictor = self._predictor(torch.float32 if fast else torch.float64)
+        columns = self._trained.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
             result[rows] = predictor.log_proba(*unflatten(prompts[rows], self.layout_))[:, columns]
@@ -253,7 +258,7 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
             X, y, None if is_auto(self.n_context) else int(self.n_context), classes
         )
 
-    def _predictor(self, dtype: torch.dtype = torch.float64) -> Predictor:
+    def _predictor(self, dtype: torch.dtype) -> Predictor:
         return Predictor(self.module_, self._trained.blueprint, self.device, dtype)
 
     def _adopt(self, trained: Trained) -> Self:

@@ -28,6 +28,10 @@ class Blueprint:
     name: str
     arguments: dict[str, Any]
 
+    @property
+    def is_paper(self) -> bool:
+        return self.name.startswith("Paper")
+
     def build(self, generator: torch.Generator) -> PromptNetwork:
         return _NETWORKS[self.name](**self.arguments, generator=generator)
 

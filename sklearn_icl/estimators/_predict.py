@@ -11,7 +11,7 @@ from ..nn._base import PromptNetwork, Prompts
 from ._networks import Blueprint
 
 _MIN_SHARED_RUN = 32
-_CHUNK_BUDGET = 2**23
+_CHUNK_BYTES = 2**26
 
 
 class Predictor:
@@ -51,13 +51,14 @@ class Predictor:
     def shared(self, context: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """Map contexts (B, N, p), their slots (B, N) and queries (B, Q, p) to (B, Q, K)."""
         n_prompts, n_queries, _ = queries.shape
+        budget = _CHUNK_BYTES // self.dtype.itemsize
         one, two = (self.blueprint.prompt_size(labels.shape[1] + 1, count) for count in (1, 2))
         # The paper's networks take one query at a time, and their size does not depend on Q.
-        query_size = two - one or _CHUNK_BUDGET
+        query_size = two - one or budget
         result = np.empty((n_prompts, n_queries, self.module.n_classes))
-        for some in row_chunks(n_queries, query_size, _CHUNK_BUDGET):
+        for some in row_chunks(n_queries, query_size, budget):
             size = one + (some.stop - some.start - 1) * query_size
-            for rows in row_chunks(n_prompts, size, _CHUNK_BUDGET):
+            for rows in row_chunks(n_prompts, size, budget):
                 features = np.concatenate([context[rows], queries[rows, some]], axis=1)
                 result[rows, some] = self._run(features, labels[rows])
         return result
@@ -72,7 +73,7 @@ class Predictor:
 
     def _shared_runs(self, features: np.ndarray, labels: np.ndarray) -> Iterator[slice]:
         """Yield the long runs of consecutive prompts that have the same context."""
-        if self.blueprint.name.startswith("Paper") or not labels.size:
+        if self.blueprint.is_paper or not labels.size:
             return
         same = (labels[1:] == labels[:-1]).all(1)
         if same.any():

@@ -92,9 +92,9 @@ def _fit_categories(
         # Of two categories one is redundant.
         kept = [int(np.bincount(codes).argmin())] if len(keys) == 2 else range(len(keys))
         return {"keys": keys, "one_hot": [keys[code] for code in kept]}
-    one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=10).fit(
-        codes[:, None]
-    )
+    least = max(10, len(codes) // 200)  # a rarer category would cost more than its column tells
+    one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=least)
+    one_hot.fit(codes[:, None])
     frequent = np.setdiff1d(one_hot.categories_[0], one_hot.infrequent_categories_[0])
     return {
         "keys": keys,

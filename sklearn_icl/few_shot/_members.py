@@ -23,7 +23,7 @@ from ._source import PromptSampler
 _STEP_GROWTH = 0.35  # rows of one group repeat each other, so steps grow slowly with rows
 # Members differ in their L1 penalty (divided by the number of groups), since tables do too.
 _PRIORS = (1.0, 0.3, 0.1, 1.0, 0.3)
-_QUERY_BLOCKS = (64, 16, 4, 1)
+_QUERY_BLOCKS = (64, 16, 8, 4, 3, 2, 1)
 _KINDS: dict[str, Any] = {"transformer": ICLTransformerClassifier, "mlp": ICLMLPClassifier}
 
 

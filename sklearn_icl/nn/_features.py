@@ -43,15 +43,17 @@ class FeatureScaler(nn.Module):
         return self
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        columns = features.flatten(0, -2).T.contiguous()
-        upper = torch.searchsorted(self.knots, columns).clamp(1, _N_KNOTS - 1)
-        low, high = self.knots.gather(1, upper - 1), self.knots.gather(1, upper)
-        share = ((columns - low) / (high - low).where(high > low, 1.0)).clamp(0, 1)
-        scores = self.scores.gather(1, upper - 1).lerp(self.scores.gather(1, upper), share)
-        z_scores = ((features - self.mean) / self.deviation).clamp(
-            -_MAX_DEVIATIONS, _MAX_DEVIATIONS
+        columns = (
+            features.flatten(0, -2).T.contiguous().clamp(self.knots[:, :1], self.knots[:, -1:])
         )
-        return scores.T.reshape(features.shape), z_scores
+        segments = torch.searchsorted(self.knots[:, 1:-1].contiguous(), columns)
+        widths, rises = self.knots.diff(), self.scores.diff()
+        widths = widths.where(widths > 0, 1.0)
+        share = (columns - self.knots.gather(1, segments)) / widths.gather(1, segments)
+        scores = torch.addcmul(self.scores.gather(1, segments), share, rises.gather(1, segments))
+        z_scores = (features - self.mean) / self.deviation
+        scores = scores.T.contiguous().view(features.shape)  # strided, it would slow every reader
+        return scores, z_scores.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 class SoftThresholds(nn.Module):
@@ -67,8 +69,10 @@ class SoftThresholds(nn.Module):
         self.sharpness = zeros(n_features * self.n_steps)
 
     def forward(self, scores: Tensor) -> Tensor:
-        offset = scores[..., None] - self.place.view(-1, self.n_steps)
-        return torch.tanh(offset * positive(3 * self.sharpness + 0.6).view(-1, self.n_steps))
+        # Flat, since broadcasting along a last dimension of four is slow.
+        offset = torch.stack([scores] * self.n_steps, dim=-1).flatten(-2) - self.place
+        steps = torch.tanh(offset * positive(3 * self.sharpness + 0.6))
+        return steps.unflatten(-1, (-1, self.n_steps))
 
 
 N_LAG_FEATURES = 4

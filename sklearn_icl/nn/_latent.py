@@ -72,8 +72,15 @@ class SharedRegression(nn.Module):
         """Return the logits' shift and its log-variance, each (B, Q, K)."""
         weights, labels, proba = context.weights, context.labels, pooled.softmax(2)
         basis = self._centred_basis(context.examples, proba)  # (B, N, K, rank)
-        curvature = weights @ ((basis * proba[..., None]).mT @ basis).flatten(2)
-        covariance = _posterior_covariance(curvature.unflatten(2, (self.shape[1], -1)))
+        weighted = basis * proba[..., None]
+        if weights.shape[1] == 1:  # one product for the context, not one for each example
+            weighted = weighted * weights.mT[..., None]
+            curvature = (weighted.flatten(1, 2).mT @ basis.flatten(1, 2))[:, None]
+        else:
+            curvature = (weights @ (weighted.mT @ basis).flatten(2)).unflatten(
+                2, (self.shape[1], -1)
+            )
+        covariance = _posterior_covariance(curvature)
         gradient = weights @ ((labels - proba)[..., None] * basis).sum(2)
         z = (covariance * gradient[:, :, None]).sum(3)  # (B, Q, rank)
         flat_basis = basis.transpose(1, 2).flatten(1, 2)  # (B, K * N, rank)
