@@ -41,7 +41,7 @@ def against_stock():
     risk, time = risk_and_seconds(model, tasks, T, 12)
     yield "default fit, T = 10,000", f"{time / stock_time:.2f} of stock's time"
     yield "its KL risk", f"{risk:.4f}; stock has {goal:.4f}"
-    for steps in report.size((10, 20, 40, 80), (2,)):
+    for steps in report.size((5, 10, 20, 40, 80), (2,)):
         risk, time = risk_and_seconds(ours(steps), tasks, T, 12)
         if risk <= goal:
             break
@@ -92,17 +92,17 @@ def skorch_overhead():
 def parallel_search():
     X, y = tasks.sample(2_000, 12, 0)
     grid = {"width": [16, 32], "depth": [1, 2]}
-    search = GridSearchCV(ours(200), grid, cv=2, refit=False, n_jobs=2)
+    search = GridSearchCV(ours(150), grid, cv=2, refit=False, n_jobs=2)
     with parallel_config("loky", inner_max_num_threads=1):
-        cold, warm = (seconds(search.fit, X, y) for _ in range(2))
+        cold, *warm = (seconds(search.fit, X, y) for _ in range(3))
     n_threads = torch.get_num_threads()
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        serial = seconds(search.set_params(n_jobs=1).fit, X, y)
+        serial = min(seconds(search.set_params(n_jobs=1).fit, X, y) for _ in range(2))
     torch.set_num_threads(n_threads)
     yield (
         "a search of 8 short fits, `n_jobs=2` against one thread",
-        f"{serial / warm:.2f} times faster; {serial / cold:.2f} counting the workers' start",
+        f"{serial / min(warm):.2f} times faster; {serial / cold:.2f} counting the workers' start",
     )
 
 

@@ -28,7 +28,7 @@ from .sources import Examples, PromptSource
 _N_EPOCHS = 20
 _MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _PATIENCE = 8
-_VALIDATION_TARGETS = 6000
+_VALIDATION_TARGETS_PER_STEP = 240
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ def train(
     batches = TrainingBatches(
         source, plan.targets, plan.batch_size, epoch_steps, first + plan.n_steps, plan.seed, first
     )
-    held_out = None if validation is None else _validation_batches(validation, plan)
+    held_out = None if validation is None else _validation_batches(validation, plan, epoch_steps)
     saver = [] if checkpoint is None else [Checkpoint(checkpoint)]
     net = make_net(
         module,
@@ -107,9 +107,10 @@ def train(
     return net, continuation
 
 
-def _validation_batches(validation: Examples, plan: Plan) -> ValidationBatches:
+def _validation_batches(validation: Examples, plan: Plan, epoch_steps: int) -> ValidationBatches:
     """Use as many targets a prompt as it takes to steady the loss, and no more."""
-    count = min(plan.targets.count, -(-_VALIDATION_TARGETS // len(validation.labels)))
+    n_targets = _VALIDATION_TARGETS_PER_STEP * min(epoch_steps, _MIN_EPOCH_STEPS)
+    count = min(plan.targets.count, -(-n_targets // len(validation.labels)))
     return ValidationBatches(validation, replace(plan.targets, count=count), 4 * plan.batch_size)
 
 

@@ -19,6 +19,7 @@ from ._networks import check_layout_size
 
 FLOAT32_LIMIT = 1e37
 _MIN_ROWS_TO_HOLD_OUT = 50
+_MAX_SPARSITY_PRIOR = 1e-3  # a stronger one removes learned features before they can pay off
 _MAX_HELD_OUT, _MAX_SAMPLE, _MAX_STREAM_SAMPLE = 10_000, 8192, 4096
 _MAX_NUMBERS = 2**23  # in any set of prompts that a fit keeps in memory
 
@@ -145,7 +146,8 @@ def from_arrays(
     sample = read_some(training, _MAX_SAMPLE)
     contents = (X, y_slots, weights, training)
     n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
-    return TrainingData(slots, source, sample, validation, len(rows), contents, 1 / int(n_tasks))
+    prior = min(1 / int(n_tasks), _MAX_SPARSITY_PRIOR)
+    return TrainingData(slots, source, sample, validation, len(rows), contents, prior)
 
 
 def from_tasks(

@@ -25,7 +25,8 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         AdamW's peak rate. "auto" depends on the network and its width.
     weight_decay : float or "auto", default="auto"
         AdamW's decay of the weight matrices. "auto" is 0.1, and 0 for the paper architecture.
-        Unless it is 0, the standard networks also get an L1 penalty of 1 / T on feature weights.
+        Unless it is 0, the standard networks also get an L1 penalty on their feature weights:
+        1 / T, or 1 over the number of groups, and at most 0.001.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, or under 50 prompts, every prompt is trained on.
