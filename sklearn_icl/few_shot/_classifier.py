@@ -59,7 +59,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
         The fitted networks.
     n_features_in_ : int
         The number of columns in the table, `group` and `order` included.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_columns,)
         Their names; for an array, their numbers.
 
     Examples
