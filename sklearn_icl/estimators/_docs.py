@@ -3,8 +3,8 @@
 PARAMETERS = """constraints : PaperConstraints, default=None
         Train inside the paper's constrained classes. Needs ``architecture="paper"``.
     n_context : int or "auto", default="auto"
-        N. "auto" infers it, and fits X without a prompt layout as plain rows, with a warning.
-        0 asks for plain rows.
+        The context length N. "auto" infers it, and fits X without a prompt layout as plain
+        rows, with a warning. 0 asks for plain rows.
     classes : array-like of shape (K,), default=None
         The labels, in slot order. By default slot k is the k-th label in sorted order.
     epsilon : float or "auto", default="auto"
@@ -58,7 +58,7 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
     history_ : skorch.history.History
         One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
     n_prompts_seen_ : int
-        T.
+        T, the number of prompts given so far.
     n_features_in_ : int
         d, the width of X.
     feature_names_in_ : ndarray of shape (d,)

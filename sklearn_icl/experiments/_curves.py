@@ -43,7 +43,7 @@ def risk_vs_tasks(
     n_tasks : sequence of int
         The values of T.
     n_context : int
-        N.
+        The context length, N.
     {shared}
 
     Returns
@@ -137,7 +137,7 @@ def risk_vs_context(
     tasks : task family
         Anything with ``sample`` and ``bayes_proba``.
     n_tasks : int
-        T.
+        The number of tasks, T.
     n_context : sequence of int
         The values of N.
     refit : bool, default=True
@@ -188,7 +188,7 @@ def risk_vs_pool_size(
     n_tasks : int
         The number of training prompts.
     n_context : int
-        N.
+        The context length, N.
     {shared}
 
     Returns

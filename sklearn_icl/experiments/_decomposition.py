@@ -55,7 +55,7 @@ def error_decomposition(
     n_tasks : sequence of int
         The values of T.
     n_context : int
-        N.
+        The context length, N.
     n_reference : int, default=100_000
         Training tasks for the approximation proxy.
     {shared}

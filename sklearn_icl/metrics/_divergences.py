@@ -29,7 +29,7 @@ def truncated_kl(
     p_pred : array-like of shape (T, K)
         Predicted class probabilities.
     truncation : float, default=30.0
-        B. The default never binds under the estimators' default floor, so it gives plain KL made
+        The cap B. The default never binds under the default floor, so it gives plain KL made
         finite. The paper's theorems need B >= 2. A small B rewards overconfidence.
     sample_weight : array-like of shape (T,), default=None
         Weights of the rows in the mean.

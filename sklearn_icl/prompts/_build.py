@@ -96,9 +96,9 @@ def split_prompts(
     X : array-like of shape (T, d)
         The prompts.
     n_context : int or "auto", default="auto"
-        N. By default it is inferred from X.
+        The context length N. By default it is inferred from X.
     n_classes : int or "auto", default="auto"
-        K. By default it is inferred from X.
+        The number of classes K. By default it is inferred from X.
 
     Returns
     -------

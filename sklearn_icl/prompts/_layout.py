@@ -33,6 +33,8 @@ class PromptLayout:
         What 0 and 1 became in each label slot, if a scaler was applied to the flat matrix.
     """
 
+    __module__ = "sklearn_icl.prompts"  # the name that pickles record
+
     n_features: int
     n_classes: int
     n_context: int

@@ -25,9 +25,9 @@ class PromptPreprocessor(TransformerMixin, BaseEstimator):
         Cloned, then fitted on all context examples and queries as one (n, p) matrix. One that
         requires a target is fitted on the context examples and their slot numbers.
     n_context : int or "auto", default="auto"
-        N. By default it is inferred from X.
+        The context length N. By default it is inferred from X.
     n_classes : int or "auto", default="auto"
-        K. By default it is inferred from X.
+        The number of classes K. By default it is inferred from X.
 
     Attributes
     ----------
@@ -47,6 +47,8 @@ class PromptPreprocessor(TransformerMixin, BaseEstimator):
     >>> X.shape, PromptPreprocessor(PCA(2)).fit_transform(X).shape
     ((50, 70), (50, 50))
     """
+
+    __module__ = "sklearn_icl"  # the name that pickles record
 
     def __init__(
         self,

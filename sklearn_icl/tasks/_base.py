@@ -38,7 +38,7 @@ class TaskFamily(ABC):
         Parameters
         ----------
         n_tasks : int
-            T.
+            The number of tasks, T.
         n_context : int
             N, the number of labelled examples in a prompt.
         random_state : int, Generator, RandomState or None, default=None

@@ -27,9 +27,9 @@ class BurstyClusterTasks(TaskFamily):
     Parameters
     ----------
     n_features : int, default=8
-        p.
+        The number of features, p.
     n_classes : int, default=32
-        K. Cluster c has label ``c % K``.
+        The number of classes K. Cluster c has label ``c % K``.
     n_clusters : int, default=2048
         A multiple of K. Cluster centres are standard normal.
     burstiness : int, default=4

@@ -19,9 +19,9 @@ class GaussianMixtureTasks(TaskFamily):
     Parameters
     ----------
     n_features : int, default=4
-        p.
+        The number of features, p.
     n_classes : int, default=3
-        K.
+        The number of classes, K.
     separation : float, default=1.0
         The standard deviation of the class means in each informative direction.
     class_prior : sequence of K floats, default=None

@@ -19,9 +19,9 @@ class DirichletHistogramTasks(TaskFamily):
     Parameters
     ----------
     n_features : int, default=2
-        p.
+        The number of features, p.
     n_classes : int, default=3
-        K.
+        The number of classes, K.
     n_bins : int, default=2
         Cells along each feature; the grid may have 65,536 cells in all.
     concentration : float, default=0.5

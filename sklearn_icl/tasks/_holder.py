@@ -28,9 +28,9 @@ class HolderTasks(TaskFamily):
     Parameters
     ----------
     n_features : int, default=1
-        p.
+        The number of features, p.
     n_classes : int, default=2
-        K.
+        The number of classes, K.
     beta : float, default=1.5
         The smoothness.
     alpha : float, default=1.0
