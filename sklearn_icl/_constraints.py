@@ -3,9 +3,10 @@
 from sklearn.base import BaseEstimator
 
 from ._utils import check_integer, check_number
+from .storage import PublicClass
 
 
-class PaperConstraints(BaseEstimator):
+class PaperConstraints(PublicClass, BaseEstimator):
     """Limits that keep a network with ``architecture="paper"`` in the classes of equations 3 and 5.
 
     They are enforced after every training step; the sparsity limits are approached gradually over
@@ -33,8 +34,6 @@ class PaperConstraints(BaseEstimator):
     >>> ICLMLPClassifier(architecture="paper", constraints=PaperConstraints(max_nonzero=200))
     ICLMLPClassifier(architecture='paper', constraints=PaperConstraints(max_nonzero=200))
     """
-
-    __module__ = "sklearn_icl"  # the name that pickles record
 
     def __init__(
         self,

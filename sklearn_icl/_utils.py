@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Count = TypeVar("Count", int, np.ndarray)
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:
@@ -72,6 +73,10 @@ def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slic
     step = max(1, budget // max(1, row_size))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def ceil_divide(numerator: Count, denominator: int) -> Count:
+    return (numerator + denominator - 1) // denominator
 
 
 def spread_rows(n_rows: int, limit: int) -> np.ndarray:

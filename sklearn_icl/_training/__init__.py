@@ -1,1 +1,28 @@
-"""Training through skorch: batch sources, the loss, stopping and constraints."""
+"""From a network's spec, data and frozen settings to a trained network, through skorch.
+
+`fitting` chooses the symmetries and builds the network; `settings` plans the run; `batches` cuts
+the data into steps; `trainer` assembles the skorch net, whose loss is in `net`.
+"""
+
+from .checkpoint import fit_generator
+from .data import StreamSource, TrainingData, affordable, from_arrays, hold_out
+from .fitting import continue_network, fit_network
+from .predict import Predictor, device_fault
+from .settings import Settings, planned_steps
+from .trained import Trained
+
+__all__ = [
+    "Predictor",
+    "Settings",
+    "StreamSource",
+    "Trained",
+    "TrainingData",
+    "affordable",
+    "continue_network",
+    "device_fault",
+    "fit_generator",
+    "fit_network",
+    "from_arrays",
+    "hold_out",
+    "planned_steps",
+]

@@ -6,68 +6,99 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import Dataset
+from skorch.dataset import Dataset
 
-from .sources import Examples, PromptSource
+from ..prompts import Examples
+from .data import PromptSource
 
 Batch = tuple[dict[str, torch.Tensor], torch.Tensor]
 
 _SHORTENED_SHARE = 0.25
 
 
-@dataclass(frozen=True)
-class Targets:
-    """How many of a prompt's examples are predicted.
+@dataclass(frozen=True, kw_only=True)
+class BatchRecipe:
+    """How prompts are varied, and how many of a prompt's examples are predicted.
 
-    The true query always is, and comes first. If the examples are exchangeable, the others are
-    as good a query, each predicted from the rest. If not, `count` is 1 and prompts are left as is.
+    The last example always is, and comes first among the targets. If the examples are
+    exchangeable, the others are as good a query, each predicted from the rest.
     """
 
-    n_classes: int
-    count: int
-    exchangeable: bool
+    n_targets: int = 1
+    shorten_contexts: bool = False
+    shuffle_examples: bool = False
+    shuffle_classes: bool = False
 
-    def batch(self, examples: Examples, rng: np.random.Generator, *, training: bool) -> Batch:
-        """Return the fields of `Prompts`, the targets' labels and weights, and the queries' y."""
-        features, labels, weights = examples
-        query = labels.shape[1] - 1
-        others = rng.permutation(query)[: self.count - 1]
+    def batch(self, examples: Examples, rng: np.random.Generator) -> Batch:
+        """Return the fields of `Prompts` with the weighted answers, and the queries' slots."""
+        if self.shuffle_examples:
+            examples = examples.shuffled(rng)
+        if self.shuffle_classes:
+            examples = examples.renamed(rng)
+        (features, labels, weights), real = examples, examples.real
+        n_prompts, query = len(labels), labels.shape[1] - 1
+        others = rng.permutation(query)[: self.n_targets - 1]
         targets = np.concatenate([[query], others])
-        context = labels if len(others) else labels[:, :-1]
-        visible = context >= 0
-        if training and self.exchangeable:
+        n_labelled = query + 1 if len(others) else query
+        visible = real[:, :n_labelled]
+        if self.shorten_contexts:
             # Hiding part of some contexts teaches every shorter length.
-            shortened = rng.random((len(labels), 1)) < _SHORTENED_SHARE
+            shortened = rng.random((n_prompts, 1)) < _SHORTENED_SHARE
             kept_share = np.where(shortened, rng.random(shortened.shape), 1.0)
             visible = visible & (rng.random(visible.shape) < kept_share)
-        real = labels[:, targets] >= 0
         arrays = {
             "features": features,
-            "labels": context[..., None] == np.arange(self.n_classes),
-            "visible": visible[:, None] & (targets[:, None] != np.arange(context.shape[1])),
-            "target_weights": real * (weights / real.sum(1))[:, None],
+            "labels": labels[:, :n_labelled],
+            "visible": visible[:, None] & (targets[:, None] != np.arange(n_labelled)),
+            "answers": labels[:, targets] * (weights / real[:, targets].sum(1))[:, None, None],
         }
         inputs = {name: torch.from_numpy(np.array(a, np.float32)) for name, a in arrays.items()}
         # skorch wants a row for each prompt in every field.
-        inputs["targets"] = torch.from_numpy(targets).expand(len(labels), -1)
-        inputs["target_labels"] = torch.from_numpy(labels[:, targets].clip(0))
-        return inputs, inputs["target_labels"][:, 0]
-
-
-class Batches(Dataset[Any]):
-    """A skorch dataset that makes whole batches, which is far faster than collating rows."""
-
-    def __iter__(self) -> Iterator[Batch]:
-        raise NotImplementedError
+        inputs["targets"] = torch.from_numpy(targets).expand(n_prompts, -1)
+        inputs["seed"] = torch.full((n_prompts,), int(rng.integers(2**31)))
+        return inputs, torch.from_numpy(labels[:, -1].argmax(1))
 
 
 @dataclass
-class TrainingBatches(Batches):
-    """Each iteration is one epoch: the next `epoch_steps` steps, up to `last_step`."""
+class FixedBatches(Dataset):
+    """The same prompts and targets at every iteration, in whole batches: collating rows is slow.
+
+    Scoring callbacks read them as ``X`` and ``y``, or as an array.
+    """
+
+    examples: Examples
+    recipe: BatchRecipe
+    batch_size: int
+
+    def __len__(self) -> int:
+        return len(self.examples.labels)
+
+    def __iter__(self) -> Iterator[Batch]:
+        rng = np.random.default_rng(0)
+        for start in range(0, len(self.examples.labels), self.batch_size):
+            yield self.recipe.batch(self.examples.take(slice(start, start + self.batch_size)), rng)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.X, dtype)
+
+    @property
+    def X(self) -> np.ndarray:
+        tokens = np.concatenate([self.examples.features, self.examples.labels], axis=2)
+        tokens[:, -1, self.examples.features.shape[2] :] = 0
+        return tokens.reshape(len(tokens), -1)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.examples.labels[:, -1].argmax(1)
+
+
+@dataclass
+class TrainingBatches(FixedBatches):
+    """A run's steps. To a callback that predicts for it, it is a sample of the training prompts."""
 
     source: PromptSource
-    targets: Targets
-    batch_size: int
+    training_recipe: BatchRecipe
+    validation: FixedBatches | None
     epoch_steps: int
     last_step: int
     seed: int
@@ -76,26 +107,8 @@ class TrainingBatches(Batches):
     def __len__(self) -> int:
         return self.epoch_steps * self.batch_size
 
-    def __iter__(self) -> Iterator[Batch]:
+    def next_epoch(self) -> Iterator[Batch]:
         for step in range(self.step, min(self.step + self.epoch_steps, self.last_step)):
             rng = np.random.default_rng([self.seed, step])
             self.step = step + 1
-            yield self.targets.batch(self.source.batch(step, self.batch_size), rng, training=True)
-
-
-@dataclass
-class ValidationBatches(Batches):
-    """The same held-out prompts and targets at every iteration."""
-
-    examples: Examples
-    targets: Targets
-    batch_size: int
-
-    def __len__(self) -> int:
-        return len(self.examples.labels)
-
-    def __iter__(self) -> Iterator[Batch]:
-        rng = np.random.default_rng(0)
-        for start in range(0, len(self), self.batch_size):
-            chunk = self.examples.take(slice(start, start + self.batch_size))
-            yield self.targets.batch(chunk, rng, training=False)
+            yield self.training_recipe.batch(self.source.batch(step, self.batch_size), rng)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any
+from typing import Any, Self
 
 import torch
 from skorch.callbacks import Callback
@@ -10,15 +10,8 @@ from torch import nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
-from .net import StopTraining
-
 _WARM_UP_STEPS = 20
 _DECAY_SHARE = 0.8
-
-
-def without_names(callbacks: list[Any]) -> list[Any]:
-    """skorch takes callbacks, or pairs of a name and a callback."""
-    return [each[1] if isinstance(each, tuple | list) else each for each in callbacks]
 
 
 class Schedule(Callback):
@@ -39,14 +32,14 @@ class Schedule(Callback):
             self.step_ += 1
 
 
-class SparsityPrior(Callback):
+class L1Penalty(Callback):
     """An L1 penalty on the feature weights, so that few tasks pick few features."""
 
     def __init__(self, strength: float) -> None:
         self.strength = strength
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.weights_ = net.module_._feature_weights()
+        self.weights_ = net.module_.penalised_weights()
 
     def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
         for weight in self.weights_:
@@ -59,74 +52,96 @@ class ClipGradients(Callback):
 
     def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
         parameters = [each for group in net.optimizer_.param_groups for each in group["params"]]
-        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        nn.utils.clip_grad_norm_(parameters, 1.0)
 
 
 class AverageWeights(Callback):
     """Keep a moving average of the weights, and put it in the module whenever that is not training.
 
     Validation, users' callbacks and the fitted model therefore all see the average, which lacks
-    most of the optimiser's noise.
+    most of the optimiser's noise. A weight that a callback sets or freezes stays as it was left.
     """
 
-    checkpointed = ("other_", "showing_average_")
+    checkpointed = ("average_", "live_")
 
     def __init__(self, decay: float = 0.99) -> None:
         self.decay = decay
 
+    def initialize(self) -> Self:
+        self.average_: dict[str, torch.Tensor] = {}
+        self.live_: dict[str, torch.Tensor] = {}  # empty unless the module holds the average
+        return self
+
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.weights_ = {name: each.detach() for name, each in net.module_.named_parameters()}
-        self.other_ = {name: each.clone() for name, each in self.weights_.items()}
+        self.weights_ = dict(net.module_.named_parameters())
+        self.average_ = {name: each.detach().clone() for name, each in self.weights_.items()}
         self.step_ = X.step
-        self.showing_average_ = False
 
     def on_batch_begin(self, net: Any, training: bool = False, **kwargs: Any) -> None:
-        self._show_average(not training)
+        if training:
+            self._show_live()
+        else:
+            self._show_average()
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training:
             # Early on, a short memory keeps the initial weights out of the average.
             update = get_ema_multi_avg_fn(min(self.decay, self.step_ / (self.step_ + 5)))
-            update(list(self.other_.values()), list(self.weights_.values()), None)
+            update([self.average_[name] for name in self.weights_], [*self.weights_.values()], None)
             self.step_ += 1
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        self._show_average(True)
+        self._show_average()
 
-    def _show_average(self, show: bool) -> None:
-        if show != self.showing_average_:
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        self._show_average()
+
+    @torch.no_grad()
+    def _show_average(self) -> None:
+        if not self.live_:
             for name, weight in self.weights_.items():
-                hidden, self.other_[name] = self.other_[name], weight.clone()
-                weight.copy_(hidden)
-            self.showing_average_ = show
+                self.live_[name] = weight.clone()
+                weight.copy_(self.average_[name])
+
+    @torch.no_grad()
+    def _show_live(self) -> None:
+        for name, live in self.live_.items():
+            weight, average = self.weights_[name], self.average_[name]
+            if weight.requires_grad and weight.equal(average):
+                weight.copy_(live)
+            else:
+                average.copy_(weight)
+        self.live_ = {}
 
 
 class KeepBest(Callback):
     """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights."""
 
-    checkpointed = ("best_loss_", "best_epoch_", "best_weights_")
+    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_")
 
-    def __init__(self, patience: int, first_epoch: int = 1) -> None:
+    def __init__(self, *, patience: int | None, first_epoch: int, restore: bool) -> None:
         self.patience = patience
         self.first_epoch = first_epoch
+        self.restore = restore
 
-    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.best_loss_, self.best_epoch_ = math.inf, self.first_epoch
+    def initialize(self) -> Self:
+        self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
         self.best_weights_: dict[str, torch.Tensor] | None = None
+        return self
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        if len(net.history) >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
-            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], len(net.history)
+        self.n_epochs_ += 1
+        if self.n_epochs_ >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
+            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], self.n_epochs_
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
         # Stopping here lets every other callback finish the previous epoch.
-        if len(net.history) - 1 - self.best_epoch_ >= self.patience:
-            net.history.pop()
-            raise StopTraining
+        if self.patience is not None and self.n_epochs_ - self.best_epoch_ >= self.patience:
+            raise KeyboardInterrupt
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
-        if self.best_weights_ is not None:
+        if self.restore and self.best_weights_ is not None:
             net.module_.load_state_dict(self.best_weights_)
 
 
@@ -152,16 +167,19 @@ class DivergenceCheck(Callback):
         if not all(each.isfinite().all() for each in net.module_.parameters()):
             self._fail(net, "the weights are not finite")
         epochs = net.history[self.first_epoch_ :]
-        start = max(epochs[0]["batches"][0]["train_loss"], math.log(len(net.classes_)))
         # The first epoch is left out: its first steps come before any damage.
         losses = [epoch["train_loss"] for epoch in epochs[1:] if "train_loss" in epoch]
-        if losses and min(losses) > 1.25 * start + 0.05:
+        if not losses:
+            return
+        start = max(epochs[0]["batches"][0]["train_loss"], math.log(len(net.classes_)))
+        if min(losses) > 1.25 * start + 0.05:
             self._fail(net, f"the loss went from {start:.3g} to {losses[-1]:.3g}")
 
     def _fail(self, net: Any, symptom: str) -> None:
         raise DivergedError(
-            f"Training diverged: {symptom}. Lower learning_rate (now {net.lr:g}). The paper "
-            "architecture also needs features near [0, 1]: use PromptPreprocessor(MinMaxScaler())."
+            f"Training diverged: {symptom}. Lower learning_rate (now {net.lr:g}). A network "
+            "that does not scale its input, such as the paper's, also needs features near [0, 1]: "
+            "use PromptPreprocessor(MinMaxScaler())."
         )
 
 
@@ -186,3 +204,6 @@ class Progress(Callback):
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
         self.bar_.close()
         del self.bar_
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # skorch's Checkpoint may pickle the net, and a bar holds an open stream

@@ -1,91 +1,126 @@
 """Save a training run after every epoch, and resume it exactly."""
 
-import re
+import hashlib
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from skorch.callbacks import Callback, EarlyStopping, GradientNormClipping, LRScheduler, ParamMapper
+import numpy as np
+from skorch.callbacks import Callback, EarlyStopping
 from skorch.utils import to_device
 
-from .._files import FilePath, read_file, write_file
-from .callbacks import without_names
+from .._utils import Seed, as_generator, row_chunks
+from .._version import __version__
+from ..nn import NetworkSpec, PromptNetwork, trial_logits
+from ..storage import FilePath, read_file, write_file
+from .batches import TrainingBatches
 from .continuation import Continuation, to_arrays, to_tensors
+from .data import TrainingData
+from .settings import Plan, Settings
+from .user_callbacks import describe, plain_repr, steering_settings
+
+_EARLY_STOPPING_STATE = ("misses_", "dynamic_threshold_", "best_epoch_", "best_model_weights_")
 
 
 class Checkpoint(Callback):
-    """Stores the weights, the continuation, and each callback's `checkpointed` attributes."""
+    """Stores the weights, the continuation, and each callback's `checkpointed` attributes.
+
+    When a callback ends the run, that end is stored beside the last whole epoch. It serves a later
+    call that has the same callback; any other goes on from the epoch.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def resume(self, net: Any) -> int:
-        """Put any saved run back into `net`, and return the number of steps that it has made."""
-        self.saved_ = _read(self.path) if self.path.exists() else None
-        if self.saved_ is None:
-            return 0
-        net.module_.load_state_dict(to_tensors(self.saved_["weights"]))
-        continuation = Continuation.from_plain(self.saved_["continuation"])
-        continuation.apply_to(net)
-        return continuation.step
+    def initialize(self) -> Self:
+        self.saved_: dict[str, Any] = {}
+        self.resumed_: dict[str, Any] = {}
+        return self
+
+    def resume(self, net: Any, batches: TrainingBatches) -> None:
+        """Put any saved run back into `net` and `batches`."""
+        self.descriptions_ = {name: describe(callback) for name, callback in net.callbacks_}
+        self.saved_ = _read(self.path) if self.path.exists() else {}
+        has_ended = self.saved_.get("stopped_by") in self.descriptions_.values()
+        if state := self.saved_.get("end" if has_ended else "epoch"):
+            net.module_.load_state_dict(to_tensors(state["weights"]))
+            continuation = Continuation.from_plain(state["continuation"])
+            continuation.apply_to(net)
+            self.resumed_, batches.step = state["callbacks"], continuation.step
+        if has_ended:
+            batches.last_step = batches.step
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        if self.saved_ is not None:
-            for key, (callback, name) in _attributes(net).items():
-                value = self.saved_["callbacks"][key]
-                if isinstance(value, dict):
-                    value = to_device(to_tensors(value), net.device)
-                setattr(callback, name, value)
+        for key, (callback, name) in _attributes(net).items():
+            value = self.resumed_.get(key, getattr(callback, name))
+            if key in self.resumed_ and isinstance(value, dict):
+                value = to_device(to_tensors(value), net.device)
+            setattr(callback, name, value)
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        values = {key: getattr(*attribute) for key, attribute in _attributes(net).items()}
-        contents = {
-            "weights": to_arrays(net.module_.state_dict()),
-            "continuation": Continuation.of(net, dataset_train.step).to_plain(),
-            "callbacks": {k: to_arrays(v) if isinstance(v, dict) else v for k, v in values.items()},
-        }
-        write_file(self.path, "checkpoint", contents)
+        self.saved_ = {"epoch": _state(net, dataset_train.step)}
+        write_file(self.path, "checkpoint", self.saved_)
+
+    def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        if net.stopped_by_ is not None:
+            end = {"stopped_by": self.descriptions_[net.stopped_by_], "end": _state(net, X.step)}
+            write_file(self.path, "checkpoint", self.saved_ | end)
+
+
+def _state(net: Any, step: int) -> dict[str, Any]:
+    values = {key: getattr(*attribute) for key, attribute in _attributes(net).items()}
+    return {
+        "weights": to_arrays(net.module_.state_dict()),
+        "continuation": Continuation.of(net, step).to_plain(),
+        "callbacks": {k: to_arrays(v) if isinstance(v, dict) else v for k, v in values.items()},
+    }
 
 
 def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
     """Their values are plain, or dicts of tensors."""
-    return {
-        f"{type(callback).__name__}.{name}": (callback, name)
-        for _, callback in net.callbacks_
-        for name in getattr(callback, "checkpointed", ())
-    }
+    found = {}
+    for callback_name, callback in net.callbacks_:
+        default = _EARLY_STOPPING_STATE if isinstance(callback, EarlyStopping) else ()
+        for name in getattr(callback, "checkpointed", default):
+            found[f"{callback_name}.{name}"] = callback, name
+    return found
 
 
-def steering_settings(callbacks: list[Any]) -> list[Any]:
-    """Describe those of skorch's callbacks that change the result; adding a logger must not."""
-    steering = (EarlyStopping, GradientNormClipping, LRScheduler, ParamMapper)
-    return [
-        (type(callback).__name__, name, getattr(value, "__name__", None) or _plain_repr(value))
-        for callback in without_names(callbacks)
-        if isinstance(callback, steering)
-        for name, value in sorted(callback.get_params(deep=False).items())
-    ]
+def checkpoint_file(
+    spec: NetworkSpec, network: PromptNetwork, plan: Plan, data: TrainingData, settings: Settings
+) -> Path | None:
+    """Name the file after all that decides the result, so that no other fit resumes from it."""
+    if settings.checkpoint is None or plan.single_pass:
+        return None
+    limits = settings.constraints and settings.constraints.get_params()
+    callbacks = steering_settings(settings.callbacks)
+    recipe = (__version__, spec, network, network.floor.epsilon, plan, limits, callbacks)
+    digest = hashlib.sha256(plain_repr(recipe).encode())
+    if not spec.is_shipped:  # its code may have been edited under the same name
+        logits = trial_logits(network, data.slots.layout.n_context)
+        digest.update(logits.numpy().round(3).tobytes())
+    for array in (*data.contents, *data.sample, *(data.validation or ())):
+        for rows in row_chunks(len(array), array[:1].size):
+            digest.update(array[rows].tobytes())
+    return _folder(settings.checkpoint) / f"{digest.hexdigest()[:32]}.safetensors"
 
 
-def _plain_repr(value: Any) -> str:
-    """Leave out memory addresses, which differ in the next process."""
-    return re.sub(r" at 0x\w+", "", repr(value))
+def fit_generator(random_state: Seed, checkpoint: FilePath | None) -> np.random.Generator:
+    """A fit without a random_state still needs the same random numbers to resume."""
+    if random_state is None and checkpoint is not None:
+        file = _folder(checkpoint) / "seed.safetensors"
+        if not file.exists():
+            write_file(file, "checkpoint", secrets.randbits(31))
+        random_state = _read(file)
+    return as_generator(random_state)
 
 
-def checkpoint_folder(path: FilePath) -> Path:
+def _folder(path: FilePath) -> Path:
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"checkpoint must name a folder, but {folder} is a file.")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def remembered_seed(path: FilePath) -> int:
-    """A fit without a random_state still needs the same random numbers to resume."""
-    file = checkpoint_folder(path) / "seed.safetensors"
-    if not file.exists():
-        write_file(file, "checkpoint", secrets.randbits(31))
-    return _read(file)
 
 
 def _read(path: Path) -> Any:

@@ -1,26 +1,14 @@
 """Keep a paper network inside the classes of equations 3 and 5 while it trains."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from skorch.callbacks import Callback
-from torch import Tensor, nn
+from torch import Tensor
 
-
-def head_parameters(module: Any) -> list[nn.Parameter]:
-    """The weights and shifts that count towards S."""
-    return list(module.head.parameters())
-
-
-def transformer_parameters(module: Any) -> list[nn.Parameter]:
-    """The weights that count towards S1."""
-    return [each for name, each in module.named_parameters() if not name.startswith("head.")]
-
-
-def bounded_parameters(module: Any) -> list[nn.Parameter]:
-    """Those that equation 5 bounds: layers 1 to L, but not W_0."""
-    return [*list(module.head.weights)[1:], *module.head.shifts]
+from .._constraints import PaperConstraints
+from ..nn import PaperNetwork
 
 
 class Project(Callback):
@@ -33,24 +21,21 @@ class Project(Callback):
 
     checkpointed = ("squared_gradients_",)
 
-    def __init__(
-        self,
-        weight_bound: float | None,
-        max_nonzero: int | None,
-        max_transformer_nonzero: int | None,
-        ramp_steps: int = 0,
-    ) -> None:
-        self.weight_bound = weight_bound
-        self.max_nonzero = max_nonzero
-        self.max_transformer_nonzero = max_transformer_nonzero
+    def __init__(self, limits: PaperConstraints, ramp_steps: int) -> None:
+        self.limits = limits
         self.ramp_steps = ramp_steps
 
+    def initialize(self) -> Self:
+        self.squared_gradients_: dict[str, Tensor] = {}
+        return self
+
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        network: PaperNetwork = net.module_
         self.step_ = X.step
-        self.bounded_ = bounded_parameters(net.module_)
+        self.bounded_ = network._bounded_parameters()
         budgets = {
-            "head": (head_parameters(net.module_), self.max_nonzero),
-            "transformer": (transformer_parameters(net.module_), self.max_transformer_nonzero),
+            "head": (list(network.head.parameters()), self.limits.max_nonzero),
+            "transformer": (network._transformer_parameters(), self.limits.max_transformer_nonzero),
         }
         self.budgets_ = [(part, group, n) for part, (group, n) in budgets.items() if n is not None]
         self.squared_gradients_ = {
@@ -70,9 +55,9 @@ class Project(Callback):
 
     @torch.no_grad()
     def _project(self, progress: float) -> None:
-        if self.weight_bound is not None:
+        if (bound := self.limits.weight_bound) is not None:
             for parameter in self.bounded_:
-                parameter.clamp_(-self.weight_bound, self.weight_bound)
+                parameter.clamp_(-bound, bound)
         for part, group, limit in self.budgets_:
             weights, average = _flat(group), self.squared_gradients_[part]
             # The same share goes at every step, however sparse the goal.

@@ -16,27 +16,31 @@ class Continuation:
     step: int
     moments: dict[str, dict[str, np.ndarray]]  # AdamW's state, by the parameter's name
     history: History
+    frozen: list[str]  # the parameters that a callback has taken out of training
 
     @classmethod
     def of(cls, net: Any, step: int) -> Self:
         state = net.optimizer_.state
-        named = net.module_.named_parameters()
+        named = list(net.module_.named_parameters())
         moments = {name: to_arrays(state[each]) for name, each in named if each in state}
-        return cls(step, moments, net.history)
+        frozen = [name for name, each in named if not each.requires_grad]
+        return cls(step, moments, net.history, frozen)
 
     def apply_to(self, net: Any) -> None:
         net.history = History(self.history)
         name_of = {each: name for name, each in net.module_.named_parameters()}
+        for parameter, name in name_of.items():
+            parameter.requires_grad_(name not in self.frozen)
         names = [name_of[each] for group in net.optimizer_.param_groups for each in group["params"]]
         state = {i: to_tensors(self.moments[n]) for i, n in enumerate(names) if n in self.moments}
         net.optimizer_.load_state_dict(net.optimizer_.state_dict() | {"state": state})
 
     def to_plain(self) -> dict[str, Any]:
-        return {"step": self.step, "moments": self.moments, "history": _record(self.history)}
+        return vars(self) | {"history": _record(self.history)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls(plain["step"], plain["moments"], History(plain["history"]))
+        return cls(**plain | {"history": History(plain["history"])})
 
 
 def to_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:

@@ -1,132 +1,142 @@
 """Assemble a skorch net and run it."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from skorch.callbacks import LRScheduler
+from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.utils import to_device
 
-from ..nn._base import PromptNetwork
-from .batches import Targets, TrainingBatches, ValidationBatches
+from .._utils import ceil_divide
+from ..nn import NetworkSpec, PromptNetwork
+from ..prompts import Examples
+from .batches import BatchRecipe, FixedBatches, TrainingBatches
 from .callbacks import (
     AverageWeights,
     ClipGradients,
     DivergenceCheck,
     KeepBest,
+    L1Penalty,
     Progress,
     Schedule,
-    SparsityPrior,
-    without_names,
 )
 from .checkpoint import Checkpoint
 from .constraints import Project
 from .continuation import Continuation
+from .data import TrainingData
 from .net import PromptNet
-from .sources import Examples, PromptSource
+from .settings import Plan, Settings
+from .user_callbacks import without_names, working_copy
 
-_N_EPOCHS = 20
+_MIN_EPOCHS, _MAX_EPOCHS = 4, 20
 _MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _PATIENCE = 8
-_VALIDATION_TARGETS_PER_STEP = 240
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """Everything about a training run but the network and the data."""
-
-    n_steps: int
-    batch_size: int
-    targets: Targets
-    learning_rate: float
-    weight_decay: float
-    sparsity_prior: float
-    average_weights: bool
-    steady: bool  # one epoch at a constant rate, for partial_fit
-    projection: Project | None
-    user_callbacks: list[Any]
-    device: str
-    verbose: int
-    seed: int
-
-
-def make_net(module: PromptNetwork, **settings: Any) -> PromptNet:
-    return PromptNet(
-        module,
-        criterion=torch.nn.NLLLoss,
-        optimizer=torch.optim.AdamW,
-        optimizer__betas=(0.9, 0.99),
-        optimizer__fused=True,
-        classes=list(range(module.n_classes)),
-        predict_nonlinearity=torch.exp,
-        # Accuracy on every epoch would cost more than it tells; users can add it back.
-        callbacks__valid_acc=None,
-        **{"train_split": None, "verbose": 0, **settings},
-    )
+_VALIDATION_TARGETS_A_STEP = 240
+_VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 
 
 def train(
-    module: PromptNetwork,
-    source: PromptSource,
-    validation: Examples | None,
+    spec: NetworkSpec,
+    network: PromptNetwork,
+    data: TrainingData,
     plan: Plan,
+    settings: Settings,
     *,
     previous: Continuation | None = None,
     checkpoint: Path | None = None,
 ) -> tuple[PromptNet, Continuation]:
-    """Train `module` in place, and leave it on the CPU in evaluation mode."""
-    first = 0 if previous is None else previous.step
-    epoch_steps = max(min(_MIN_EPOCH_STEPS, -(-plan.n_steps // 4)), -(-plan.n_steps // _N_EPOCHS))
-    epoch_steps = plan.n_steps if plan.steady else epoch_steps
+    """Train `network` in place, and leave it on the CPU in evaluation mode."""
+    first_step = 0 if previous is None else previous.step
+    epoch_steps = _epoch_steps(plan)
     batches = TrainingBatches(
-        source, plan.targets, plan.batch_size, epoch_steps, first + plan.n_steps, plan.seed, first
+        examples=data.sample,
+        recipe=BatchRecipe(),
+        batch_size=plan.batch_size,
+        source=data.source,
+        training_recipe=plan.recipe,
+        validation=data.validation and _validation_batches(data.validation, plan),
+        epoch_steps=epoch_steps,
+        last_step=first_step + plan.n_steps,
+        seed=plan.seed,
+        step=first_step,
     )
-    held_out = None if validation is None else _validation_batches(validation, plan, epoch_steps)
-    saver = [] if checkpoint is None else [Checkpoint(checkpoint)]
-    net = make_net(
-        module,
+    callbacks = _callbacks(network, plan, settings, batches)
+    saver = None if checkpoint is None else Checkpoint(checkpoint)
+    net = PromptNet.around(
+        network,
         lr=plan.learning_rate,
         optimizer__weight_decay=plan.weight_decay,
-        max_epochs=-(-plan.n_steps // epoch_steps),
+        max_epochs=ceil_divide(plan.n_steps, epoch_steps),
         batch_size=plan.batch_size,
-        train_split=lambda dataset: (dataset, held_out),
-        callbacks=_callbacks(plan, epoch_steps, validates=held_out is not None) + saver,
-        device=plan.device,
-        verbose=int(plan.verbose > 1),
-    ).initialize()
+        iterator_valid__batch_size=_VALIDATION_BATCH_FACTOR * plan.batch_size,
+        callbacks=callbacks if saver is None else [*callbacks, saver],
+        device=settings.device,
+        verbose=int(settings.verbose > 1),
+    )
+    net.seeds_global_generator_ = not spec.is_shipped
     if previous is not None:
         previous.apply_to(net)
-    if saver:
-        batches.step = saver[0].resume(net)
+    if saver is not None:
+        saver.resume(net, batches)
     with torch.enable_grad():
-        net.partial_fit(batches, epochs=-(-(batches.last_step - batches.step) // epoch_steps))
-
-    continuation = Continuation.of(net, batches.step)
-    net.train_split, net.device = None, "cpu"  # the split holds the held-out prompts
-    module.cpu().eval().zero_grad()
-    return net, continuation
+        net.partial_fit(batches, epochs=ceil_divide(batches.last_step - batches.step, epoch_steps))
+    _move_to_cpu(net)
+    return net, Continuation.of(net, batches.step)
 
 
-def _validation_batches(validation: Examples, plan: Plan, epoch_steps: int) -> ValidationBatches:
+def _epoch_steps(plan: Plan) -> int:
+    if plan.single_pass:
+        return plan.n_steps
+    shortest = min(_MIN_EPOCH_STEPS, ceil_divide(plan.n_steps, _MIN_EPOCHS))
+    return max(shortest, ceil_divide(plan.n_steps, _MAX_EPOCHS))
+
+
+def _validation_batches(validation: Examples, plan: Plan) -> FixedBatches:
     """Use as many targets a prompt as it takes to steady the loss, and no more."""
-    n_targets = _VALIDATION_TARGETS_PER_STEP * min(epoch_steps, _MIN_EPOCH_STEPS)
-    count = min(plan.targets.count, -(-n_targets // len(validation.labels)))
-    return ValidationBatches(validation, replace(plan.targets, count=count), 4 * plan.batch_size)
+    wanted = _VALIDATION_TARGETS_A_STEP * min(_epoch_steps(plan), _MIN_EPOCH_STEPS)
+    n_targets = min(plan.recipe.n_targets, ceil_divide(wanted, len(validation.labels)))
+    recipe = BatchRecipe(n_targets=n_targets)
+    return FixedBatches(validation, recipe, _VALIDATION_BATCH_FACTOR * plan.batch_size)
 
 
-def _callbacks(plan: Plan, epoch_steps: int, *, validates: bool) -> list[Any]:
-    ours: list[Any] = [SparsityPrior(plan.sparsity_prior)] if plan.sparsity_prior else []
+def _callbacks(
+    network: PromptNetwork, plan: Plan, settings: Settings, batches: TrainingBatches
+) -> list[Any]:
+    theirs = without_names(settings.callbacks)
+    ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
     ours.append(ClipGradients())
-    theirs = without_names(plan.user_callbacks)
-    if not plan.steady and not any(isinstance(each, LRScheduler) for each in theirs):
+    if not plan.single_pass and not any(isinstance(each, LRScheduler) for each in theirs):
         ours.append(Schedule(plan.n_steps))
-    if plan.average_weights:
+    if network.training_defaults.average_weights:
         ours.append(AverageWeights())
-    ramp_steps = 0 if plan.projection is None else plan.projection.ramp_steps
-    if validates:
-        # Weights from before the sparsity limit is reached must not be kept as the best.
-        ours.append(KeepBest(_PATIENCE, first_epoch=max(1, -(-ramp_steps // epoch_steps))))
-    if plan.verbose == 1:
+    projection, ramp_steps = [], 0
+    if (limits := settings.constraints) is not None:
+        if batches.step == 0 and (limits.max_nonzero or limits.max_transformer_nonzero):
+            ramp_steps = plan.n_steps // 2
+        projection.append(Project(limits, ramp_steps))
+    if batches.validation is not None:
+        stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
+        ours.append(
+            KeepBest(
+                patience=None if stops_itself else _PATIENCE,
+                # Weights from before the sparsity limit is reached must not be kept as the best.
+                first_epoch=max(1, ceil_divide(ramp_steps, batches.epoch_steps)),
+                restore=not any(getattr(each, "load_best", False) for each in theirs),
+            )
+        )
+    if settings.verbose == 1:
         ours.append(Progress())
-    projection = [] if plan.projection is None else [plan.projection]
-    return [*ours, *plan.user_callbacks, *projection, DivergenceCheck()]
+    return [*ours, *map(working_copy, settings.callbacks), *projection, DivergenceCheck()]
+
+
+def _move_to_cpu(net: PromptNet) -> None:
+    """Leave nothing on the device: neither weights, optimiser state nor callbacks' copies."""
+    net.device = "cpu"
+    net.module_.cpu().eval().zero_grad()
+    for state in net.optimizer_.state.values():
+        state.update(to_device(state, "cpu"))
+    for _, callback in net.callbacks_:
+        if isinstance(callback, AverageWeights | KeepBest | Project | Checkpoint):
+            callback.initialize()
+        elif isinstance(callback, EarlyStopping):
+            callback.best_model_weights_ = None

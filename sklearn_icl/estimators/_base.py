@@ -1,31 +1,45 @@
 """What the two classifiers share: everything but the choice of network."""
 
-from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._files import FilePath
-from .._stored import StoredEstimator
+from .._training import (
+    Predictor,
+    Trained,
+    TrainingData,
+    continue_network,
+    fit_generator,
+    fit_network,
+    from_arrays,
+)
 from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
-from ..nn._base import PromptNetwork
-from ..prompts._labels import check_classes
-from ..prompts._layout import PromptLayout, check_finite, check_layout, unflatten
-from . import _data
-from ._fitting import train_further, train_new
-from ._predict import Predictor
-from ._settings import Pace, check_parameters, fit_generator
-from ._trained import Trained
+from ..nn import PromptNetwork, can_read
+from ..prompts import (
+    PromptLayout,
+    Slots,
+    check_classes,
+    check_finite,
+    check_labels,
+    check_layout,
+    check_layout_size,
+    features_and_slots,
+    layout_at_width,
+    n_columns_of,
+    width_error,
+)
+from ..storage import StoredEstimator
+from ._data import FLOAT32_LIMIT, from_tasks, read_slots
+from ._parameters import Parameters
 
 _MIN_ROWS_FOR_FLOAT32 = 10_000
 
 
-class BaseICLClassifier(ClassifierMixin, StoredEstimator):
+class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
     # Without this a search would drop the groups that keep related prompts out of validation.
     __metadata_request__fit: ClassVar = {"groups": True}
 
@@ -33,24 +47,6 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
         *("_trained", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
         *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
     )
-
-    n_context: int | str
-    classes: ArrayLike | None
-    validation_fraction: float | None
-    device: str
-    checkpoint: FilePath | None
-    random_state: Any
-
-    @abstractmethod
-    def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
-        """Return the name of the network's class and the arguments particular to it."""
-
-    @abstractmethod
-    def _pace(self) -> Pace:
-        """Return the defaults that "auto" training parameters start from."""
-
-    def _check_parameters(self) -> None:
-        check_parameters(self)
 
     def fit(
         self,
@@ -83,7 +79,7 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
             self._check_parameters()
             rng = fit_generator(self.random_state, self.checkpoint)
             X, y = self._check_data(X, y, reset=True)
-            data = _data.from_arrays(
+            data = from_arrays(
                 X,
                 y,
                 self._read_slots(X, y, self.classes),
@@ -92,7 +88,7 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
                 validation_fraction=self.validation_fraction,
                 rng=rng,
             )
-            return self._adopt(train_new(self, data, rng))
+            return self._fit_data(data, rng)
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
         """Train a new network on fresh prompts at every step.
@@ -119,9 +115,9 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
                 )
             rng = fit_generator(self.random_state, self.checkpoint)
             validate = self.validation_fraction is not None
-            data = _data.from_tasks(tasks, n_context, self.classes, validate=validate, rng=rng)
+            data = from_tasks(tasks, n_context, self.classes, validate=validate, rng=rng)
             self.__dict__.pop("feature_names_in_", None)
-            return self._adopt(train_new(self, data, rng))
+            return self._fit_data(data, rng)
 
     def partial_fit(
         self,
@@ -131,7 +127,7 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Make one pass over the prompts at a steady learning rate, with none held out.
+        """Make one pass over the prompts at a constant learning rate, with none held out.
 
         The first call settles the layout, the feature scaling and the symmetries, so give it a
         representative batch. ``epsilon="auto"`` follows the number of prompts seen so far.
@@ -170,11 +166,16 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
                         f"{slot_labels}. Classes cannot change between calls."
                     )
             if continues:
+                if not self._spec(self.layout_).describes(self._trained.spec):
+                    raise ValueError(
+                        "The network's architecture or size was changed after the last fit, so "
+                        "partial_fit cannot continue it. Call fit, or clone the estimator."
+                    )
                 check_layout(X, self.layout_)
                 rng = np.random.default_rng([self._trained.seed, self._trained.continuation.step])
             else:
                 rng = as_generator(self.random_state)
-            data = _data.from_arrays(
+            data = from_arrays(
                 X,
                 y,
                 self._trained.slots if continues else self._read_slots(X, y, slot_labels),
@@ -184,25 +185,23 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
                 rng=rng,
             )
             if continues:
-                return self._adopt(train_further(self, data, self._trained))
-            return self._adopt(train_new(self, data, rng, steady=True))
+                return self._adopt(continue_network(self._trained, data, self._settings()))
+            return self._fit_data(data, rng, single_pass=True)
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
-        check_is_fitted(self)
-        prompts = self._check_prompts(X, reset=False)
-        check_layout(prompts, self.layout_)
-        # The paper's networks always get float64: hardmax can turn a rounding error into a jump.
-        fast = len(prompts) >= _MIN_ROWS_FOR_FLOAT32 and not self._trained.blueprint.is_paper
-        predictor = self._predictor(torch.float32 if fast else torch.float64)
+        prompts, layout = self._check_queries(X)
+        predictor = Predictor(self.module_, self.device, fast=len(prompts) >= _MIN_ROWS_FOR_FLOAT32)
         columns = self._trained.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
-            result[rows] = predictor.log_proba(*unflatten(prompts[rows], self.layout_))[:, columns]
+            features, slots = features_and_slots(prompts[rows], layout)
+            result[rows] = predictor.log_proba(features, slots[:, :-1])[:, columns]
         if np.isnan(result).any():
             raise ValueError(
-                f"The network overflowed on row {np.isnan(result).any(1).argmax()} of X. The "
-                "paper architecture needs features near [0, 1]: use PromptPreprocessor to scale."
+                f"The network overflowed on row {np.isnan(result).any(1).argmax()} of X. One that "
+                "does not scale its input, such as the paper's, needs features near [0, 1]: use "
+                "PromptPreprocessor to scale."
             )
         return result
 
@@ -212,7 +211,8 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
         Parameters
         ----------
         X : array-like of shape (T, d)
-            Flattened prompts, as wide as in training; pad shorter contexts.
+            Flattened prompts with the fitted p and K. They may have any context length that the
+            network can read: the vanilla and paper MLPs read only the fitted one.
 
         Returns
         -------
@@ -230,50 +230,59 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")
 
-    def _check_prompts(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
-        shape: tuple[int, ...] = getattr(X, "shape", ())
-        if not reset and len(shape) == 2:
-            self._check_width(shape[1])
-        prompts = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
-        if prompts.dtype == object:  # a nested list with None in it
-            prompts = prompts.astype(np.float64)
-        check_finite(prompts, limit=_data.FLOAT32_LIMIT)
-        return prompts
+    def _check_queries(self, X: ArrayLike) -> tuple[np.ndarray, PromptLayout]:
+        """Return prompts of any length that the network can read, and their layout."""
+        check_is_fitted(self)
+        layout, n_columns, name = self.layout_, n_columns_of(X), type(self).__name__
+        if n_columns is None or n_columns == layout.n_columns or not layout.n_context:
+            prompts = self._check_prompts(X, reset=False)
+        else:
+            layout = layout_at_width(layout, n_columns, name)
+            check_layout_size(layout)
+            if not can_read(self.module_, layout.n_context):
+                raise self._width_error(n_columns, "Its network cannot read other lengths.")
+            prompts = _finite(check_array(X, dtype="numeric", ensure_all_finite=False))
+        check_layout(prompts, layout)
+        return prompts, layout
 
-    def _check_width(self, n_columns: int) -> None:
-        if n_columns != self.n_features_in_ and self.layout_.n_context:
-            raise ValueError(
-                f"X has {n_columns} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input: prompts with {self.layout_}. Pad "
-                f"shorter contexts with make_prompts(..., n_context={self.layout_.n_context})."
-            )
+    def _check_prompts(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+        n_columns = n_columns_of(X)
+        if not reset and self.layout_.n_context and n_columns not in (None, self.n_features_in_):
+            raise self._width_error(n_columns, "Only prediction takes other lengths.")
+        prompts = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+        return _finite(prompts)
+
+    def _width_error(self, n_columns: Any, cause: str) -> ValueError:
+        remedy = f"Pad shorter contexts with make_prompts(..., n_context={self.layout_.n_context})."
+        return width_error(self.layout_, n_columns, type(self).__name__, f"{cause} {remedy}")
 
     def _check_data(self, X: ArrayLike, y: Any, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
-        prompts, labels = self._check_prompts(X, reset=reset), _data.check_labels(y)
+        prompts, labels = self._check_prompts(X, reset=reset), check_labels(y)
         check_consistent_length(prompts, labels)
         return prompts, labels
 
-    def _read_slots(self, X: np.ndarray, y: np.ndarray, classes: Any) -> _data.Slots:
-        return _data.read_slots(
-            X, y, None if is_auto(self.n_context) else int(self.n_context), classes
-        )
+    def _read_slots(self, X: np.ndarray, y: np.ndarray, classes: Any) -> Slots:
+        return read_slots(X, y, None if is_auto(self.n_context) else int(self.n_context), classes)
 
-    def _predictor(self, dtype: torch.dtype) -> Predictor:
-        return Predictor(self.module_, self._trained.blueprint, self.device, dtype)
+    def _fit_data(
+        self, data: TrainingData, rng: np.random.Generator, *, single_pass: bool = False
+    ) -> Self:
+        """Every new network is trained here, whether on arrays, task families or tables."""
+        spec, settings = self._spec(data.slots.layout), self._settings()
+        return self._adopt(fit_network(spec, data, settings, rng, single_pass=single_pass))
 
     def _adopt(self, trained: Trained) -> Self:
         self._trained: Trained = trained
-        arguments = trained.blueprint.arguments
         self.classes_: np.ndarray = np.sort(trained.slots.labels)
         self.layout_: PromptLayout = trained.slots.layout
         self.n_features_in_: int = trained.slots.layout.n_columns
         self.n_prompts_seen_: int = trained.n_prompts
-        self.epsilon_: float = arguments["epsilon"]
-        self.exchangeable_: bool = not arguments.get("positions", True)
-        self.symmetric_classes_: bool = not arguments.get("class_identity", True)
+        self.epsilon_: float = trained.network.floor.epsilon
+        self.exchangeable_: bool = trained.exchangeable
+        self.symmetric_classes_: bool = trained.symmetric_classes
         self.history_ = trained.continuation.history
         self.net_ = trained.net
-        self.module_: PromptNetwork = trained.net.module_
+        self.module_: PromptNetwork = trained.network
         return self
 
     def _fitted_state(self) -> dict[str, Any]:
@@ -283,3 +292,10 @@ class BaseICLClassifier(ClassifierMixin, StoredEstimator):
         self._adopt(Trained.from_plain(state))
         if state["column_names"] is not None:
             self.feature_names_in_ = state["column_names"]
+
+
+def _finite(prompts: np.ndarray) -> np.ndarray:
+    if prompts.dtype == object:  # a nested list with None in it
+        prompts = prompts.astype(np.float64)
+    check_finite(prompts, limit=FLOAT32_LIMIT)
+    return prompts

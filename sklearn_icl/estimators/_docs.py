@@ -1,5 +1,10 @@
 """The parts of the two classifiers' docstrings that they share."""
 
+OWN_ARCHITECTURE = """A network of your own is a ``torch.nn.Module`` class, or any callable that
+        returns a module. It is called with the keywords ``n_features``, ``n_classes``,
+        ``n_context``, ``width`` and ``depth``, and the module maps tokens (B, N + 1, p + K) to
+        logits (B, K). A subclass of :class:`~sklearn_icl.nn.PromptNetwork` can do more."""
+
 PARAMETERS = """constraints : PaperConstraints, default=None
         Train inside the paper's constrained classes. Needs ``architecture="paper"``.
     n_context : int or "auto", default="auto"
@@ -11,12 +16,14 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         The floor: no probability is under ``epsilon / 2K``. "auto" is ``T ** -0.75 / K`` for the
         T prompts given to the fit.
     exchangeable : bool or "auto", default="auto"
-        True treats every example as a query for the others and ignores their order. False adds
-        positions and trains on true queries only. "auto" tests the prompts for order effects; if
-        it finds any, it trains both and keeps the better on held-out true queries.
+        True treats every example as a query for the others: the standard networks ignore the
+        order, and vanilla ones and your own train on shuffled examples. False keeps the order.
+        "auto" tests the prompts for order effects; if it finds any, it trains both and keeps the
+        better on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
-        True makes the network treat all classes alike. False lets it also learn what each class
-        means across tasks. "auto" tests the prompts for differences between classes.
+        True makes the standard networks treat all classes alike, and trains vanilla ones and your
+        own on shuffled classes. False lets a network also learn what each class means across
+        tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
         Optimiser steps. "auto" grows with the square root of T.
     batch_size : int or "auto", default="auto"
@@ -31,17 +38,19 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, or under 50 prompts, every prompt is trained on.
     device : str, default="cpu"
-        The torch device that trains and predicts.
+        The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
+        there on a machine that lacks the device.
     skorch_callbacks : list, default=None
         skorch callbacks to add. A fit is cut into at most 20 epochs of equal length. An
-        ``LRScheduler`` replaces the built-in schedule.
+        ``LRScheduler`` replaces the built-in schedule, and an ``EarlyStopping`` the built-in
+        stopping rule.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
         call resumes it, to the same result; other data or parameters get a file of their own.
     verbose : int, default=0
         1 shows a progress bar; 2 prints skorch's table of epochs instead.
     random_state : int, Generator, RandomState or None, default=None
-        With an int, fits are repeatable and global random state is left alone."""
+        With an int, fits on a CPU are repeatable, and global random state is left alone."""
 
 ATTRIBUTES = """classes_ : ndarray of shape (K,)
         The labels, sorted.
@@ -52,13 +61,14 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
     exchangeable_, symmetric_classes_ : bool
         The symmetries in use. The paper architecture uses neither, whatever was asked.
     module_ : torch.nn.Module
-        The trained network, on the CPU. Its outputs are log-probabilities in slot order.
+        The trained network, on the CPU. Its outputs are log-probabilities in slot order. A
+        plain module of your own is ``module_.network``.
     net_ : skorch.NeuralNetClassifier
         The skorch net around `module_`.
     history_ : skorch.history.History
         One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
     n_prompts_seen_ : int
-        T, the number of prompts given so far.
+        T, the number of prompts given so far, or drawn by :meth:`fit_tasks` before it ended.
     n_features_in_ : int
         d, the width of X.
     feature_names_in_ : ndarray of shape (d,)

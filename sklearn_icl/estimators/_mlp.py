@@ -1,16 +1,17 @@
 """The MLP classifier."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
+import torch
 from numpy.typing import ArrayLike
 
 from .._constraints import PaperConstraints
-from .._files import FilePath
 from .._utils import Seed
-from ..prompts import PromptLayout
+from ..nn import MLPS
+from ..storage import FilePath
 from ._base import BaseICLClassifier
-from ._docs import ATTRIBUTES, PARAMETERS
-from ._settings import Pace
+from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
 
 _TRANSFORMER_ONLY = ("max_transformer_nonzero", "output_bound", "head_depth", "head_width")
 
@@ -20,9 +21,11 @@ class ICLMLPClassifier(BaseICLClassifier):
 
     Parameters
     ----------
-    architecture : {{"standard", "paper"}}, default="standard"
-        "standard" is :class:`~sklearn_icl.nn.StandardMLP`, which sorts the context first. "paper"
-        is equation 9 to the letter, trained on one target a prompt without augmentation.
+    architecture : {{"standard", "vanilla", "paper"}} or callable, default="standard"
+        "standard" is :class:`~sklearn_icl.nn.StandardMLP`, which sorts the context first.
+        "vanilla" is a plain ReLU network on the standardised flat prompt. "paper" is equation 9 to
+        the letter, trained without augmentation.
+        {OWN_ARCHITECTURE}
     width : int, default=64
         The number of units in each hidden layer, W.
     depth : int, default=2
@@ -45,12 +48,13 @@ class ICLMLPClassifier(BaseICLClassifier):
     True
     """
 
-    __module__ = "sklearn_icl"  # the name that pickles record
+    _architectures = MLPS
 
     def __init__(
         self,
         *,
-        architecture: Literal["standard", "paper"] = "standard",
+        architecture: Literal["standard", "vanilla", "paper"]
+        | Callable[..., torch.nn.Module] = "standard",
         width: int = 64,
         depth: int = 2,
         constraints: PaperConstraints | None = None,
@@ -98,14 +102,3 @@ class ICLMLPClassifier(BaseICLClassifier):
                     f"constraints.{name} applies to the transformer only. For the MLP, use "
                     "weight_bound and max_nonzero, with depth and width as L and W."
                 )
-
-    def _pace(self) -> Pace:
-        return Pace(0.005, 20, 12) if self.architecture == "standard" else Pace(0.01, 25)
-
-    def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
-        name = "StandardMLP" if self.architecture == "standard" else "PaperMLP"
-        return name, {
-            "width": int(self.width),
-            "depth": int(self.depth),
-            "n_context": layout.n_context,
-        }

@@ -9,14 +9,9 @@ import torch
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._training.constraints import (
-    bounded_parameters,
-    head_parameters,
-    transformer_parameters,
-)
 from .._utils import Seed, as_generator, check_number, row_chunks, spread_rows
-from ..nn import PaperMLP, PaperTransformer
-from ..prompts._layout import check_layout, flatten, unflatten
+from ..nn import PaperNetwork, PaperTransformer
+from ..prompts import check_layout, flatten, unflatten
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +85,7 @@ def architecture_report(
     True
     """
     check_is_fitted(estimator)
-    if not isinstance(getattr(estimator, "module_", None), PaperMLP | PaperTransformer):
+    if not isinstance(getattr(estimator, "module_", None), PaperNetwork):
         raise ValueError("The report needs a classifier fitted with architecture='paper'.")
     check_number("step", step, 0)
     rng, layout = as_generator(random_state), estimator.layout_
@@ -98,11 +93,7 @@ def architecture_report(
     check_layout(prompts, layout)
     prompts = prompts[spread_rows(len(prompts), 10_000)].astype(np.float64)
     inputs = torch.from_numpy(flatten(*unflatten(prompts, layout), layout.n_classes))
-    module, arguments = (
-        copy.deepcopy(estimator.module_).double(),
-        estimator._trained.blueprint.arguments,
-    )
-    module.requires_grad_(False)
+    module = copy.deepcopy(estimator.module_).double().requires_grad_(False)
 
     def largest_ratio(function: Any, points: torch.Tensor, norm: float) -> float:
         nearby = points + torch.from_numpy(rng.uniform(-step, step, points.shape))
@@ -114,7 +105,7 @@ def architecture_report(
     transformer: dict[str, Any] = {}
     if isinstance(module, PaperTransformer):
         size = layout.n_features + layout.n_classes
-        cost = estimator._trained.blueprint.prompt_size(layout.n_context + 1, 1)
+        cost = module.cost(layout.n_context + 1, 1)
 
         def encode(flat: torch.Tensor) -> torch.Tensor:
             tokens = flat.unflatten(1, (-1, size))
@@ -122,19 +113,19 @@ def architecture_report(
 
         gamma, inputs = largest_ratio(encode, inputs, 2), encode(inputs)
         transformer = {
-            "M": arguments["depth"],
-            "H": arguments["n_heads"],
+            "M": len(module.blocks),
+            "H": module.n_heads,
             "D": size,
-            "W1": max(size, arguments["width"]),
-            "S1": _count_nonzero(transformer_parameters(module)),
+            "W1": max(size, module.width),
+            "S1": _count_nonzero(module._transformer_parameters()),
             "B1": float(inputs.norm(dim=1).max()),
             "gamma": gamma,
         }
     return ArchitectureReport(
         L=len(module.head.shifts),
         W=len(module.head.shifts[0]),
-        S=_count_nonzero(head_parameters(module)),
-        max_weight=max(float(each.abs().max()) for each in bounded_parameters(module)),
+        S=_count_nonzero(list(module.head.parameters())),
+        max_weight=max(float(each.abs().max()) for each in module._bounded_parameters()),
         L1=largest_ratio(module.head, inputs, np.inf),
         **transformer,
     )

@@ -1,16 +1,22 @@
 """The transformer classifier."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
+import numpy as np
+import torch
 from numpy.typing import ArrayLike
 
 from .._constraints import PaperConstraints
-from .._files import FilePath
-from .._utils import Seed, check_integer, check_option
-from ..prompts import PromptLayout
+from .._training import Predictor
+from .._utils import Seed, check_integer, check_option, row_chunks
+from ..nn import TRANSFORMERS
+from ..prompts import features_and_slots
+from ..storage import FilePath
 from ._base import BaseICLClassifier
-from ._docs import ATTRIBUTES, PARAMETERS
-from ._settings import Pace
+from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
+
+_MAX_ATTENTION_WEIGHTS = 5 * 10**8  # 4 GB
 
 
 class ICLTransformerClassifier(BaseICLClassifier):
@@ -18,9 +24,11 @@ class ICLTransformerClassifier(BaseICLClassifier):
 
     Parameters
     ----------
-    architecture : {{"standard", "paper"}}, default="standard"
-        "standard" is :class:`~sklearn_icl.nn.StandardTransformer`, which learns well. "paper" is
-        equations 2 to 6 to the letter, trained on one target a prompt without augmentation.
+    architecture : {{"standard", "vanilla", "paper"}} or callable, default="standard"
+        "standard" is :class:`~sklearn_icl.nn.StandardTransformer`, which learns well. "vanilla"
+        is the textbook causal transformer. "paper" is equations 2 to 6 to the letter, trained
+        without augmentation.
+        {OWN_ARCHITECTURE}
     width : int, default=32
         The state size; for "paper", the feed-forward width D'.
     depth : int, default=2
@@ -48,12 +56,13 @@ class ICLTransformerClassifier(BaseICLClassifier):
     True
     """
 
-    __module__ = "sklearn_icl"  # the name that pickles record
+    _architectures = TRANSFORMERS
 
     def __init__(
         self,
         *,
-        architecture: Literal["standard", "paper"] = "standard",
+        architecture: Literal["standard", "vanilla", "paper"]
+        | Callable[..., torch.nn.Module] = "standard",
         width: int = 32,
         depth: int = 2,
         n_heads: int = 4,
@@ -97,21 +106,57 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
+    def attention_maps(self, X: ArrayLike) -> np.ndarray:
+        """Return the attention weights of the vanilla or the paper's transformer.
+
+        Parameters
+        ----------
+        X : array-like of shape (T, d)
+            Flattened prompts of any context length.
+
+        Returns
+        -------
+        maps : ndarray of shape (T, depth, n_heads, N + 1, N + 1)
+            ``maps[t, block, head, i, j]`` is the weight with which token i reads token j; the
+            query is the last token. For "vanilla", a token's weights are a softmax over itself and
+            the earlier tokens. For "paper", they are its scores times their hardmax: zero except
+            at the highest score, and not normalised.
+        """
+        prompts, layout = self._check_queries(X)
+        predictor, length = Predictor(self.module_, self.device), layout.n_context + 1
+        network: Any = predictor.module
+        if not hasattr(network, "attention_maps"):
+            raise ValueError(
+                "Attention maps need architecture='vanilla' or 'paper', or a PromptNetwork with a "
+                f"method attention_maps; {type(network).__name__} has none."
+            )
+
+        def maps(rows: slice) -> np.ndarray:
+            features, slots = features_and_slots(prompts[rows], layout)
+            with torch.inference_mode():
+                weights = network.attention_maps(predictor.prompts(features, slots[:, :-1]))
+            return weights.cpu().numpy()
+
+        first = maps(slice(1))
+        if len(prompts) * first.size > _MAX_ATTENTION_WEIGHTS:
+            raise ValueError(
+                f"The maps of {len(prompts):,} prompts have {len(prompts) * first.size:,} weights; "
+                f"the limit is {_MAX_ATTENTION_WEIGHTS:,}. Pass fewer prompts at a time."
+            )
+        result = np.empty((len(prompts), *first.shape[1:]))
+        for rows in row_chunks(len(prompts), network.cost(length, 1)):
+            result[rows] = maps(rows)
+        return result
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_heads", self.n_heads, 1)
         check_option("attention_gradient", self.attention_gradient, ("hardmax", "softmax"))
 
-    def _pace(self) -> Pace:
-        return Pace(0.01, 10 if self.architecture == "standard" else 25)
-
-    def _network(self, layout: PromptLayout) -> tuple[str, dict[str, Any]]:
-        sizes = {"width": int(self.width), "depth": int(self.depth), "n_heads": int(self.n_heads)}
-        if self.architecture == "standard":
-            return "StandardTransformer", {**sizes, "n_context": layout.n_context}
+    def _further_arguments(self) -> dict[str, Any]:
         constraints = self.constraints or PaperConstraints()
-        return "PaperTransformer", {
-            **sizes,
+        return {
+            "n_heads": int(self.n_heads),
             "head_width": int(constraints.head_width or 32),
             "head_depth": int(constraints.head_depth or 1),
             "output_bound": constraints.output_bound and float(constraints.output_bound),

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from .._parallel import Cache, Table, as_table, run_jobs
 from .._plotting import get_axes, pyplot
+from .._training import planned_steps
 from .._utils import check_integer
 from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
-from ..estimators._settings import planned_steps
 from ..tasks import TaskFamily
 from ._runs import Procedure, check_grid, documented, seeds
 
@@ -94,7 +94,8 @@ def _run(
     )
     plenty = procedure.training_prompts(tasks, n_reference, n_context, seed)
     reference = procedure.fit(same_class, *plenty, seed)
-    n_steps = _LONGER * planned_steps(estimator.max_steps, estimator._pace(), n_tasks)
+    defaults = model.module_.training_defaults
+    n_steps = _LONGER * planned_steps(estimator._settings().max_steps, defaults, n_tasks)
     same_class.set_params(max_steps=n_steps, validation_fraction=None, weight_decay=0.0)
     fits = [model, reference, procedure.fit(same_class, X, y, seed)]
 

@@ -12,8 +12,8 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 from .._parallel import Cache, Table, as_table, run_jobs
 from .._plotting import as_text, get_axes, pyplot
 from .._utils import check_integer
-from ..estimators._data import check_labels
 from ..few_shot import FewShotClassifier, FewShotSplit
+from ..prompts import check_labels
 from ._runs import by_name, check_grid
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss

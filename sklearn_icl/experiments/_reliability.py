@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 from .._parallel import Table, as_table
 from .._plotting import as_text, get_axes
 from .._utils import check_integer
-from ..prompts._labels import encode_labels
+from ..prompts import encode_labels
 
 
 def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Table:

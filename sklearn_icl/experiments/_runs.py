@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._utils import check_integer
-from ..metrics import truncated_kl
-from ..metrics._divergences import check_truncation
+from ..metrics import check_truncation, truncated_kl
 
 SHARED_PARAMETERS = """n_seeds : int, default=3
         Independent repeats, each with new training prompts and a new ``random_state``.

@@ -10,18 +10,24 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._stored import StoredEstimator
+from .._tables import (
+    Columns,
+    KnownRows,
+    as_column,
+    category_key,
+    encode_column,
+    fit_column,
+    identifier,
+    positions,
+    warn_of_doubtful_names,
+)
+from .._training import fit_generator
 from .._utils import Seed, check_integer, restored_on_failure
 from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
-from ..estimators._data import check_labels
-from ..estimators._networks import check_layout_size
-from ..estimators._settings import fit_generator
-from ..prompts import PromptLayout
-from ._encoding import encode_column, fit_column
-from ._members import fit_members, member_state, predict_members, restore_member
-from ._rows import ContextRule, KnownRows, positions
-from ._table import Columns, as_column, warn_of_doubtful_names
-from ._values import category_key, identifier
+from ..prompts import PromptLayout, check_labels, check_layout_size
+from ..storage import StoredEstimator
+from ._contexts import ContextRule
+from ._members import fit_members, predict_members
 
 _MIN_GROUPS = 5
 
@@ -75,7 +81,6 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
     ['tea']
     """
 
-    __module__ = "sklearn_icl"  # the name that pickles record
     _fitted_attributes = (
         *("_encoders", "_group", "_order", "_order_reading", "_rows", "_rule"),
         *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
@@ -262,7 +267,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
             "n_context": self._rule.n_context,
             "encoders": self._encoders,
             "known_rows": dict(vars(self._rows)),
-            "members": [member_state(member) for member in self.estimators_],
+            "members": self.estimators_,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -273,7 +278,7 @@ class FewShotClassifier(ClassifierMixin, StoredEstimator):
         self._rule = ContextRule(state["n_context"], ordered=self._order is not None)
         self._encoders = state["encoders"]
         self._rows = KnownRows(**state["known_rows"])
-        self.estimators_ = [restore_member(member) for member in state["members"]]
+        self.estimators_ = state["members"]
         self.classes_ = self.estimators_[0].classes_
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -300,7 +305,8 @@ def _check_groups(name: str, n_groups: int, n_rows: int) -> None:
     if n_groups < _MIN_GROUPS:
         raise ValueError(
             f"Column {name!r} has too few groups to learn how groups differ: {n_groups}, where at "
-            f"least {_MIN_GROUPS} are needed. Make the group a feature of an ordinary classifier."
+            f"least {_MIN_GROUPS} are needed (n_samples={n_rows}). Make the group a feature of an "
+            "ordinary classifier."
         )
     if n_groups == n_rows:
         raise ValueError(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from .._tables import Columns
 from .._utils import Seed, as_generator, check_integer
-from ._table import Columns
 
 
 class FewShotSplit(BaseCrossValidator):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ._base import linear, positive, zeros
+from ._layers import linear, positive, zeros
 
 
 class Context(NamedTuple):

@@ -1,24 +1,43 @@
-"""What the four networks share: their input, their head and their initialisation.
+"""What every network takes, and what it tells the trainer about itself.
 
 Shapes throughout this package: B prompts, M examples of which the first N may carry labels,
 Q targets, K classes, p features and width W.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from ._floor import ProbabilityFloor
 
+UNTRAINED_EPSILON = 1e-6  # until a fit sets the floor
+
 
 class Prompts(NamedTuple):
-    """Examples, the ones to predict, and the labels that each of those may read."""
+    """A batch of examples, the ones to predict, and the labels that each of those may read.
 
-    features: Tensor  # (B, M, p)
-    labels: Tensor  # (B, N, K), one-hot, all zero for padding
-    targets: Tensor  # (Q,), positions among the M examples
-    visible: Tensor  # (B, Q, N), or (B, 1, N) when all targets read the same examples
+    Unless a network declares ``many_targets``, there is one target, which is the last example and
+    the only one without a label; :meth:`tokens` then holds everything.
+
+    Attributes
+    ----------
+    features : Tensor of shape (B, M, p)
+        The features of all examples.
+    labels : Tensor of shape (B, N, K)
+        The one-hot labels of the first N examples; all zero for padding.
+    targets : Tensor of shape (Q,)
+        The positions of the examples to predict.
+    visible : Tensor of shape (B, Q, N), or (B, 1, N) when all targets read the same examples
+        1 where a target may read an example, and 0 for its own label, hidden ones and padding.
+    """
+
+    features: Tensor
+    labels: Tensor
+    targets: Tensor
+    visible: Tensor
 
     @classmethod
     def from_context(cls, features: Tensor, labels: Tensor) -> "Prompts":
@@ -26,15 +45,79 @@ class Prompts(NamedTuple):
         targets = torch.arange(labels.shape[1], features.shape[1], device=features.device)
         return cls(features, labels, targets, labels.sum(2)[:, None])
 
+    def tokens(self) -> Tensor:
+        """Return prompts of one query as (B, N + 1, p + K), with zeros in the query's slots."""
+        return torch.cat([self.features, nn.functional.pad(self.labels, (0, 0, 0, 1))], dim=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingDefaults:
+    """What the classifiers' "auto" training parameters mean for a network.
+
+    Attributes
+    ----------
+    learning_rate : float, default=0.003
+        AdamW's peak rate up to width 64. Beyond that it falls with the root of the width.
+    steps_per_root_prompt : float, default=40
+        A fit on T prompts makes this many steps times the square root of T.
+    weight_decay : float, default=0.1
+        AdamW's decay of the weight matrices.
+    average_weights : bool, default=True
+        Whether the fitted network has a moving average of the weights, rather than the last.
+    target_cost : float, default=0
+        What a target costs for each class and feature, in attention weights. The dearer a target,
+        the fewer of them a step has.
+    """
+
+    learning_rate: float = 0.003
+    steps_per_root_prompt: float = 40
+    weight_decay: float = 0.1
+    average_weights: bool = True
+    target_cost: float = 0
+
 
 class PromptNetwork(nn.Module):
-    """A network that ends in the probability floor; subclasses provide `logits`."""
+    """A network that ends in the probability floor, and declares how it is to be trained.
 
-    def __init__(self, n_features: int, n_classes: int, floor: ProbabilityFloor) -> None:
+    A subclass provides :meth:`logits`, and overrides whichever other methods and attributes it
+    needs. As a classifier's `architecture`, it is called with the keywords ``n_features``,
+    ``n_classes``, ``n_context``, ``width`` and ``depth``. It also gets ``n_heads``, ``positions``
+    and ``class_identity`` if its constructor names them.
+
+    Parameters
+    ----------
+    n_features, n_classes : int
+        p and K.
+    floor : ProbabilityFloor, default=None
+        By default the smooth floor. A fit sets its ``epsilon``.
+
+    Attributes
+    ----------
+    many_targets : bool, default=False
+        Whether :meth:`logits` can predict several examples of a prompt at once, each from those
+        that ``prompts.visible`` allows. Training then gets far more from each prompt.
+    symmetries : {"shuffled", "built in", "unused"}, default="shuffled"
+        How `exchangeable` and `symmetric_classes` reach the network: by shuffling the examples and
+        classes of its training prompts, as its arguments ``positions`` and ``class_identity``, or
+        not at all.
+    precision : {"either", "float32", "float64"}, default="either"
+        The type that it must predict in.
+    training_defaults : TrainingDefaults
+        What "auto" training parameters mean.
+    """
+
+    many_targets: bool = False
+    symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
+    precision: Literal["either", "float32", "float64"] = "either"
+    training_defaults: TrainingDefaults = TrainingDefaults()
+
+    def __init__(
+        self, n_features: int, n_classes: int, floor: ProbabilityFloor | None = None
+    ) -> None:
         super().__init__()
         self.n_features = n_features
         self.n_classes = n_classes
-        self.floor = floor
+        self.floor = floor or ProbabilityFloor(UNTRAINED_EPSILON)
 
     def forward(self, X: Tensor | Prompts) -> Tensor:
         """Return log-probabilities: (B, K) for flattened prompts, (B, Q, K) for `Prompts`."""
@@ -49,33 +132,18 @@ class PromptNetwork(nn.Module):
 
     def logits(self, prompts: Prompts) -> Tensor:
         """Return the (B, Q, K) input of the floor."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} does not implement logits.")
 
-    def _feature_weights(self) -> list[Tensor]:
-        """Return the matrices that decide which features matter, for a sparsity prior."""
+    def calibrate(self, examples: Tensor) -> None:
+        """Learn from an (n, p) sample of features before training. Keep the result in buffers."""
+
+    def penalised_weights(self) -> list[Tensor]:
+        """Return the matrices that decide which features matter; they get an L1 penalty."""
         return []
 
-
-def random_weight(*shape: int, gain: float, generator: torch.Generator | None) -> nn.Parameter:
-    """Normal weights with variance gain^2 / fan-in, the fan-in being the last dimension."""
-    return nn.Parameter(torch.randn(shape, generator=generator) * (gain / shape[-1] ** 0.5))
-
-
-def zeros(*shape: int) -> nn.Parameter:
-    return nn.Parameter(torch.zeros(shape))
-
-
-def linear(
-    n_in: int, n_out: int, generator: torch.Generator | None, gain: float = 1.0, bias: bool = True
-) -> nn.Linear:
-    """A linear layer that leaves the global generator alone, so threaded fits are repeatable."""
-    layer = nn.Linear(n_in, n_out, bias=bias, device="meta")
-    layer.weight = random_weight(n_out, n_in, gain=gain, generator=generator)
-    if bias:
-        layer.bias = zeros(n_out)
-    return layer
-
-
-def positive(parameter: Tensor) -> Tensor:
-    """A scale learned on a log axis, within limits that cannot overflow."""
-    return parameter.clamp(-10, 10).exp()
+    def cost(self, length: int, n_targets: int) -> int:
+        """Return roughly how many values a prompt of `length` examples makes the network hold."""
+        n_units = sum(
+            len(each) for each in self.parameters() if not is_lazy(each) and each.ndim > 1
+        )
+        return (length + n_targets) * (self.n_features + self.n_classes + 2 * n_units)

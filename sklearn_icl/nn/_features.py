@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ._base import positive, zeros
+from ._layers import positive, zeros
 
 _N_KNOTS = 43
 _MAX_SCORE = 3.5
@@ -35,7 +35,7 @@ class FeatureScaler(nn.Module):
         grid = torch.linspace(-_MAX_SCORE, _MAX_SCORE, _N_KNOTS)
         ranks = (torch.special.ndtr(grid) * (len(examples) - 1)).round().long()
         self.knots.copy_(examples.sort(dim=0).values[ranks].T)
-        tied = (self.knots[:, :, None] == self.knots[:, None]).float()
+        tied = (self.knots[:, :, None] == self.knots[:, None]).to(grid.dtype)
         self.scores.copy_(tied @ grid / tied.sum(2))
         deviation, mean = torch.std_mean(examples.double(), dim=0, correction=0)
         self.mean.copy_(mean)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ._attention import Context, weighted_outer
-from ._base import linear, positive, zeros
+from ._layers import linear, positive, zeros
 
 
 class PerClassRegression(nn.Module):

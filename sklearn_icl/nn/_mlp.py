@@ -5,9 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ._base import PromptNetwork, Prompts, linear, zeros
+from ._base import PromptNetwork, Prompts, TrainingDefaults
 from ._features import N_LAG_FEATURES, FeatureScaler, SoftThresholds, context_lags, lag_features
 from ._floor import ProbabilityFloor
+from ._layers import linear, zeros
 
 _MAX_OWN, _MAX_OTHERS = 16, 8
 
@@ -48,6 +49,12 @@ class StandardMLP(PromptNetwork):
     >>> StandardMLP(n_features=2, n_classes=3, n_context=3, epsilon=0.01)(torch.zeros(8, 20)).shape
     torch.Size([8, 3])
     """
+
+    many_targets = True
+    symmetries = "built in"
+    training_defaults = TrainingDefaults(
+        learning_rate=0.005, steps_per_root_prompt=20, target_cost=12
+    )
 
     lag_table: Tensor | None
 
@@ -102,7 +109,16 @@ class StandardMLP(PromptNetwork):
             return output[..., 0] + output[..., 1] @ self.crosstalk
         return output[..., 0]
 
-    def _feature_weights(self) -> list[Tensor]:
+    def calibrate(self, examples: Tensor) -> None:
+        self.scaler.fit(examples)
+
+    def cost(self, length: int, n_targets: int) -> int:
+        p, k = self.n_features, self.n_classes
+        slots = 2 * k * min(2 * length, _MAX_OWN + _MAX_OTHERS) * (2 * p + 2)
+        layers = 2 * k * self.first.out_features * (len(self.hidden) + 1)
+        return length * 20 * p + n_targets * (length * (8 * p + 6 * k) + slots + layers)
+
+    def penalised_weights(self) -> list[Tensor]:
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
     def _canonical_context(self, curved: Tensor, prompts: Prompts) -> Tensor:

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from ._base import PromptNetwork, Prompts, random_weight, zeros
+from ._base import PromptNetwork, Prompts, TrainingDefaults
 from ._floor import ProbabilityFloor
+from ._layers import random_weight, zeros
 
 
 class PaperBlock(nn.Module):
@@ -29,18 +30,23 @@ class PaperBlock(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         # Tokens are the columns of Z: (B, N + 1, D).
-        queries, keys, values = (
-            torch.einsum("hed,bnd->bhne", weight, tokens)
-            for weight in (self.W_Q, self.W_K, self.W_V)
-        )
-        scores = queries @ keys.mT  # (B, H, query, key)
+        read = self.attention(tokens) @ _per_head(self.W_V, tokens)
+        tokens = tokens + torch.einsum("hde,bhne->bnd", self.W_O, read)
+        return tokens + (tokens @ self.W_F1.T).relu() @ self.W_F2.T
+
+    def attention(self, tokens: Tensor) -> Tensor:
+        """Return the scores times their hardmax: (B, H, query, key)."""
+        scores = _per_head(self.W_Q, tokens) @ _per_head(self.W_K, tokens).mT
         winners = (scores == scores.amax(-1, keepdim=True)).to(scores.dtype)
         choice = winners / winners.sum(-1, keepdim=True)
         if self.surrogate and self.training:
             soft = scores.softmax(-1)
             choice = choice + (soft - soft.detach())  # hardmax values, softmax gradients
-        tokens = tokens + torch.einsum("hde,bhne->bnd", self.W_O, (scores * choice) @ values)
-        return tokens + (tokens @ self.W_F1.T).relu() @ self.W_F2.T
+        return scores * choice
+
+
+def _per_head(weight: Tensor, tokens: Tensor) -> Tensor:
+    return torch.einsum("hed,bnd->bhne", weight, tokens)
 
 
 class ShiftedReLUNetwork(nn.Module):
@@ -67,7 +73,31 @@ class ShiftedReLUNetwork(nn.Module):
         return x
 
 
-class PaperTransformer(PromptNetwork):
+class PaperNetwork(PromptNetwork):
+    """What the two share: a ReLU network as their head, and training without any help."""
+
+    symmetries = "unused"
+    precision = "float64"  # hardmax can turn a rounding error into a jump
+    training_defaults = TrainingDefaults(
+        learning_rate=0.01, steps_per_root_prompt=25, weight_decay=0.0, average_weights=False
+    )
+
+    head: ShiftedReLUNetwork
+
+    def _transformer_parameters(self) -> list[nn.Parameter]:
+        """The weights that count towards S1; the head's count towards S."""
+        return [each for name, each in self.named_parameters() if not name.startswith("head.")]
+
+    def _bounded_parameters(self) -> list[nn.Parameter]:
+        """Those that equation 5 bounds: layers 1 to L, but not W_0."""
+        return [*list(self.head.weights)[1:], *self.head.shifts]
+
+    def cost(self, length: int, n_targets: int) -> int:
+        n_units = sum(len(shift) for shift in self.head.shifts)
+        return length * (self.n_features + self.n_classes) + 3 * n_units
+
+
+class PaperTransformer(PaperNetwork):
     """Equation 6: hardmax transformer, ReLU network, clamp and softmax.
 
     There is no embedding, normalisation or position, and padding is an ordinary all-zero token.
@@ -114,7 +144,7 @@ class PaperTransformer(PromptNetwork):
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon, smooth=False))
         size = n_features + n_classes
-        self.output_bound = output_bound
+        self.width, self.n_heads, self.output_bound = width, n_heads, output_bound
         self.blocks = nn.Sequential(
             *(PaperBlock(size, width, n_heads, surrogate, generator) for _ in range(depth))
         )
@@ -131,10 +161,23 @@ class PaperTransformer(PromptNetwork):
         return output * (self.output_bound / length.clamp(min=self.output_bound))
 
     def logits(self, prompts: Prompts) -> Tensor:
-        return self.head(self.encode(_tokens(prompts)))[:, None]
+        return self.head(self.encode(prompts.tokens()))[:, None]
+
+    def attention_maps(self, prompts: Prompts) -> Tensor:
+        """Return the scores times their hardmax, (B, depth, H, N + 1 readers, N + 1 read)."""
+        tokens, maps = prompts.tokens(), []
+        for block in self.blocks:
+            assert isinstance(block, PaperBlock)
+            maps.append(block.attention(tokens))
+            tokens = block(tokens)
+        return torch.stack(maps, dim=1)
+
+    def cost(self, length: int, n_targets: int) -> int:
+        block = 4 * self.n_heads * (length + self.n_features + self.n_classes) + 2 * self.width
+        return super().cost(length, n_targets) + len(self.blocks) * length * block
 
 
-class PaperMLP(PromptNetwork):
+class PaperMLP(PaperNetwork):
     """Equation 9: a ReLU network on vec(Z), then the clamp and softmax.
 
     Parameters
@@ -172,10 +215,4 @@ class PaperMLP(PromptNetwork):
         self.head = ShiftedReLUNetwork(n_in, n_classes, width, depth, generator)
 
     def logits(self, prompts: Prompts) -> Tensor:
-        return self.head(_tokens(prompts).flatten(1))[:, None]
-
-
-def _tokens(prompts: Prompts) -> Tensor:
-    """Return the transpose of Z, (B, N + 1, p + K), for prompts with one query each."""
-    slots = nn.functional.pad(prompts.labels, (0, 0, 0, 1))
-    return torch.cat([prompts.features, slots], dim=2)
+        return self.head(prompts.tokens().flatten(1))[:, None]

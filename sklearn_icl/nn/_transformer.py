@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from ._attention import AttentionBlock, Context
-from ._base import PromptNetwork, Prompts, linear, zeros
+from ._base import PromptNetwork, Prompts, TrainingDefaults
 from ._features import N_LAG_FEATURES, FeatureScaler, SoftThresholds, context_lags, lag_features
 from ._floor import ProbabilityFloor
 from ._latent import PerClassRegression, SharedRegression
+from ._layers import linear, zeros
 
 _SHARED_RANK = 8
 
@@ -101,6 +102,10 @@ class StandardTransformer(PromptNetwork):
     torch.Size([8, 3])
     """
 
+    many_targets = True
+    symmetries = "built in"
+    training_defaults = TrainingDefaults(learning_rate=0.01, steps_per_root_prompt=10)
+
     def __init__(
         self,
         *,
@@ -116,6 +121,7 @@ class StandardTransformer(PromptNetwork):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        self.width, self.n_heads = width, n_heads
         self.scaler = FeatureScaler(n_features)
         self.embedding = ExampleEmbedding(n_features, width, generator)
         size, n_steps = self.embedding.size, depth + 1
@@ -163,11 +169,24 @@ class StandardTransformer(PromptNetwork):
             logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
         return logits + self.shortcuts[0] * shift + self.readout(state)[..., 0]
 
-    def _feature_weights(self) -> list[Tensor]:
-        size = self.embedding.size
-        readers = [m for m in self.modules() if isinstance(m, nn.Linear) and m.in_features == size]
-        layers = dict.fromkeys([self.embedding.additive, self.embedding.gated, *readers])
-        return [layer.weight for layer in layers]
+    def calibrate(self, examples: Tensor) -> None:
+        self.scaler.fit(examples)
+
+    def penalised_weights(self) -> list[Tensor]:
+        names = ["embedding.additive", "embedding.gated", "regression.basis", "initial_state"]
+        if self.identity is not None:
+            names += ["identity.pooled_logits", "identity.regression.basis"]
+        for index in range(len(self.blocks)):
+            names.append(f"blocks.{index}.neighbours.keys.learned")
+            names.append(f"blocks.{index}.class_means.values.learned")
+        return [self.get_parameter(f"{name}.weight") for name in names]
+
+    def cost(self, length: int, n_targets: int) -> int:
+        p, k, width, depth = self.n_features, self.n_classes, self.width, len(self.blocks)
+        heads = self.n_heads * max(4, min(p, width // 2))
+        example = 24 * p + 6 * width + 16 * k + 2 * depth * heads
+        block = length * 4 * (k + self.n_heads) + k * (10 * width + 4 * heads)
+        return length * example + n_targets * (depth + 1) * block
 
     def _embed(self, prompts: Prompts) -> Context:
         embedded, weights = self.embedding(*self.scaler(prompts.features)), prompts.visible

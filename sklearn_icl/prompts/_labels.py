@@ -1,10 +1,53 @@
-"""Which label each slot of a prompt stands for."""
+"""Check labels, and work out which of them each slot of a prompt stands for."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
+from .._utils import is_missing
 from ._layout import PADDING
+
+
+def check_labels(y: Any, name: str = "y") -> np.ndarray:
+    """Return class labels as a vector, naming the row of a missing one."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # Left to NumPy, a NaN among strings would become text, and nullable integers floats.
+    if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
+        y = y.to_list()
+    labels = column_or_1d(
+        np.array(y, dtype=object) if isinstance(y, list | tuple) else y, warn=True
+    )
+    check_present(labels, name, "label")
+    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+        if not all(isinstance(label, Real | np.bool_) for label in labels):
+            kinds = sorted({type(label).__name__ for label in labels})
+            raise ValueError(
+                f"Unknown label type: {name} mixes text and other labels, or has neither text nor "
+                f"numbers: it has {kinds}. Convert all labels to text or to integers."
+            )
+        labels = np.array(labels.tolist())
+        check_present(labels, name, "label")
+    check_classification_targets(labels)
+    return labels
+
+
+def check_present(values: np.ndarray, name: str, what: str) -> None:
+    if values.dtype.kind == "f":
+        missing = ~np.isfinite(values)
+    elif values.dtype == object:
+        missing = np.array([is_missing(value) for value in values])
+    else:
+        return
+    if missing.any():
+        row = missing.argmax()
+        raise ValueError(
+            f"Input {name} contains NaN, infinity or a missing value: row {row} is {values[row]}. "
+            f"Give the row a {what} or drop it."
+        )
 
 
 def check_classes(classes: Any) -> np.ndarray:

@@ -1,13 +1,15 @@
 """Where the features and labels of a prompt lie in a row of X."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from .._utils import row_chunks
+from ..storage import PublicClass
 
 PADDING = -1
+MAX_FEATURES, MAX_CLASSES, MAX_CONTEXT = 4096, 1024, 4096
 SCALER_ADVICE = (
     "If a scaler was applied to the flat matrix, wrap it in PromptPreprocessor, which leaves "
     "label slots and padding alone."
@@ -15,7 +17,7 @@ SCALER_ADVICE = (
 
 
 @dataclass(frozen=True)
-class PromptLayout:
+class PromptLayout(PublicClass):
     """The shape of the prompts in a matrix; estimators expose theirs as ``layout_``.
 
     Attributes
@@ -33,8 +35,6 @@ class PromptLayout:
         What 0 and 1 became in each label slot, if a scaler was applied to the flat matrix.
     """
 
-    __module__ = "sklearn_icl.prompts"  # the name that pickles record
-
     n_features: int
     n_classes: int
     n_context: int
@@ -47,6 +47,41 @@ class PromptLayout:
         if self.order == "plain":
             return self.n_features
         return (self.n_features + self.n_classes) * (self.n_context + 1)
+
+
+def check_layout_size(layout: PromptLayout) -> None:
+    for what, size, limit in (
+        ("features an example", layout.n_features, MAX_FEATURES),
+        ("classes", layout.n_classes, MAX_CLASSES),
+        ("context examples", layout.n_context, MAX_CONTEXT),
+    ):
+        if size > limit:
+            raise ValueError(f"The data has {size:,} {what}; the limit is {limit:,}. Use fewer.")
+
+
+def layout_at_width(fitted: PromptLayout, n_columns: int, owner: str) -> PromptLayout:
+    """Return the layout of prompts like the fitted ones, but with another context length."""
+    size = fitted.n_features + fitted.n_classes
+    if n_columns % size or not n_columns:
+        remedy = f"Other context lengths have a multiple of {size} columns."
+    elif fitted.label_levels is not None:
+        remedy = f"A scaler's coding of the labels is known for that length only. {SCALER_ADVICE}"
+    else:
+        return replace(fitted, n_context=n_columns // size - 1)
+    raise width_error(fitted, n_columns, owner, remedy)
+
+
+def width_error(fitted: PromptLayout, n_columns: int, owner: str, remedy: str) -> ValueError:
+    return ValueError(
+        f"X has {n_columns} features, but {owner} is expecting {fitted.n_columns} features as "
+        f"input: prompts with {fitted}. {remedy}"
+    )
+
+
+def n_columns_of(X: Any) -> int | None:
+    """Return the width of a matrix, frame or list of rows, without reading all of it."""
+    shape: Any = np.shape(X[:1]) if isinstance(X, list | tuple) else getattr(X, "shape", ())
+    return shape[1] if len(shape) == 2 else None
 
 
 def as_tokens(X: np.ndarray, layout: PromptLayout) -> np.ndarray:

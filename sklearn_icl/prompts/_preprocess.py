@@ -5,15 +5,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._utils import check_integer
+from ..storage import PublicClass
 from ._infer import require_layout
-from ._layout import PADDING, check_layout, flatten, unflatten
+from ._layout import PADDING, check_layout, flatten, layout_at_width, n_columns_of, unflatten
+
+_DTYPES = [np.float64, np.float32]
 
 
-class PromptPreprocessor(TransformerMixin, BaseEstimator):
+class PromptPreprocessor(PublicClass, TransformerMixin, BaseEstimator):
     """Transform the features of every example in a prompt, with one fit for all positions.
 
     Label slots and padding are left alone. The output is flattened example after example, and
@@ -48,8 +51,6 @@ class PromptPreprocessor(TransformerMixin, BaseEstimator):
     ((50, 70), (50, 50))
     """
 
-    __module__ = "sklearn_icl"  # the name that pickles record
-
     def __init__(
         self,
         transformer: Any,
@@ -82,11 +83,16 @@ class PromptPreprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the prompts with transformed features."""
+        """Return the prompts with transformed features; they may have any context length."""
         check_is_fitted(self, "transformer_")
-        prompts = self._validate(X, reset=False)
-        check_layout(prompts, self.layout_)
-        features, labels = unflatten(prompts, self.layout_)
+        layout, n_columns = self.layout_, n_columns_of(X)
+        if n_columns is None or n_columns == layout.n_columns:
+            prompts = self._validate(X, reset=False)
+        else:
+            layout = layout_at_width(layout, n_columns, type(self).__name__)
+            prompts = check_array(X, dtype=_DTYPES, ensure_all_finite=False)
+        check_layout(prompts, layout)
+        features, labels = unflatten(prompts, layout)
         real = _real_examples(labels)
         transformed = np.zeros((*real.shape, self._n_features_out), dtype=prompts.dtype)
         transformed[real] = self._apply(features[real])
@@ -101,8 +107,7 @@ class PromptPreprocessor(TransformerMixin, BaseEstimator):
         return np.array([f"{at}_{part}" for at in positions for part in parts], dtype=object)
 
     def _validate(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
-        dtypes = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+        return validate_data(self, X, reset=reset, dtype=_DTYPES, ensure_all_finite=False)
 
     def _apply(self, examples: np.ndarray) -> np.ndarray:
         result = self.transformer_.transform(examples)

@@ -2,28 +2,24 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from .._files import FilePath, read_file, write_file
-from .._stored import StoredEstimator
-from ..estimators import ICLMLPClassifier, ICLTransformerClassifier, PaperConstraints
-from ..few_shot import FewShotClassifier
+from ._files import FilePath, read_file, write_file
+from ._formats import upgraded
+from ._names import CLASSES, public_class
+from ._pickling import StoredEstimator
 
-Model = ICLTransformerClassifier | ICLMLPClassifier | FewShotClassifier
-
-_CLASSES = {
-    each.__name__: each
-    for each in (ICLTransformerClassifier, ICLMLPClassifier, FewShotClassifier, PaperConstraints)
-}
 _BIT_GENERATORS = {
     name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 }
 
 
-def save(model: Model, path: FilePath) -> None:
+def save(model: StoredEstimator, path: FilePath) -> None:
     """Write a classifier, fitted or not, to a versioned safetensors file.
 
     The file is replaced in one step: after a full disk or a kill, an earlier one is still whole.
@@ -32,7 +28,8 @@ def save(model: Model, path: FilePath) -> None:
     Parameters
     ----------
     model : ICLTransformerClassifier, ICLMLPClassifier or FewShotClassifier
-        Its ``skorch_callbacks`` are code, and are left out with a warning.
+        Its ``skorch_callbacks`` are code, and are left out with a warning. Of a network of your
+        own, the file holds the weights and the name.
     path : str or path-like
         The file to write.
 
@@ -50,16 +47,25 @@ def save(model: Model, path: FilePath) -> None:
             f"save stores the classifiers of sklearn_icl; got a {type(model).__name__}. Of a "
             "search, save best_estimator_; for a pipeline, use joblib."
         )
-    write_file(path, "model", _describe(model))
+    parameters = model.get_params()
+    if parameters.get("skorch_callbacks") or parameters.get("estimator__skorch_callbacks"):
+        warnings.warn(
+            "skorch_callbacks are code and are not saved; set them again after load.", stacklevel=2
+        )
+    write_file(path, "model", model, _describe)
 
 
-def load(path: FilePath) -> Model:
-    """Open a file written by :func:`save` in this or any earlier release. No code is run.
+def load(path: FilePath, architecture: Callable[..., torch.nn.Module] | None = None) -> Any:
+    """Open a file written by :func:`save` in this or any earlier release.
+
+    The file cannot make any code run, and nothing that it names is imported.
 
     Parameters
     ----------
     path : str or path-like
         The file to read.
+    architecture : class or callable, default=None
+        If the model has a network of your own, what was given to it as `architecture`.
 
     Returns
     -------
@@ -69,47 +75,52 @@ def load(path: FilePath) -> Model:
     Raises
     ------
     ValueError
-        If the file is truncated, altered, of another kind or from a newer format version.
+        If the file is truncated, altered, of another kind or from a newer format version, or if
+        it needs another `architecture` than the one given.
     """
-    return _rebuild(read_file(path, "model"))
+    rebuild = partial(_rebuild, architecture=architecture)
+    model = read_file(path, "model", rebuild)
+    return rebuild(model, 1) if isinstance(model, dict) else model
 
 
-def _describe(model: Any) -> dict[str, Any]:
-    name = type(model).__name__
-    if _CLASSES.get(name) is not type(model):
-        raise ValueError(f"{name} is not a class of sklearn_icl, so load could not rebuild it.")
-    parameters = model.get_params(deep=False)
-    if parameters.get("skorch_callbacks"):
-        warnings.warn(
-            "skorch_callbacks are code and are not saved; set them again after load.",
-            stacklevel=3,
-        )
-        parameters["skorch_callbacks"] = None
-    fitted = isinstance(model, StoredEstimator) and model.__sklearn_is_fitted__()
-    return {
-        "class": name,
-        "parameters": {key: _describe_parameter(value) for key, value in parameters.items()},
-        "fitted": model._fitted_state() if fitted else None,
-    }
-
-
-def _describe_parameter(value: Any) -> Any:
-    if hasattr(value, "get_params"):
-        return _describe(value)
+def _describe(value: Any) -> dict[str, Any]:
+    """Return as plain data any object that a model's parameters or fitted state may hold."""
     if isinstance(value, np.random.RandomState):
         return {"class": "RandomState", "state": value.get_state(legacy=False)}
     if isinstance(value, np.random.Generator):
         return {"class": "Generator", "state": value.bit_generator.state}
-    if isinstance(value, os.PathLike | torch.device):
-        return str(value)
-    is_array_like = hasattr(value, "__array__") or isinstance(value, range)
-    return np.asarray(value) if is_array_like and np.ndim(value) else value
+    if callable(value):
+        named = getattr(value, "func", value)
+        return {"class": "code", "name": getattr(named, "__qualname__", type(named).__name__)}
+    name = type(value).__name__
+    if CLASSES.get(name) is not type(value):
+        raise ValueError(f"{name} is not a class of sklearn_icl, so load could not rebuild it.")
+    parameters = value.get_params(deep=False)
+    parameters.pop("skorch_callbacks", None)
+    is_fitted = isinstance(value, StoredEstimator) and value.__sklearn_is_fitted__()
+    return {
+        "class": name,
+        "parameters": {key: _simplified(each) for key, each in parameters.items()},
+        "fitted": value._fitted_state() if is_fitted else None,
+    }
 
 
-def _rebuild(description: Any) -> Any:
-    if not isinstance(description, dict):
-        return description
+def _simplified(parameter: Any) -> Any:
+    if isinstance(parameter, os.PathLike | torch.device):
+        return str(parameter)
+    is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
+    return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
+
+
+def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> Any:
     name = description["class"]
+    if name == "code":
+        if architecture is None:
+            raise ValueError(
+                f"The model has a network of your own, {description['name']}, and files hold no "
+                f"code. Hand it over: load(path, architecture={description['name']})."
+            )
+        return architecture
     if name in ("Generator", "RandomState"):
         bits = _BIT_GENERATORS[description["state"]["bit_generator"]]()
         if name == "Generator":
@@ -118,10 +129,11 @@ def _rebuild(description: Any) -> Any:
         legacy = np.random.RandomState(bits)
         legacy.set_state(description["state"])
         return legacy
-    if name not in _CLASSES:
-        raise ValueError(f"The file holds a {name!r}, which this release of sklearn_icl lacks.")
-    parameters = {key: _rebuild(value) for key, value in description["parameters"].items()}
-    model = _CLASSES[name](**parameters)
+    parameters = description["parameters"]
+    if version == 1:  # which has no tag for objects: every dict among the parameters is one
+        nested = {key: each for key, each in parameters.items() if isinstance(each, dict)}
+        parameters |= {key: _rebuild(each, version, None) for key, each in nested.items()}
+    model = public_class(name)(**parameters)
     if description["fitted"] is not None:
-        model._restore(description["fitted"])
+        model._restore(upgraded(description["fitted"], version))
     return model

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sklearn.utils import check_array
 
 from .._utils import Seed, as_generator, check_integer, row_chunks
-from ..prompts._layout import PromptLayout, as_tokens, check_finite, find_fault, flatten, unflatten
+from ..prompts import PromptLayout, as_tokens, check_finite, find_fault, flatten, unflatten
 
 
 class TaskFamily(ABC):

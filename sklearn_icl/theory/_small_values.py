@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils import check_number
-from ..metrics._divergences import check_probabilities
+from ..metrics import check_probabilities
 
 _MIN_TAIL = 10
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._table import Column
-from ._values import category_key
+from .columns import Column
+from .values import category_key
 
 _MIN_ROWS_TO_SUSPECT = 30
 _UNSEEN_SHARE = 0.2

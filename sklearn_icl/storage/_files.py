@@ -1,13 +1,14 @@
 """Nested plain data in a safetensors file: versioned, checksummed and written atomically.
 
-Numeric arrays are the file's tensors. Everything else is JSON in its metadata, where a container
-or array is a pair of a tag and its contents.
+Numeric arrays are the file's tensors. Everything else is JSON in its metadata, where a container,
+array or described object is a pair of a tag and its contents.
 """
 
 import hashlib
 import json
 import os
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,29 +16,26 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from ._version import __version__
+from .._version import __version__
+from ._formats import FORMAT_VERSION, check_format
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+
+def _refuse(value: Any) -> Any:
+    raise ValueError(f"{value!r} cannot be stored: only numbers, text and arrays can.")
 
 
-def check_format(version: Any, what: str) -> None:
-    if str(version) != str(FORMAT_VERSION):
-        raise ValueError(
-            f"{what} has format version {version}, but sklearn_icl {__version__} reads only "
-            f"version {FORMAT_VERSION}. It was written by a newer release: upgrade sklearn_icl."
-        )
-
-
-def write_file(path: FilePath, kind: str, contents: Any) -> None:
-    """Replace the file at `path` in one step, or leave it as it was."""
+def write_file(
+    path: FilePath, kind: str, contents: Any, describe: Callable[[Any], Any] = _refuse
+) -> None:
+    """Replace the file in one step, or leave it as it was. `describe` makes objects plain."""
     tensors: dict[str, np.ndarray] = {}
     metadata = {
         "sklearn_icl": kind,
         "format_version": str(FORMAT_VERSION),
         "written_by": __version__,
-        "contents": json.dumps(_pack(contents, tensors)),
+        "contents": json.dumps(_pack(contents, tensors, describe)),
     }
     data = safetensors.numpy.save(tensors, metadata | {"sha256": _digest(metadata, tensors)})
     target = Path(os.path.realpath(path))  # a link keeps pointing at the model
@@ -56,8 +54,8 @@ def write_file(path: FilePath, kind: str, contents: Any) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_file(path: FilePath, kind: str) -> Any:
-    """Return what `write_file` was given, having checked that the file is whole."""
+def read_file(path: FilePath, kind: str, rebuild: Callable[[Any, int], Any] | None = None) -> Any:
+    """Return what a whole file holds. `rebuild` gets each description, and the format version."""
     if Path(path).is_dir():
         raise IsADirectoryError(f"{path} is a folder, not a {kind} file.")
     try:
@@ -65,7 +63,7 @@ def read_file(path: FilePath, kind: str) -> Any:
             metadata = dict(file.metadata() or {})
             if metadata.get("sklearn_icl") != kind:
                 raise ValueError(f"{path} is not a {kind} file of sklearn_icl, or it is damaged.")
-            check_format(metadata.get("format_version"), str(path))
+            version = check_format(metadata.get("format_version"), str(path))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, TypeError) as error:
         raise ValueError(
@@ -73,7 +71,24 @@ def read_file(path: FilePath, kind: str) -> Any:
         ) from error
     if metadata.pop("sha256", None) != _digest(metadata, tensors):
         raise ValueError(f"{path} is damaged: it was altered after it was written.")
-    return _unpack(json.loads(metadata["contents"]), tensors)
+
+    def unpack(packed: Any) -> Any:
+        match packed:
+            case ["dict", items]:
+                return {key: unpack(each) for key, each in items.items()}
+            case ["list", items]:
+                return [unpack(each) for each in items]
+            case ["tuple", items]:
+                return tuple(unpack(each) for each in items)
+            case ["tensor", name]:
+                return tensors[name]
+            case ["array", [dtype, items]]:
+                return np.array(unpack(items), dtype=dtype)
+            case ["object", description] if rebuild is not None:
+                return rebuild(unpack(description), version)
+        return packed
+
+    return unpack(json.loads(metadata["contents"]))
 
 
 def _digest(metadata: dict[str, str], tensors: dict[str, np.ndarray]) -> str:
@@ -84,35 +99,20 @@ def _digest(metadata: dict[str, str], tensors: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _pack(value: Any, tensors: dict[str, np.ndarray]) -> Any:
+def _pack(value: Any, tensors: dict[str, np.ndarray], describe: Callable[[Any], Any]) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, dict):
-        return ["dict", {key: _pack(each, tensors) for key, each in value.items()}]
+        return ["dict", {key: _pack(each, tensors, describe) for key, each in value.items()}]
     if isinstance(value, list | tuple):
         tag = "list" if isinstance(value, list) else "tuple"
-        return [tag, [_pack(each, tensors) for each in value]]
+        return [tag, [_pack(each, tensors, describe) for each in value]]
     if not isinstance(value, np.ndarray):
-        raise ValueError(f"{value!r} cannot be stored: only numbers, text and arrays can.")
+        return ["object", _pack(describe(value), tensors, describe)]
     if value.dtype.kind in "biuf":
         tensors[name := str(len(tensors))] = np.array(value, order="C")
         return ["tensor", name]
     items = value.view(np.int64) if value.dtype.kind in "mM" else value
-    return ["array", [value.dtype.str, _pack(items.tolist(), tensors)]]
-
-
-def _unpack(packed: Any, tensors: dict[str, np.ndarray]) -> Any:
-    match packed:
-        case ["dict", items]:
-            return {key: _unpack(each, tensors) for key, each in items.items()}
-        case ["list", items]:
-            return [_unpack(each, tensors) for each in items]
-        case ["tuple", items]:
-            return tuple(_unpack(each, tensors) for each in items)
-        case ["tensor", name]:
-            return tensors[name]
-        case ["array", [dtype, items]]:
-            return np.array(_unpack(items, tensors), dtype=dtype)
-    return packed
+    return ["array", [value.dtype.str, _pack(items.tolist(), tensors, describe)]]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import issparse
 
-from ._values import (
+from .values import (
     DECORATED_NUMBER,
     EPOCH,
     OTHER_DATE,
@@ -138,7 +138,15 @@ class Columns:
         else:
             table = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
             if table.ndim != 2:
-                raise ValueError(f"The table must have rows and columns; got shape {table.shape}.")
+                raise ValueError(
+                    f"The table must have rows and columns; got shape {table.shape}. Reshape your "
+                    "data with reshape(1, -1) if it is a single row."
+                )
+            if not table.shape[1]:
+                raise ValueError(
+                    f"The table has 0 feature(s) (shape={table.shape}) while a minimum of 1 is "
+                    "required: the group column."
+                )
             table = dict(enumerate(table.T))
             labels = list(table)
         self._table, self._labels = table, {str(label).strip(): label for label in labels}

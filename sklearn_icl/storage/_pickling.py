@@ -6,14 +6,12 @@ from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
-from ._files import FORMAT_VERSION, check_format
+from ._formats import FORMAT_VERSION, check_format, upgraded
+from ._names import PublicClass
 
 
-class StoredEstimator(BaseEstimator, ABC):
-    """An estimator whose pickle names no private class, and so outlives refactoring.
-
-    Subclasses set ``__module__ = "sklearn_icl"``, so that their own name is the public one.
-    """
+class StoredEstimator(PublicClass, BaseEstimator, ABC):
+    """An estimator whose pickle names no private class, and so outlives refactoring."""
 
     _fitted_attributes: ClassVar[tuple[str, ...]]
 
@@ -22,7 +20,7 @@ class StoredEstimator(BaseEstimator, ABC):
 
     @abstractmethod
     def _fitted_state(self) -> dict[str, Any]:
-        """Return all that a fit learned, as numbers, text, arrays, lists and dicts."""
+        """Return all that a fit learned, as plain data, arrays and other stored estimators."""
 
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None:
@@ -38,10 +36,10 @@ class StoredEstimator(BaseEstimator, ABC):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state.get("format_version"), f"This pickled {type(self).__name__}")
+        version = check_format(state.get("format_version"), f"This pickled {type(self).__name__}")
         # A parameter that is newer than the pickle gets its default.
         parameters = inspect.signature(type(self)).parameters.values()
         self.__dict__.update({p.name: p.default for p in parameters if p.default is not p.empty})
         self.__dict__.update(state["attributes"])
         if state["fitted"] is not None:
-            self._restore(state["fitted"])
+            self._restore(upgraded(state["fitted"], version))

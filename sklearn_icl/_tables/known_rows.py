@@ -1,4 +1,4 @@
-"""The labelled rows that a model knows, and the contexts that they give to queries."""
+"""The labelled rows that a model knows."""
 
 from dataclasses import dataclass
 
@@ -44,11 +44,14 @@ class KnownRows:
             low, ends = np.where(earlier, middle + 1, low), np.where(earlier, ends, middle)
         return starts, ends - starts
 
-    def gather(self, starts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return features and labels at (B, n) offsets within groups; -1 is padding."""
+    def gather(
+        self, starts: np.ndarray, offsets: np.ndarray, n_classes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return features and one-hot labels at (B, n) offsets within groups; -1 is padding."""
         real = offsets >= 0
         rows = np.where(real, starts[:, None] + offsets, 0)
-        return self.features[rows] * real[..., None], np.where(real, self.labels[rows], -1)
+        one_hot = self.labels[rows][..., None] == np.arange(n_classes)
+        return self.features[rows] * real[..., None], one_hot & real[..., None]
 
     def _fingerprints(self) -> np.ndarray:
         """Hash each row, which also shuffles it among its group's rows."""
@@ -65,42 +68,3 @@ def positions(ids: list[str], among: list[str]) -> np.ndarray:
     """Return the index of each id in `among`, or -1."""
     index = {each: position for position, each in enumerate(among)}
     return np.array([index.get(each, -1) for each in ids], dtype=np.int64)
-
-
-@dataclass(frozen=True)
-class ContextRule:
-    """Which of a query's available rows make a context.
-
-    Without an order, any `n_context` of them. With one, the latest rows always fill half of the
-    context, and the older ones take turns in the other half.
-    """
-
-    n_context: int
-    ordered: bool
-
-    @property
-    def n_latest(self) -> int:
-        return (self.n_context + 1) // 2 if self.ordered else 0
-
-    @property
-    def n_rotating(self) -> int:
-        return self.n_context - self.n_latest
-
-    def n_subsets(self, n_available: np.ndarray) -> np.ndarray:
-        """How many contexts it takes to use every row."""
-        if not self.n_rotating:
-            return np.ones_like(n_available)
-        return np.maximum(1, -(-(n_available - self.n_latest) // self.n_rotating))
-
-    def subset(self, n_available: np.ndarray, index: np.ndarray) -> np.ndarray:
-        """Return the (B, n_context) offsets of fixed subset `index`, spread over the rows."""
-        n_older = (n_available - self.n_latest).clip(0)[:, None]
-        n_subsets, slot = self.n_subsets(n_available)[:, None], np.arange(self.n_rotating)
-        # The subsets interleave; scaling repeats a few rows, in different subsets, to fill all.
-        spread = (slot * n_subsets + index[:, None]) * n_older // (n_subsets * max(1, len(slot)))
-        older = np.where(n_older > len(slot), spread, np.where(slot < n_older, slot, -1))
-        return self.with_latest(older, n_available)
-
-    def with_latest(self, older: np.ndarray, n_available: np.ndarray) -> np.ndarray:
-        latest = (n_available[:, None] - np.arange(self.n_latest, 0, -1)).clip(-1)
-        return np.hstack([np.sort(older, axis=1), latest])

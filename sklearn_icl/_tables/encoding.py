@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from ._suspicions import warn_of_leaks, warn_of_merges, warn_of_stray_text, warn_of_unseen
-from ._table import Column
-from ._values import category_key
+from .columns import Column
+from .suspicions import warn_of_leaks, warn_of_merges, warn_of_stray_text, warn_of_unseen
+from .values import category_key
 
 Encoder = dict[str, Any]
 

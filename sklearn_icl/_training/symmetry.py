@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from .._training.sources import Examples
 from .._utils import row_chunks
+from ..prompts import Examples
 
 MIN_PROMPTS = 100  # with fewer, even a gross asymmetry can pass unseen
 _FALSE_ALARM_RATE = 0.01
@@ -21,23 +21,16 @@ _N_WAVES = 64
 Summary = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
 
-def order_matters(sample: Examples, n_classes: int, rng: np.random.Generator) -> bool:
+def order_matters(sample: Examples, rng: np.random.Generator) -> bool:
     """Whether shuffling a prompt's examples, query included, changes its distribution."""
     sample = _prepare(sample)
-    real = sample.labels >= 0
-    order = np.where(real, rng.random(real.shape), -1).argsort(1)
-    rows = np.arange(len(order))[:, None]
-    shuffled = sample._replace(
-        features=sample.features[rows, order], labels=sample.labels[rows, order]
-    )
-    return _differ(sample, shuffled, n_classes, _order_summaries)
+    return _differ(sample, sample.shuffled(rng), _order_summaries)
 
 
-def classes_differ(sample: Examples, n_classes: int, rng: np.random.Generator) -> bool:
+def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
     """Whether renaming a prompt's classes changes its distribution."""
     sample = _prepare(sample)
-    names = rng.random((len(sample.labels), n_classes)).argsort(1)
-    renamed = np.where(sample.labels >= 0, np.take_along_axis(names, sample.labels, 1), -1)
+    renamed = sample.renamed(rng)
     # Waves along a few features each, so that a class with an odd-shaped region shows too.
     p = sample.features.shape[2]
     frequencies = rng.normal(size=(p, _N_WAVES)) * rng.uniform(0.5, 3, _N_WAVES)
@@ -54,27 +47,24 @@ def classes_differ(sample: Examples, n_classes: int, rng: np.random.Generator) -
             *(query * each[:, -1:] for each in by_class),
         ]
 
-    return _differ(sample, sample._replace(labels=renamed), n_classes, summaries)
+    return _differ(sample, renamed, summaries)
 
 
 def _prepare(sample: Examples) -> Examples:
     """Take an affordable number of prompts, move padding to the front and rank the features."""
-    features, labels, weights = sample.take(
-        slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2))
-    )
-    rows, order = np.arange(len(labels))[:, None], (labels >= 0).argsort(1, kind="stable")
-    features, labels = features[rows, order], labels[rows, order]
-    real = labels >= 0
+    sample = sample.take(slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2)))
+    sample = sample.reordered(sample.real.argsort(1, kind="stable"))
+    features, real = sample.features, sample.real
     features[real] = ndtri(rankdata(features[real], axis=0) / (real.sum() + 1))
-    return Examples(features, labels, weights)
+    return sample
 
 
-def _differ(original: Examples, changed: Examples, n_classes: int, summaries: Summary) -> bool:
+def _differ(original: Examples, changed: Examples, summaries: Summary) -> bool:
     def summarise(prompts: Examples) -> np.ndarray:
-        one_hot = (prompts.labels[..., None] == np.arange(n_classes)).astype(np.float32)
-        parts = summaries(prompts.features, one_hot)
-        return np.hstack([part.reshape(len(one_hot), -1) for part in parts])
+        parts = summaries(prompts.features, prompts.labels.astype(np.float32))
+        return np.hstack([part.reshape(len(part), -1) for part in parts])
 
+    n_classes = original.labels.shape[2]
     n_prompts, length, p = original.features.shape
     total, squares = np.zeros(()), np.zeros(())
     row_size = (length + n_classes) * (length + 8 * n_classes + 2 * p + _N_WAVES)

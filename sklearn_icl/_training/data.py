@@ -1,0 +1,136 @@
+"""What a fit trains on. Arrays, task families and tables all become a `TrainingData`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._utils import ceil_divide, check_weights
+from ..prompts import Examples, Slots, check_present, encode_labels
+
+_MIN_ROWS_TO_HOLD_OUT = 50
+_MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
+_MAX_HELD_OUT, _MAX_SAMPLE = 10_000, 8192
+_MIN_KEPT_PROMPTS, _MAX_KEPT_NUMBERS = 256, 2**23  # in any set that a fit keeps in memory
+
+
+class PromptSource(Protocol):
+    def batch(self, step: int, size: int) -> Examples:
+        """Return the prompts for a training step; the same ones whenever asked again."""
+
+
+@dataclass(frozen=True)
+class RowSource:
+    """Passes over a fixed set of rows, each in a new order. Rows are read only when needed."""
+
+    read: Callable[[np.ndarray], Examples]
+    rows: np.ndarray
+    seed: int
+
+    def batch(self, step: int, size: int) -> Examples:
+        n_batches = ceil_divide(len(self.rows), size)
+        n_pass, index = divmod(step, n_batches)
+        # Batches of nearly equal size: a small last one would give its rows too much weight.
+        chosen = _permutation(len(self.rows), self.seed, n_pass)[index::n_batches]
+        return self.read(np.sort(self.rows[chosen]))
+
+
+@lru_cache(maxsize=4)
+def _permutation(n_rows: int, seed: int, n_pass: int) -> np.ndarray:
+    return np.random.default_rng([seed, n_pass]).permutation(n_rows)
+
+
+@dataclass(frozen=True)
+class StreamSource:
+    """Fresh prompts at every step."""
+
+    draw: Callable[[int, int], Examples]  # from a size and a seed
+    seed: int
+
+    def batch(self, step: int, size: int) -> Examples:
+        return self.draw(size, int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    slots: Slots
+    source: PromptSource
+    sample: Examples  # of training prompts, for the feature scaler and the symmetry tests
+    validation: Examples | None
+    n_prompts: int | None  # None for a stream
+    contents: tuple[np.ndarray, ...] = ()  # all that the source reads, to identify a checkpoint
+    l1_penalty: float = 0.0  # fresh prompts need none
+
+
+def from_arrays(
+    X: np.ndarray,
+    y: np.ndarray,
+    slots: Slots,
+    *,
+    sample_weight: Any,
+    groups: Any,
+    validation_fraction: float | None,
+    rng: np.random.Generator,
+) -> TrainingData:
+    """Prepare the rows of X without copying it, so that it may be a memory map."""
+    y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
+    group_ids = None if groups is None else _group_numbers(groups, len(X))
+    rows = np.flatnonzero(weights)
+    if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
+        # With none held out, repeats can be merged, which makes them exactly equal to weights.
+        table, inverse = np.unique(np.c_[X[rows], y_slots[rows]], axis=0, return_inverse=True)
+        X, y_slots = table[:, :-1], table[:, -1].astype(np.int64)
+        weights, rows = np.bincount(inverse.ravel(), weights[rows]), np.arange(len(table))
+        validation_fraction = None
+    weights = weights / weights[rows].mean()
+
+    def read(chosen: np.ndarray) -> Examples:
+        return slots.examples(X[chosen], y_slots[chosen], weights[chosen])
+
+    def read_some(pool: np.ndarray, limit: int) -> Examples:
+        size = min(len(pool), affordable(limit, X.shape[1]))
+        return read(rng.choice(pool, size, replace=False))
+
+    training, validation = rows, None
+    if validation_fraction is not None:
+        if group_ids is None:
+            size = min(validation_fraction * len(rows), affordable(_MAX_HELD_OUT, X.shape[1]))
+            held = rng.permutation(len(rows)) < np.clip(round(size), 1, len(rows) - 1)
+        else:
+            distinct, group_of = np.unique(group_ids[rows], return_inverse=True)
+            choose: Any = partial(rng.choice, len(distinct), replace=False)
+            held = hold_out(len(distinct), validation_fraction, choose)[group_of]
+        training, validation = rows[~held], read_some(rows[held], _MAX_HELD_OUT)
+    source = RowSource(read, training, int(rng.integers(2**31)))
+    sample = read_some(training, _MAX_SAMPLE)
+    contents = (X, y_slots, weights, training)
+    n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
+    penalty = min(1 / int(n_tasks), _MAX_L1_PENALTY)
+    return TrainingData(slots, source, sample, validation, len(rows), contents, penalty)
+
+
+def hold_out(n_groups: int, fraction: float, choose: Callable[[int], np.ndarray]) -> np.ndarray:
+    """Return a mask of the held-out groups; `choose` picks as many as it is asked for."""
+    if n_groups < 2:
+        raise ValueError(
+            "groups has a single value, so no whole group can be held out. Leave groups out, or "
+            "pass validation_fraction=None."
+        )
+    held = np.zeros(n_groups, dtype=bool)
+    held[choose(min(max(1, round(fraction * n_groups)), n_groups - 1))] = True
+    return held
+
+
+def affordable(n_prompts: int, n_columns: int) -> int:
+    return max(_MIN_KEPT_PROMPTS, min(n_prompts, _MAX_KEPT_NUMBERS // n_columns))
+
+
+def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    ids = np.asarray(groups)
+    if ids.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), like y; got {ids.shape}.")
+    check_present(ids, "groups", "group")
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(each, len(numbers)) for each in ids.tolist()])

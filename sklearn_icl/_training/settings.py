@@ -1,0 +1,115 @@
+"""What a user asks of a fit, and the plan that follows once every "auto" is settled."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from .._constraints import PaperConstraints
+from .._utils import ceil_divide
+from ..nn import NetworkSpec, TrainingDefaults
+from ..storage import FilePath
+from .batches import BatchRecipe
+from .data import TrainingData
+
+_MAX_BATCH_SIZE, _MIN_BATCH_SIZE = 128, 4
+_MAX_TARGETS_A_PROMPT = 24
+_MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
+_COST_OF_A_STEP = 2**20  # in attention weights
+_MAX_NUMBERS_A_STEP = 10**9  # 4 GB as float32
+_PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts would
+_WIDEST_AT_FULL_RATE = 64
+_CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The classifiers' training parameters, checked. None stands for "auto"."""
+
+    epsilon: float | None
+    exchangeable: bool | None
+    symmetric_classes: bool | None
+    max_steps: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    weight_decay: float | None
+    constraints: PaperConstraints | None
+    callbacks: tuple[Any, ...]
+    device: str
+    checkpoint: FilePath | None
+    verbose: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The numbers that decide a run's result."""
+
+    n_steps: int
+    batch_size: int
+    recipe: BatchRecipe
+    learning_rate: float
+    weight_decay: float
+    l1_penalty: float
+    single_pass: bool  # one epoch at a constant rate, as partial_fit makes
+    seed: int
+
+
+def make_plan(
+    spec: NetworkSpec,
+    data: TrainingData,
+    settings: Settings,
+    *,
+    exchangeable: bool,
+    symmetric_classes: bool,
+    single_pass: bool,
+    seed: int,
+) -> Plan:
+    network, layout = spec.outline, data.slots.layout
+    defaults, length = network.training_defaults, layout.n_context + 1
+    p, k = layout.n_features, layout.n_classes
+    # Long contexts, many classes and many features make a target dear, and a step then has fewer.
+    target_cost = length * (k + p / 4) + k * p * defaults.target_cost
+    step_targets = int(_COST_OF_A_STEP / target_cost)
+    step_targets = max(_MIN_TARGETS_A_STEP, min(_MAX_TARGETS_A_STEP, step_targets))
+    leaves_one_out, n_targets = exchangeable and network.many_targets, 1
+    if leaves_one_out:
+        n_targets = min(length, _MAX_TARGETS_A_PROMPT, step_targets // _MIN_BATCH_SIZE)
+    batch_size = settings.batch_size or min(_MAX_BATCH_SIZE, step_targets // n_targets)
+    if (numbers := batch_size * network.cost(length, n_targets)) > _MAX_NUMBERS_A_STEP:
+        raise ValueError(
+            f"A training step with {spec.sizes} and batch_size={batch_size} on prompts with "
+            f"{layout} needs about {numbers * 4e-9:,.0f} GB of memory; the limit is "
+            f"{_MAX_NUMBERS_A_STEP * 4e-9:.0f} GB. Use a smaller batch_size or network."
+        )
+
+    n_prompts = data.n_prompts or _PROMPTS_OF_A_STREAM
+    n_steps = planned_steps(settings.max_steps, defaults, n_prompts)
+    narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
+    auto_rate = defaults.learning_rate * narrowing
+    if single_pass:
+        n_steps, auto_rate = ceil_divide(n_prompts, batch_size), auto_rate / _CONSTANT_RATE_DIVISOR
+    weight_decay = defaults.weight_decay if settings.weight_decay is None else settings.weight_decay
+    shuffles = network.symmetries == "shuffled" and layout.n_context > 0
+    return Plan(
+        n_steps=n_steps,
+        batch_size=batch_size,
+        recipe=BatchRecipe(
+            n_targets=n_targets,
+            shorten_contexts=leaves_one_out,
+            shuffle_examples=shuffles and exchangeable,
+            shuffle_classes=shuffles and symmetric_classes,
+        ),
+        learning_rate=settings.learning_rate or auto_rate,
+        weight_decay=weight_decay,
+        l1_penalty=data.l1_penalty if weight_decay and not single_pass else 0.0,
+        single_pass=single_pass,
+        seed=seed,
+    )
+
+
+def planned_steps(max_steps: int | None, defaults: TrainingDefaults, n_prompts: int) -> int:
+    return max_steps or math.ceil(defaults.steps_per_root_prompt * math.sqrt(n_prompts))
+
+
+def floor_parameter(epsilon: float | None, n_prompts: int, n_classes: int) -> float:
+    """The "auto" value meets Assumption 2 with C2 = 3/4."""
+    return epsilon or min(0.5, n_prompts**-0.75 / n_classes)

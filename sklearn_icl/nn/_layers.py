@@ -1,0 +1,29 @@
+"""Weights and layers that draw from a given generator, so that threaded fits are repeatable."""
+
+import torch
+from torch import Tensor, nn
+
+
+def random_weight(*shape: int, gain: float, generator: torch.Generator | None) -> nn.Parameter:
+    """Normal weights with variance gain^2 / fan-in, the fan-in being the last dimension."""
+    return nn.Parameter(torch.randn(shape, generator=generator) * (gain / shape[-1] ** 0.5))
+
+
+def zeros(*shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(shape))
+
+
+def linear(
+    n_in: int, n_out: int, generator: torch.Generator | None, gain: float = 1.0, bias: bool = True
+) -> nn.Linear:
+    """A linear layer with `random_weight` and a zero bias."""
+    layer = nn.Linear(n_in, n_out, bias=bias, device="meta")
+    layer.weight = random_weight(n_out, n_in, gain=gain, generator=generator)
+    if bias:
+        layer.bias = zeros(n_out)
+    return layer
+
+
+def positive(parameter: Tensor) -> Tensor:
+    """A scale learned on a log axis, within limits that cannot overflow."""
+    return parameter.clamp(-10, 10).exp()

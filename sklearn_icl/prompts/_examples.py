@@ -1,0 +1,58 @@
+"""Prompts as arrays of examples, which is the form that training works on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ._layout import PromptLayout, features_and_slots
+
+
+class Examples(NamedTuple):
+    """Prompts with their queries' labels; the query comes last."""
+
+    features: np.ndarray  # (B, N + 1, p)
+    labels: np.ndarray  # (B, N + 1, K), one-hot booleans, all false for padding
+    weights: np.ndarray  # (B,), with mean 1 over all training prompts
+
+    @property
+    def real(self) -> np.ndarray:
+        """A (B, N + 1) mask of the examples that are not padding."""
+        return np.asarray(self.labels.any(2))
+
+    def take(self, rows: slice | np.ndarray) -> "Examples":
+        return Examples(self.features[rows], self.labels[rows], self.weights[rows])
+
+    def reordered(self, order: np.ndarray) -> "Examples":
+        rows = np.arange(len(order))[:, None]
+        return Examples(self.features[rows, order], self.labels[rows, order], self.weights)
+
+    def shuffled(self, rng: np.random.Generator) -> "Examples":
+        """Shuffle each prompt's examples, query included; padding stays where it is."""
+        real = self.real
+        padding_then_shuffled = np.where(real, rng.random(real.shape), -1).argsort(1)
+        padding_then_real = real.argsort(1, kind="stable")
+        order = np.empty_like(padding_then_real)
+        np.put_along_axis(order, padding_then_real, padding_then_shuffled, 1)
+        return self.reordered(order)
+
+    def renamed(self, rng: np.random.Generator) -> "Examples":
+        """Shuffle each prompt's classes."""
+        n_prompts, _, n_classes = self.labels.shape
+        new_slots = rng.random((n_prompts, n_classes)).argsort(1)
+        labels = np.take_along_axis(self.labels, new_slots.argsort(1)[:, None], 2)
+        return Examples(self.features, labels, self.weights)
+
+
+@dataclass(frozen=True)
+class Slots:
+    """How to read X, and the label that each slot stands for."""
+
+    layout: PromptLayout
+    labels: np.ndarray
+
+    def examples(self, X: np.ndarray, query_slots: np.ndarray, weights: np.ndarray) -> Examples:
+        features, slots = features_and_slots(X, self.layout)
+        labels = slots > 0
+        labels[np.arange(len(X)), -1, query_slots] = True
+        return Examples(features.astype(np.float32), labels, weights)
