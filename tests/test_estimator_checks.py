@@ -1,12 +1,74 @@
-"""scikit-learn's own checks, on the classifiers as constructed with no arguments."""
+"""scikit-learn's own checks, on every architecture and, as far as they apply, on the rest."""
 
+import numpy as np
 import pytest
+from networks import Recurrent
+from scipy.sparse import issparse
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
+from sklearn_icl import (
+    FewShotClassifier,
+    ICLMLPClassifier,
+    ICLTransformerClassifier,
+    PromptPreprocessor,
+)
+
+CLASSIFIERS = [
+    ICLTransformerClassifier(),
+    ICLMLPClassifier(),
+    *(
+        Classifier(architecture=architecture, depth=1, max_steps=30, learning_rate=0.01)
+        for Classifier in (ICLTransformerClassifier, ICLMLPClassifier)
+        for architecture in ("vanilla", "paper")
+    ),
+    ICLTransformerClassifier(architecture=Recurrent, depth=1, max_steps=30, learning_rate=0.02),
+]
 
 
 @pytest.mark.filterwarnings("ignore:X holds no prompt layout")
-@parametrize_with_checks([ICLTransformerClassifier(), ICLMLPClassifier()])
+@parametrize_with_checks(CLASSIFIERS)
 def test_scikit_learn_check(estimator, check):
+    check(estimator)
+
+
+def with_column(X, values):
+    """The checks' matrices have no group column and no label slot, so these classes add one."""
+    if issparse(X) or np.asarray(X).ndim != 2 or not np.asarray(X).size:
+        return X
+    return np.column_stack([np.asarray(X), np.resize(values, len(np.asarray(X)))])
+
+
+class FewShotOfAnyMatrix(FewShotClassifier):
+    def fit(self, X, y):
+        return super().fit(with_column(X, np.arange(5)), y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(with_column(X, -1))
+
+
+class PreprocessorOfAnyMatrix(PromptPreprocessor):
+    def fit(self, X, y=None):
+        return super().fit(with_column(X, np.int8(0)), y)
+
+    def transform(self, X):
+        return super().transform(with_column(X, np.int8(0)))
+
+
+COUNT_THE_ADDED_COLUMN = dict.fromkeys(
+    ["check_n_features_in", "check_n_features_in_after_fitting"], "the test adds a column"
+)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [
+        FewShotOfAnyMatrix(
+            ICLTransformerClassifier(depth=1, max_steps=40), group=-1, n_context=2, n_members=1
+        ),
+        PreprocessorOfAnyMatrix(StandardScaler(), n_context=0, n_classes=1),
+    ],
+    expected_failed_checks=lambda estimator: COUNT_THE_ADDED_COLUMN,
+)
+def test_scikit_learn_check_that_applies(estimator, check):
     check(estimator)

@@ -1,5 +1,6 @@
 """Kills, failed refits, threads, limits and extreme input."""
 
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from sklearn_icl import ICLTransformerClassifier, PaperConstraints, make_prompts
 
 
 class Fuse(Callback):
-    """Counts training steps over all fits, and interrupts at a chosen one."""
+    """Counts training steps over all fits, and presses Ctrl-C at a chosen one."""
 
     def __init__(self, blows_at=None):
         self.blows_at, self.n_steps = blows_at, 0
@@ -27,7 +28,7 @@ class Fuse(Callback):
     def on_batch_end(self, net, training=False, **kwargs):
         self.n_steps += training
         if self.n_steps == self.blows_at:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
 
 
 SPARSE = {"architecture": "paper", "constraints": PaperConstraints(max_nonzero=40)}

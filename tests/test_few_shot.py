@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 from tables import customers, few_shot
 
 from sklearn_icl import FewShotClassifier, ICLTransformerClassifier
-from sklearn_icl.few_shot._rows import ContextRule, KnownRows
-from sklearn_icl.few_shot._source import PromptSampler
+from sklearn_icl._tables import KnownRows
+from sklearn_icl.few_shot._contexts import ContextRule, PromptSampler
 
 
 @pytest.fixture(scope="module")
@@ -98,10 +98,12 @@ def test_training_prompts_hold_distinct_rows_of_one_group(in_order):
     times = number // 2 * float(in_order)
     features = number[:, None].astype(np.float32)
     rows = KnownRows([*"abcdefghijkl"], groups, times, features, number * 0)
-    prompts = PromptSampler(rows, np.arange(12), ContextRule(4, in_order), shorten=False)(3000, 0)
+    prompts = PromptSampler(rows, np.arange(12), ContextRule(4, in_order), 1, shorten=False)(
+        3000, 0
+    )
     queries = set()
-    for drawn, labels in zip(prompts.features[..., 0].astype(int), prompts.labels, strict=True):
-        *context, query = drawn[labels >= 0]
+    for drawn, real in zip(prompts.features[..., 0].astype(int), prompts.real, strict=True):
+        *context, query = drawn[real]
         allowed = (groups == groups[query]) & (
             times < times[query] if in_order else number != query
         )

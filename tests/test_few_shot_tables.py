@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from tables import customers, few_shot
 
-from sklearn_icl.few_shot._encoding import encode_column, fit_column
-from sklearn_icl.few_shot._table import as_column
-from sklearn_icl.few_shot._values import category_key, identifier, interpret
+from sklearn_icl._tables.columns import as_column
+from sklearn_icl._tables.encoding import encode_column, fit_column
+from sklearn_icl._tables.values import category_key, identifier, interpret
 
 TABLE, Y = customers()
 TABLE.loc[::9, "price"] = np.nan

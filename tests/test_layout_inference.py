@@ -148,9 +148,3 @@ def test_parameters_and_labels_that_contradict_the_prompts(
     X, y = prompts
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(X, np.array(relabel)[y])
-
-
-def test_another_width_at_predict_time_says_how_to_pad(model, prompts):
-    X, y = prompts
-    with pytest.raises(ValueError, match=r"make_prompts\(\.\.\., n_context=5\)"):
-        model.fit(X, y).predict(X[:, 5:])

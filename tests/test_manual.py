@@ -11,7 +11,7 @@ import joblib
 import matplotlib
 import pytest
 
-from sklearn_icl.estimators import _settings
+from sklearn_icl._training import settings
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -26,7 +26,7 @@ matplotlib.use("agg")
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_settings, "planned_steps", lambda *_: 1)
+    monkeypatch.setattr(settings, "planned_steps", lambda *_: 1)
     with joblib.parallel_config(backend="sequential"):
         yield
 
@@ -38,10 +38,19 @@ def test_a_pages_code_runs(page):
         exec(compile(block, str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("name", ["diagnostics", "digits_episodes", "few_shot_table"])
+@pytest.mark.parametrize(
+    "name", ["attention_maps", "diagnostics", "digits_episodes", "few_shot_table"]
+)
 def test_an_example_saves_its_picture(name):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert Path(f"output/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_example_of_an_own_network_runs_and_is_short(capsys):
+    path = ROOT / "examples" / "own_network.py"
+    runpy.run_path(str(path), run_name="__main__")
+    assert "KL risk" in capsys.readouterr().out
+    assert len(path.read_text(encoding="utf-8").splitlines()) < 30
 
 
 def test_the_map_of_the_paper_names_tests_that_exist():

@@ -2,19 +2,18 @@
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from torch.testing import assert_close
 
 from sklearn_icl.nn import (
     PaperMLP,
     PaperTransformer,
     ProbabilityFloor,
+    Prompts,
     StandardMLP,
     StandardTransformer,
 )
 from sklearn_icl.nn._attention import Context
-from sklearn_icl.nn._base import Prompts
 from sklearn_icl.nn._latent import PerClassRegression
 
 STANDARD = [StandardTransformer, StandardMLP]

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 
 import sklearn_icl
-from sklearn_icl._files import FORMAT_VERSION
+from sklearn_icl.storage._formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 OPENERS = {
@@ -44,6 +44,23 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     assert not np.allclose(model.predict_proba(X), expected[path.stem])
 
 
+def test_a_stored_model_goes_on_after_its_network_gains_an_argument(monkeypatch):
+    constructor = sklearn_icl.nn.PaperTransformer.__init__
+
+    def newer(self, *, dropout=0.0, **arguments):
+        constructor(self, **arguments)
+
+    signature = inspect.signature(constructor)
+    dropout = inspect.signature(newer).parameters["dropout"]
+    newer.__signature__ = signature.replace(parameters=[*signature.parameters.values(), dropout])
+    monkeypatch.setattr(sklearn_icl.nn.PaperTransformer, "__init__", newer)
+    model = sklearn_icl.load(STORED / "format_1" / "transformer_paper.safetensors")
+    offered = model._further_arguments() | {"dropout": 0.1}
+    monkeypatch.setattr(type(model), "_further_arguments", lambda self: offered)
+    X = np.load(STORED / "format_1" / "expected.npz")["prompts"]
+    assert model.partial_fit(X, model.predict(X)).n_prompts_seen_ == 210
+
+
 def public_objects():
     found = {}
     for package in ("", ".estimators", ".experiments", ".nn", ".prompts", ".tasks", ".theory"):
@@ -60,7 +77,8 @@ def signatures():
         ours = [
             (f"{name}.{key}", member)
             for key, member in members
-            if not key.startswith("_") and member.__module__.startswith("sklearn_icl")
+            if not key.startswith("_")
+            and getattr(member, "__module__", "").startswith("sklearn_icl")
         ]
         for label, function in [(name, value), *ours]:
             parameters = inspect.signature(function).parameters.values()

@@ -1,16 +1,14 @@
-"""Memory maps, streams, clusters and GPUs."""
+"""Memory maps, streams and clusters."""
 
-import pickle
 import tracemalloc
 
 import joblib
 import numpy as np
 import pytest
-import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_icl import ICLMLPClassifier, make_truncated_kl_scorer, truncated_kl
+from sklearn_icl import ICLMLPClassifier, make_truncated_kl_scorer
 from sklearn_icl.experiments import risk_vs_tasks
 
 
@@ -48,14 +46,3 @@ def test_a_dask_cluster_gives_the_serial_results(tasks, prompts):
         on_the_cluster = results(n_jobs=2)
     assert stream.data
     assert_array_equal(on_the_cluster, results(n_jobs=1))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_fitted_on_a_gpu_learns_and_loads_on_a_cpu(Classifier, tasks, tmp_path):
-    X, y = tasks.sample(1_000, 8, random_state=0)
-    model = Classifier(max_steps=200, device="cuda", checkpoint=tmp_path, random_state=0).fit(X, y)
-    assert truncated_kl(tasks.bayes_proba(X), model.predict_proba(X)) < 0.1
-    pickled = pickle.dumps(model)
-    assert b"torch" not in pickled.replace(b"skorch", b"")
-    on_the_cpu = pickle.loads(pickled).set_params(device="cpu")
-    assert_allclose(on_the_cpu.predict_proba(X), model.predict_proba(X), atol=1e-6)

@@ -126,13 +126,13 @@ def test_any_truncation_or_changed_byte_is_noticed(file):
 
 
 def test_a_newer_format_is_refused(file):
-    state = load(file).__getstate__() | {"format_version": 2}
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    state = load(file).__getstate__() | {"format_version": 3}
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
         ICLMLPClassifier().__setstate__(state)
     with safe_open(file, "numpy") as opened:
-        metadata = opened.metadata() | {"format_version": "2"}
+        metadata = opened.metadata() | {"format_version": "3"}
     safetensors.numpy.save_file({}, file.with_name("newer"), metadata)
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
         load(file.with_name("newer"))
 
 

@@ -1,15 +1,22 @@
 """Stopping, callbacks, interrupts and divergence."""
 
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+import torch
+from networks import Kernel
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from skorch import callbacks as skorch_callbacks
+from torch.nn.utils import parameters_to_vector
 
 from sklearn_icl import ICLMLPClassifier
+from sklearn_icl._training.callbacks import L1Penalty
+from sklearn_icl.nn import StandardTransformer
 
 
 class Watch(skorch_callbacks.Callback):
@@ -31,7 +38,7 @@ class PressCtrlC(skorch_callbacks.Callback):
 
     def on_epoch_end(self, net, **kwargs):
         PressCtrlC.presses += 1
-        signal.default_int_handler(signal.SIGINT, None)
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_whole_groups_are_held_out(quick, prompts):
@@ -115,3 +122,84 @@ def test_verbose_shows_a_progress_bar(quick, prompts, capsys):
     assert capsys.readouterr() == ("", "")
     quick.set_params(verbose=True).fit(*prompts)
     assert "10/10" in capsys.readouterr().err
+
+
+class Steps(skorch_callbacks.Callback):
+    """Records the gradients and the weights of every training step."""
+
+    def initialize(self):
+        self.gradients, self.weights = [], []
+        return self
+
+    def on_grad_computed(self, net, named_parameters, **kwargs):
+        self.gradients.append({name: each.grad.clone() for name, each in named_parameters})
+
+    def on_batch_end(self, net, **kwargs):
+        self.weights.append(parameters_to_vector(net.module_.parameters()).detach())
+
+
+@pytest.mark.parametrize("width", [8, 16])
+def test_the_l1_penalty_reaches_the_layers_that_read_features_and_no_others(width):
+    """With p = 6 and width 16, the blocks' `read` layers happen to be as wide as the embedding."""
+    sizes = {"n_features": 6, "n_classes": 3, "n_context": 4, "width": width, "depth": 1}
+    network = StandardTransformer(**sizes, epsilon=0.01, class_identity=True)
+    for parameter in network.parameters():
+        parameter.grad = torch.zeros_like(parameter.detach().fill_(-2))
+    penalty = L1Penalty(0.25)
+    penalty.on_train_begin(net := SimpleNamespace(module_=network))
+    penalty.on_grad_computed(net, None)
+    gradients = {name: each.grad for name, each in network.named_parameters() if each.grad.any()}
+    assert {name.removesuffix(".weight") for name in gradients} == {
+        *("embedding.additive", "embedding.gated", "initial_state", "regression.basis"),
+        *("identity.pooled_logits", "identity.regression.basis"),
+        *("blocks.0.neighbours.keys.learned", "blocks.0.class_means.values.learned"),
+    }
+    assert all((each == -0.25).all() for each in gradients.values())
+
+
+@pytest.mark.parametrize(("weight_decay", "expected"), [(0.1, 0.001), (0, 0)])
+def test_a_fit_applies_the_penalty_unless_weight_decay_is_zero(prompts, weight_decay, expected):
+    class Idle(Kernel):
+        def logits(self, prompts):
+            return 0 * super().logits(prompts)
+
+        def penalised_weights(self):
+            return [self.metric.weight]
+
+    model = ICLMLPClassifier(architecture=Idle, max_steps=1, weight_decay=weight_decay)
+    model.set_params(skorch_callbacks=[steps := Steps()], random_state=0).fit(*prompts)
+    assert_allclose(steps.gradients[0]["metric.weight"].abs(), expected)
+
+
+@pytest.mark.parametrize("architecture", ["vanilla", "paper"])
+def test_the_fitted_weights_are_a_moving_average_except_for_the_paper(prompts, architecture):
+    model = ICLMLPClassifier(architecture=architecture, max_steps=40, validation_fraction=None)
+    model.set_params(skorch_callbacks=[steps := Steps()], random_state=0).fit(*prompts)
+    average = 0
+    for step, weights in enumerate(steps.weights):
+        kept = step / (step + 5) if architecture == "vanilla" else 0
+        average = kept * average + (1 - kept) * weights
+    assert_allclose(parameters_to_vector(model.module_.parameters()).detach(), average, atol=1e-6)
+
+
+def test_the_criterion_is_the_loss_and_that_is_the_log_loss(prompts):
+    class Hook(Watch):
+        def on_train_begin(self, net, **kwargs):
+            net.criterion_.register_forward_hook(lambda *call: losses.append(call[2].item()))
+
+    X, y, losses = prompts[0][:100], prompts[1][:100], []
+    model = ICLMLPClassifier(architecture="paper", max_steps=1, validation_fraction=None)
+    model.set_params(learning_rate=1e-12, skorch_callbacks=[Hook()], random_state=0)
+    weights = 1.0 + y
+    expected = log_loss(y, model.fit(X, y, weights).predict_proba(X), sample_weight=weights)
+    assert losses == model.history_[:, "train_loss"] == pytest.approx([expected])
+
+
+def test_float64_as_torchs_default_changes_no_type(quick, prompts):
+    torch.set_default_dtype(torch.float64)
+    try:
+        proba = quick.fit(*prompts).predict_proba(prompts[0])
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert {each.dtype for each in quick.module_.state_dict().values()} == {torch.float32}
+    assert_array_equal(quick.predict_proba(prompts[0]), proba)

@@ -16,7 +16,7 @@ from sklearn_icl import (
     PaperConstraints,
     save,
 )
-from sklearn_icl._files import FORMAT_VERSION
+from sklearn_icl.storage._formats import FORMAT_VERSION
 from sklearn_icl.tasks import GaussianMixtureTasks
 
 folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
@@ -31,6 +31,8 @@ models = {
     "transformer": ICLTransformerClassifier(n_heads=1, **small).fit(X, y),
     "transformer_asymmetric": ICLTransformerClassifier(n_heads=1, **asymmetric).fit(X, labels),
     "transformer_paper": ICLTransformerClassifier(n_heads=1, **paper).fit(X, y),
+    "transformer_vanilla": ICLTransformerClassifier(architecture="vanilla", **small).fit(X, y),
+    "mlp_vanilla": ICLMLPClassifier(architecture="vanilla", **small).fit(X, labels),
     "mlp": ICLMLPClassifier(**small).fit(X, y),
     "mlp_asymmetric": ICLMLPClassifier(**asymmetric).fit(X, labels),
     "mlp_paper": ICLMLPClassifier(**paper).fit(X, y),
