@@ -8,7 +8,7 @@ extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autos
 exclude_patterns = ["_build", "results"]
 templates_path = ["_templates"]
 default_role = "literal"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False

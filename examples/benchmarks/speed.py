@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_limits
 from sklearn_icl import FewShotClassifier, ICLTransformerClassifier, make_prompts, split_prompts
 
 # The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
-from sklearn_icl._training.batches import Targets
-from sklearn_icl._training.sources import Examples
-from sklearn_icl.nn._base import Prompts
+from sklearn_icl._training.batches import BatchRecipe
+from sklearn_icl.nn import Prompts
+from sklearn_icl.prompts import Examples
 from sklearn_icl.tasks import GaussianMixtureTasks
 
 report = Report(__doc__)
@@ -63,16 +63,16 @@ def against_stock():
 def bare_loop(module, X, y, n_steps):
     context, labels, queries = split_prompts(X, n_context=12, n_classes=3)
     features = np.concatenate([context, queries[:, None]], axis=1, dtype=np.float32)
-    examples, targets = Examples(features, np.c_[labels, y], np.ones(len(y))), Targets(3, 13, True)
+    examples = Examples(features, np.eye(3, dtype=bool)[np.c_[labels, y]], np.ones(len(y)))
+    recipe = BatchRecipe(n_targets=13, shorten_contexts=True)
     parameters, rng = list(module.parameters()), np.random.default_rng(0)
     optimizer = torch.optim.AdamW(parameters, 0.003, fused=True)
     average = [each.detach().clone() for each in parameters]
     for _ in range(n_steps):
-        x, _ = targets.batch(examples.take(rng.integers(len(y), size=32)), rng, training=True)
+        x, _ = recipe.batch(examples.take(rng.integers(len(y), size=32)), rng)
         log_proba = module(Prompts(x["features"], x["labels"], x["targets"][0], x["visible"]))
-        hits = log_proba.gather(2, x["target_labels"][..., None])[..., 0]
         optimizer.zero_grad()
-        (-(hits * x["target_weights"]).sum() / 32).backward()
+        (-(log_proba * x["answers"]).sum() / 32).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimizer.step()
         torch.optim.swa_utils.get_ema_multi_avg_fn(0.99)(average, parameters, None)
