@@ -20,7 +20,8 @@ class Recurrent(nn.Module):
 
 tasks = GaussianMixtureTasks(n_features=2, n_classes=3)
 X, y = tasks.sample(6_000, n_context=6, random_state=0)
-model = ICLTransformerClassifier(architecture=Recurrent, depth=1, learning_rate=0.02, random_state=0)
+model = ICLTransformerClassifier(architecture=Recurrent, depth=1, random_state=0)
+model.set_params(learning_rate=0.02)
 scorer = make_truncated_kl_scorer(oracle=tasks.bayes_proba)
 search = GridSearchCV(model, {"width": [8, 32]}, scoring=scorer, cv=2, n_jobs=-1).fit(X, y)
 print("KL risk at widths 8 and 32:", -search.cv_results_["mean_test_score"].round(3))
