@@ -15,8 +15,8 @@ from sklearn_icl import (
 )
 
 CLASSIFIERS = [
-    ICLTransformerClassifier(),
-    ICLMLPClassifier(),
+    ICLTransformerClassifier(width=8, depth=1, max_steps=12, learning_rate=0.03),
+    ICLMLPClassifier(width=16, max_steps=20, learning_rate=0.03),
     *(
         Classifier(architecture=architecture, depth=1, max_steps=30, learning_rate=0.01)
         for Classifier in (ICLTransformerClassifier, ICLMLPClassifier)
@@ -64,7 +64,10 @@ COUNT_THE_ADDED_COLUMN = dict.fromkeys(
 @parametrize_with_checks(
     [
         FewShotOfAnyMatrix(
-            ICLTransformerClassifier(depth=1, max_steps=40), group=-1, n_context=2, n_members=1
+            ICLTransformerClassifier(width=8, depth=1, max_steps=12, learning_rate=0.03),
+            group=-1,
+            n_context=2,
+            n_members=1,
         ),
         PreprocessorOfAnyMatrix(StandardScaler(), n_context=0, n_classes=1),
     ],

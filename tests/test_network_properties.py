@@ -6,6 +6,8 @@ from hypothesis import given, strategies as st
 from torch.testing import assert_close
 
 from sklearn_icl.nn import (
+    EvidenceMLP,
+    EvidenceTransformer,
     PaperMLP,
     PaperTransformer,
     ProbabilityFloor,
@@ -13,10 +15,11 @@ from sklearn_icl.nn import (
     StandardMLP,
     StandardTransformer,
 )
-from sklearn_icl.nn._attention import Context
-from sklearn_icl.nn._latent import PerClassRegression
+from sklearn_icl.nn.first_generation._attention import Context
+from sklearn_icl.nn.first_generation._latent import PerClassRegression
 
-STANDARD = [StandardTransformer, StandardMLP]
+EVIDENCE = [EvidenceTransformer, EvidenceMLP]
+STANDARD = [*EVIDENCE, StandardTransformer, StandardMLP]
 P, K, N = 2, 3, 6
 
 
@@ -95,6 +98,56 @@ class TestStandardNetworks:
             alone = tokens[:, [*range(target), *range(target + 1, N), target]]
             alone[:, -1, P:] = 0
             assert_close(together[:, target], network(alone.flatten(1)))
+
+
+@pytest.mark.parametrize("Network", EVIDENCE)
+@pytest.mark.parametrize("class_identity", [False, True])
+class TestOrderedPrompts:
+    @pytest.fixture
+    def network(self, Network, class_identity):
+        network = random_network(Network, class_identity=class_identity, positions=True, depth=3)
+        # Rules that read every input, the previous example and the place included.
+        generator = torch.Generator().manual_seed(0)
+        network.columns.rules.weights.normal_(0, 0.1, generator=generator)
+        network.columns.rules.used.fill_(1)
+        return network
+
+    def test_each_position_equals_the_prompt_that_ends_there(self, network):
+        """Even if it is offered later examples, whose columns hold its label."""
+        tokens = random_tokens()[:, :N]
+        visible = (1 - torch.eye(N)).double().expand(10, N, N)
+        together = network(Prompts(tokens[..., :P], tokens[..., P:], torch.arange(N), visible))
+        for target in range(N):
+            alone = tokens[:, : target + 1].clone()
+            alone[:, -1, P:] = 0
+            assert_close(together[:, target], network(alone.flatten(1)))
+
+    def test_queries_that_share_a_context_do_not_affect_each_other(self, network):
+        tokens = random_tokens()
+        together = network(Prompts.from_context(tokens[..., :P], tokens[:, :4, P:]))
+        for query in range(4, N + 1):
+            alone = tokens[:, [0, 1, 2, 3, query]]
+            alone[:, -1, P:] = 0
+            assert_close(together[:, query - 4], network(alone.flatten(1)))
+
+    def test_padding_is_not_a_step(self, network):
+        tokens, padded = random_tokens()[:, 2:], torch.zeros(10, N + 3, P + K).double()
+        padded[:, [1, 2, 4, 5, 8]] = tokens
+        assert_close(network(padded.flatten(1)), network(tokens.flatten(1)))
+
+    def test_classes_are_alike_only_without_identity(self, network, class_identity):
+        tokens = random_tokens()
+        renamed = network(tokens[..., [0, 1, 4, 2, 3]].flatten(1))
+        assert torch.allclose(renamed, network(tokens.flatten(1))[:, [2, 0, 1]]) != class_identity
+
+
+def test_a_later_block_attends_by_what_an_earlier_one_found():
+    network, gates = random_network(EvidenceTransformer), []
+    network.blocks[1].gates.register_forward_hook(lambda *call: gates.append(call[2]))
+    network(X := random_tokens().flatten(1))
+    network.blocks[0].examples.feature_scales += 1
+    network(X)
+    assert not torch.allclose(*gates)
 
 
 def test_the_regression_is_the_same_solved_over_examples_or_over_basis_functions():

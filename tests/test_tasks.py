@@ -6,16 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import norm
+from scipy.stats import invwishart, norm
 
 from sklearn_icl import make_prompts, split_prompts
 from sklearn_icl.tasks import (
     BurstyClusterTasks,
+    CovarianceTasks,
     DirichletHistogramTasks,
     FinitePoolTasks,
     GaussianMixtureTasks,
     HolderTasks,
+    MarkovChainTasks,
+    ParityTasks,
+    RelevantFeatureTasks,
     TaskFamily,
+    ThresholdTasks,
 )
 from sklearn_icl.theory import estimate_alpha
 
@@ -44,8 +49,16 @@ GAUSSIANS = [
     GaussianMixtureTasks(1, 3, class_prior=[0.5, 0.3, 0.2], prior_concentration=0.5),
     GaussianMixtureTasks(6, 2, n_informative=1, separation=1.5),
 ]
+TASK_CHOSEN = [
+    RelevantFeatureTasks(2, 2, share=0.4, noise=0.6),
+    CovarianceTasks(2, 2, separation=1, extra_freedom=2),
+    ThresholdTasks(3, margin=0.1, flip=0.1),
+    ParityTasks(4, n_relevant=3, flip=0.1),
+]
 FAMILIES = [
     *GAUSSIANS,
+    *TASK_CHOSEN,
+    MarkovChainTasks(),
     DirichletHistogramTasks(),
     FinitePoolTasks(GAUSSIANS[2], 5),
     FinitePoolTasks(DirichletHistogramTasks(), 5),
@@ -114,6 +127,67 @@ def test_histogram_oracle_by_monte_carlo():
         assert_allclose(average_over_tasks(joint, row[:-1, 1:].argmax(1)), expected, atol=0.01)
 
 
+def test_relevance_oracle_by_monte_carlo():
+    family, rng = RelevantFeatureTasks(2, 3, share=0.4, noise=0.6), np.random.default_rng(0)
+    relevant = rng.random((200_000, 1, 1, 2)) < 0.4
+    means = relevant * rng.normal(0, 0.8, (200_000, 1, 3, 2))
+    X, _ = family.sample(4, 3, random_state=0)
+    for row, expected in zip(X.reshape(4, 4, 5), family.bayes_proba(X), strict=True):
+        joint = norm.pdf(norm.ppf(row[:, None, :2]), means, np.where(relevant, 0.6, 1)).prod(3)
+        assert_allclose(average_over_tasks(joint, row[:-1, 2:].argmax(1)), expected, atol=0.01)
+
+
+def test_covariance_oracle_by_monte_carlo():
+    family, n = CovarianceTasks(2, 2, separation=0.8, extra_freedom=4), 400_000
+    covariances = invwishart(6, np.eye(2)).rvs(n, random_state=0)
+    roots = np.linalg.cholesky(covariances)
+    means = 0.8 * np.random.default_rng(0).normal(size=(n, 2, 2)) @ roots.swapaxes(1, 2)
+    precisions, heights = np.linalg.inv(covariances), np.linalg.det(covariances) ** -0.5
+    X, _ = family.sample(4, 2, random_state=0)
+    for row, expected in zip(X.reshape(4, 3, 4), family.bayes_proba(X), strict=True):
+        errors = np.tan(np.pi * (row[:, None, :2] - 0.5)) - means[:, None]
+        squares = (errors @ precisions[:, None] * errors).sum(3)
+        joint = heights[:, None, None] * np.exp(-squares / 2)
+        assert_allclose(average_over_tasks(joint, row[:-1, 2:].argmax(1)), expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("family", "rules"),
+    [
+        (
+            ThresholdTasks(3, margin=0.1, flip=0.1),
+            lambda x: [x[:, j] > cut for j in range(3) for cut in np.linspace(0.1, 0.9, 2000)],
+        ),
+        (
+            ParityTasks(3, flip=0.1),
+            lambda x: [(x[:, a] > 0.5) != (x[:, b] > 0.5) for a, b in [(0, 1), (0, 2), (1, 2)]],
+        ),
+    ],
+)
+def test_rule_oracles_by_enumeration(family, rules):
+    X, _ = family.sample(6, 5, random_state=0)
+    for row, expected in zip(X.reshape(6, 6, 5), family.bayes_proba(X), strict=True):
+        one = np.where(rules(row[:, :3]), 0.9, 0.1)
+        joint = np.stack([np.r_[1 - one, one], np.r_[one, 1 - one]], axis=2)
+        assert_allclose(average_over_tasks(joint, row[:-1, 3:].argmax(1)), expected, atol=0.002)
+
+
+def test_a_long_context_does_not_overflow_a_rule_oracle():
+    family = ParityTasks(flip=0.01)
+    proba = family.bayes_proba(family.sample(3, 1000, random_state=0)[0])
+    assert_allclose(np.sort(proba), [[0.01, 0.99]] * 3)
+
+
+def test_markov_oracle_by_monte_carlo():
+    family = MarkovChainTasks(concentration=0.7)
+    matrices = np.random.default_rng(0).dirichlet([0.7] * 3, (200_000, 3))
+    X, _ = family.sample(6, 6, random_state=0)
+    for row, expected in zip(X.reshape(6, 7, 4), family.bayes_proba(X), strict=True):
+        chain = row[:-1, 1:].argmax(1)
+        mixed = matrices[:, chain[:-1], chain[1:]].prod(1) @ matrices[:, chain[-1]]
+        assert_allclose(mixed / mixed.sum(), expected, atol=0.01)
+
+
 @pytest.mark.parametrize("mode", ["train", "new_clusters", "swapped_labels"])
 def test_bursty_oracle_by_enumeration(mode):
     family = replace(SMALL_BURSTY, mode=mode)
@@ -162,7 +236,7 @@ def test_pool_oracle_counts_the_tasks_that_remain():
         pool.bayes_proba(make_prompts([[0.2], [0.7]], [1, 0], [[0.3]], classes=[0, 1]))
 
 
-@pytest.mark.parametrize("family", [*GAUSSIANS, DirichletHistogramTasks()])
+@pytest.mark.parametrize("family", [*GAUSSIANS, *TASK_CHOSEN, DirichletHistogramTasks()])
 def test_a_large_pool_approaches_the_full_prior(family):
     X, _ = family.sample(10, 2, random_state=0)
     assert_allclose(
@@ -217,6 +291,12 @@ def test_prompts_that_the_family_cannot_have_produced(tasks, prompts, column, va
         (lambda: GaussianMixtureTasks().sample(0, 3), "n_tasks"),
         (lambda: DirichletHistogramTasks(40), "cells"),
         (lambda: HolderTasks(beta=0), "beta"),
+        (lambda: RelevantFeatureTasks(noise=1), "noise"),
+        (lambda: CovarianceTasks(extra_freedom=0), "extra_freedom"),
+        (lambda: ThresholdTasks(flip=0.5), "flip"),
+        (lambda: ParityTasks(3, n_relevant=4), "n_relevant"),
+        (lambda: ParityTasks(60, n_relevant=10), "ways to pick"),
+        (lambda: FinitePoolTasks(MarkovChainTasks(), 3), "log_joint"),
         (lambda: BurstyClusterTasks(n_clusters=100), "multiple"),
         (lambda: BurstyClusterTasks().sample(1, 200), "at most"),
         (lambda: FinitePoolTasks(HolderTasks(), 3), "log_joint"),

@@ -11,9 +11,9 @@ def seconds(function, *arguments):
     return time.perf_counter() - start
 
 
-def risk_and_seconds(model, tasks, n_tasks, n_context, n_test=4000):
+def risk_and_seconds(model, tasks, n_tasks, n_context, n_test=4000, seed=0):
     """Fit `model`, and return its KL risk on new prompts and the seconds that the fit took."""
-    fit_seconds = seconds(model.fit, *tasks.sample(n_tasks, n_context, random_state=0))
+    fit_seconds = seconds(model.fit, *tasks.sample(n_tasks, n_context, random_state=2 * seed))
     X_test, _ = tasks.sample(n_test, n_context, random_state=1)
     proba = model.predict_proba(X_test).astype(float)
     risk = truncated_kl(tasks.bayes_proba(X_test), proba / proba.sum(1, keepdims=True))

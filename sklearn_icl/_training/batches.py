@@ -21,10 +21,12 @@ class BatchRecipe:
     """How prompts are varied, and how many of a prompt's examples are predicted.
 
     The last example always is, and comes first among the targets. If the examples are
-    exchangeable, the others are as good a query, each predicted from the rest.
+    exchangeable, the others are as good a query, each predicted from the rest. If they are
+    `in_order`, each is predicted from those before it.
     """
 
     n_targets: int = 1
+    in_order: bool = False
     shorten_contexts: bool = False
     shuffle_examples: bool = False
     shuffle_classes: bool = False
@@ -46,10 +48,11 @@ class BatchRecipe:
             shortened = rng.random((n_prompts, 1)) < _SHORTENED_SHARE
             kept_share = np.where(shortened, rng.random(shortened.shape), 1.0)
             visible = visible & (rng.random(visible.shape) < kept_share)
+        may_read = np.greater if self.in_order else np.not_equal
         arrays = {
             "features": features,
             "labels": labels[:, :n_labelled],
-            "visible": visible[:, None] & (targets[:, None] != np.arange(n_labelled)),
+            "visible": visible[:, None] & may_read(targets[:, None], np.arange(n_labelled)),
             "answers": labels[:, targets] * (weights / real[:, targets].sum(1))[:, None, None],
         }
         inputs = {name: torch.from_numpy(np.array(a, np.float32)) for name, a in arrays.items()}

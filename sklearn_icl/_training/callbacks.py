@@ -1,6 +1,5 @@
 """The skorch callbacks that make up a fit."""
 
-import copy
 import math
 from typing import Any, Self
 
@@ -9,27 +8,6 @@ from skorch.callbacks import Callback
 from torch import nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
-
-_WARM_UP_STEPS = 20
-_DECAY_SHARE = 0.8
-
-
-class Schedule(Callback):
-    """Warm the learning rate up, hold it, then lower it linearly to zero at the last step."""
-
-    def __init__(self, n_steps: int) -> None:
-        self.n_steps = n_steps
-
-    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.step_ = X.step
-
-    def on_batch_begin(self, net: Any, training: bool = False, **kwargs: Any) -> None:
-        if training:
-            warm_up = (self.step_ + 1) / min(_WARM_UP_STEPS, 1 + self.n_steps // 10)
-            decay = (1 - self.step_ / self.n_steps) / _DECAY_SHARE
-            for group in net.optimizer_.param_groups:
-                group["lr"] = net.lr * min(warm_up, 1.0, decay)
-            self.step_ += 1
 
 
 class L1Penalty(Callback):
@@ -114,37 +92,6 @@ class AverageWeights(Callback):
         self.live_ = {}
 
 
-class KeepBest(Callback):
-    """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights."""
-
-    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_")
-
-    def __init__(self, *, patience: int | None, first_epoch: int, restore: bool) -> None:
-        self.patience = patience
-        self.first_epoch = first_epoch
-        self.restore = restore
-
-    def initialize(self) -> Self:
-        self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
-        self.best_weights_: dict[str, torch.Tensor] | None = None
-        return self
-
-    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
-        self.n_epochs_ += 1
-        if self.n_epochs_ >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
-            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], self.n_epochs_
-            self.best_weights_ = copy.deepcopy(net.module_.state_dict())
-
-    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
-        # Stopping here lets every other callback finish the previous epoch.
-        if self.patience is not None and self.n_epochs_ - self.best_epoch_ >= self.patience:
-            raise KeyboardInterrupt
-
-    def on_train_end(self, net: Any, **kwargs: Any) -> None:
-        if self.restore and self.best_weights_ is not None:
-            net.module_.load_state_dict(self.best_weights_)
-
-
 class DivergenceCheck(Callback):
     """Raise rather than return a network that has blown up.
 
@@ -192,6 +139,9 @@ class Progress(Callback):
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self.bar_ = tqdm(total=X.last_step, initial=X.step, unit="step")
+
+    def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
+        self.bar_.total = dataset_train.last_step
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         self.bar_.update(int(training))

@@ -62,6 +62,7 @@ class TrainingData:
     n_prompts: int | None  # None for a stream
     contents: tuple[np.ndarray, ...] = ()  # all that the source reads, to identify a checkpoint
     l1_penalty: float = 0.0  # fresh prompts need none
+    examples_in_sequence: bool = True  # whether each example may read all those before it
 
 
 def from_arrays(

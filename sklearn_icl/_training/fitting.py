@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,9 +13,21 @@ from . import symmetry
 from .checkpoint import checkpoint_file
 from .data import TrainingData
 from .predict import Predictor
-from .settings import Settings, floor_parameter, make_plan
+from .settings import Plan, Settings, floor_parameter, make_plan
 from .trained import Trained
 from .trainer import train
+
+
+class Treatment(NamedTuple):
+    """Which of a prompt's examples are trained on, and which others each may read."""
+
+    exchangeable: bool
+    every_position: bool
+
+
+_ANY_ORDER = Treatment(exchangeable=True, every_position=False)
+_EVERY_POSITION = Treatment(exchangeable=False, every_position=True)
+_QUERY_ONLY = Treatment(exchangeable=False, every_position=False)
 
 
 def fit_network(
@@ -25,17 +38,18 @@ def fit_network(
     *,
     single_pass: bool = False,
 ) -> Trained:
-    """Train a network for each plausible treatment of order, and keep the better one."""
+    """Train a network for each plausible treatment of order, and keep the best."""
     seed = int(rng.integers(2**31))
     symmetric_classes = _classes_are_symmetric(spec.outline, data, settings, rng)
 
-    def candidate(exchangeable: bool) -> Trained:
+    def candidate(exchangeable: bool, every_position: bool) -> Trained:
         own_spec = spec.offer(positions=not exchangeable, class_identity=not symmetric_classes)
         plan = make_plan(
             own_spec,
             data,
             settings,
             exchangeable=exchangeable,
+            every_position=every_position,
             symmetric_classes=symmetric_classes,
             single_pass=single_pass,
             seed=seed,
@@ -43,7 +57,7 @@ def fit_network(
         network = own_spec.build(seed)
         n_planned = data.n_prompts or plan.n_steps * plan.batch_size
         network.floor.epsilon = floor_parameter(settings.epsilon, n_planned, network.n_classes)
-        network.calibrate(torch.from_numpy(data.sample.features[data.sample.real]))
+        _initialise(network, data.sample, plan)
         checkpoint = checkpoint_file(own_spec, network, plan, data, settings)
         net, continuation = train(own_spec, network, data, plan, settings, checkpoint=checkpoint)
         return Trained(
@@ -52,12 +66,13 @@ def fit_network(
             continuation=continuation,
             slots=data.slots,
             exchangeable=exchangeable,
+            every_position=every_position,
             symmetric_classes=symmetric_classes,
             n_prompts=data.n_prompts or continuation.step * plan.batch_size,
             seed=seed,
         )
 
-    candidates = [candidate(each) for each in _order_treatments(spec.outline, data, settings, rng)]
+    candidates = [candidate(*each) for each in _treatments(spec.outline, data, settings, rng)]
     if (validation := data.validation) is None or len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda each: _query_loss(each.network, validation, settings.device))
@@ -70,6 +85,7 @@ def continue_network(previous: Trained, data: TrainingData, settings: Settings) 
         data,
         settings,
         exchangeable=previous.exchangeable,
+        every_position=previous.every_position,
         symmetric_classes=previous.symmetric_classes,
         single_pass=True,
         seed=previous.seed,
@@ -83,6 +99,12 @@ def continue_network(previous: Trained, data: TrainingData, settings: Settings) 
     return replace(previous, net=net, continuation=continuation, n_prompts=n_prompts)
 
 
+def _initialise(network: PromptNetwork, sample: Examples, plan: Plan) -> None:
+    network.calibrate(torch.from_numpy(sample.features[sample.real]))
+    features, labels, _ = map(torch.from_numpy, sample.take(slice(plan.n_start_prompts)))
+    network.choose_start(features, labels.float(), torch.Generator().manual_seed(plan.seed))
+
+
 def _classes_are_symmetric(
     network: PromptNetwork, data: TrainingData, settings: Settings, rng: np.random.Generator
 ) -> bool:
@@ -94,18 +116,24 @@ def _classes_are_symmetric(
     return testable and not symmetry.classes_differ(data.sample, rng)
 
 
-def _order_treatments(
+def _treatments(
     network: PromptNetwork, data: TrainingData, settings: Settings, rng: np.random.Generator
-) -> list[bool]:
-    """Return the values of `exchangeable` to try."""
+) -> list[Treatment]:
+    """Return the treatments of order to try. The last one is always valid."""
     if network.symmetries == "unused":
-        return [False]
-    if settings.exchangeable is not None:
-        return [settings.exchangeable]
-    if not data.slots.layout.n_context or not symmetry.order_matters(data.sample, rng):
-        return [True]
+        return [_QUERY_ONLY]
+    if settings.exchangeable:
+        return [_ANY_ORDER]
+    is_auto = settings.exchangeable is None
+    if is_auto and not (data.slots.layout.n_context and symmetry.order_matters(data.sample, rng)):
+        return [_ANY_ORDER]
     # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
-    return [False] if data.validation is None else [True, False]
+    treatments = [_ANY_ORDER] if is_auto else []
+    if network.every_position and data.examples_in_sequence:
+        treatments.append(_EVERY_POSITION)
+    if _EVERY_POSITION not in treatments or symmetry.query_is_special(data.sample):
+        treatments.append(_QUERY_ONLY)
+    return treatments[-1:] if data.validation is None else treatments
 
 
 def _query_loss(network: PromptNetwork, validation: Examples, device: str) -> float:

@@ -17,6 +17,7 @@ _MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
 _COST_OF_A_STEP = 2**20  # in attention weights
 _MAX_NUMBERS_A_STEP = 10**9  # 4 GB as float32
 _PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts would
+_START_PROMPTS_A_STEP = 2
 _WIDEST_AT_FULL_RATE = 64
 _CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
 
@@ -44,6 +45,8 @@ class Plan:
     """The numbers that decide a run's result."""
 
     n_steps: int
+    spare_steps: int  # taken only while they pay
+    n_start_prompts: int  # what the network's initial weights may be chosen from
     batch_size: int
     recipe: BatchRecipe
     learning_rate: float
@@ -59,6 +62,7 @@ def make_plan(
     settings: Settings,
     *,
     exchangeable: bool,
+    every_position: bool,
     symmetric_classes: bool,
     single_pass: bool,
     seed: int,
@@ -71,7 +75,7 @@ def make_plan(
     step_targets = int(_COST_OF_A_STEP / target_cost)
     step_targets = max(_MIN_TARGETS_A_STEP, min(_MAX_TARGETS_A_STEP, step_targets))
     leaves_one_out, n_targets = exchangeable and network.many_targets, 1
-    if leaves_one_out:
+    if leaves_one_out or every_position:
         n_targets = min(length, _MAX_TARGETS_A_PROMPT, step_targets // _MIN_BATCH_SIZE)
     batch_size = settings.batch_size or min(_MAX_BATCH_SIZE, step_targets // n_targets)
     if (numbers := batch_size * network.cost(length, n_targets)) > _MAX_NUMBERS_A_STEP:
@@ -83,6 +87,8 @@ def make_plan(
 
     n_prompts = data.n_prompts or _PROMPTS_OF_A_STREAM
     n_steps = planned_steps(settings.max_steps, defaults, n_prompts)
+    n_start_prompts = _START_PROMPTS_A_STEP * n_steps
+    adapts = settings.max_steps is None and data.validation is not None
     narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
     auto_rate = defaults.learning_rate * narrowing
     if single_pass:
@@ -91,9 +97,12 @@ def make_plan(
     shuffles = network.symmetries == "shuffled" and layout.n_context > 0
     return Plan(
         n_steps=n_steps,
+        spare_steps=int(defaults.spare_share * n_steps) if adapts else 0,
+        n_start_prompts=n_start_prompts,
         batch_size=batch_size,
         recipe=BatchRecipe(
             n_targets=n_targets,
+            in_order=every_position,
             shorten_contexts=leaves_one_out,
             shuffle_examples=shuffles and exchangeable,
             shuffle_classes=shuffles and symmetric_classes,

@@ -1,7 +1,8 @@
 """Test whether the order of examples, or the names of classes, carry information.
 
-Both tests compare many summaries of each prompt with those of a randomly rearranged copy. If the
-symmetry holds, every difference is symmetric about zero, whatever the task family.
+The tests compare many summaries of each prompt with those of a randomly
+rearranged copy. If the symmetry holds, every difference is symmetric about zero, whatever the task
+family.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from ..prompts import Examples
 MIN_PROMPTS = 100  # with fewer, even a gross asymmetry can pass unseen
 _FALSE_ALARM_RATE = 0.01
 _MAX_PAIRS = 2**25
+_WINDOW = 8  # of the last examples, so that the start of a sequence has been forgotten
 _N_WAVES = 64
 
 Summary = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
@@ -48,6 +50,30 @@ def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
         ]
 
     return _differ(sample, renamed, summaries)
+
+
+def query_is_special(sample: Examples) -> bool:
+    """Whether a query relates to the examples before it otherwise than the last example does.
+
+    If so, the earlier positions of a prompt may teach another rule than the one that is asked for.
+    """
+    sample = _prepare(sample)
+    lengths = sample.real.sum(1)
+    window = min(_WINDOW, int(np.median(lengths)) - 1)
+    if not window:
+        return False
+    features, labels, weights = sample.take(np.flatnonzero(lengths > window))
+    to_query, to_last_example = (
+        Examples(features[:, rows], labels[:, rows], weights)
+        for rows in (slice(-window, None), slice(-window - 1, -1))
+    )
+
+    def summaries(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        similarity, agreement = _similarity(x, y)[:, -1], (y @ y.swapaxes(1, 2))[:, -1]
+        pairs = np.stack([similarity, agreement, similarity * agreement], axis=1)
+        return [pairs, pairs.sum(2), y[:, -1], y[:, -1, :, None] * x[:, -1:, :8]]
+
+    return _differ(to_query, to_last_example, summaries)
 
 
 def _prepare(sample: Examples) -> Examples:

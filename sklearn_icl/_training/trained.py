@@ -20,6 +20,7 @@ class Trained:
     continuation: Continuation
     slots: Slots
     exchangeable: bool
+    every_position: bool
     symmetric_classes: bool
     n_prompts: int
     seed: int
@@ -39,6 +40,7 @@ class Trained:
             "layout": asdict(self.slots.layout),
             "slot_labels": self.slots.labels,
             "exchangeable": self.exchangeable,
+            "every_position": self.every_position,
             "symmetric_classes": self.symmetric_classes,
             "n_prompts": self.n_prompts,
             "seed": self.seed,
@@ -65,6 +67,7 @@ class Trained:
             continuation=continuation,
             slots=Slots(PromptLayout(**plain["layout"]), plain["slot_labels"]),
             exchangeable=plain["exchangeable"],
+            every_position=plain["every_position"],
             symmetric_classes=plain["symmetric_classes"],
             n_prompts=plain["n_prompts"],
             seed=plain["seed"],

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from scipy.stats import entropy
 from skorch.callbacks import EarlyStopping, LRScheduler
 from skorch.utils import to_device
 
@@ -11,20 +13,13 @@ from .._utils import ceil_divide
 from ..nn import NetworkSpec, PromptNetwork
 from ..prompts import Examples
 from .batches import BatchRecipe, FixedBatches, TrainingBatches
-from .callbacks import (
-    AverageWeights,
-    ClipGradients,
-    DivergenceCheck,
-    KeepBest,
-    L1Penalty,
-    Progress,
-    Schedule,
-)
+from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty, Progress
 from .checkpoint import Checkpoint
 from .constraints import Project
 from .continuation import Continuation
 from .data import TrainingData
 from .net import PromptNet
+from .pacing import KeepBest, Schedule
 from .settings import Plan, Settings
 from .user_callbacks import without_names, working_copy
 
@@ -48,6 +43,7 @@ def train(
     """Train `network` in place, and leave it on the CPU in evaluation mode."""
     first_step = 0 if previous is None else previous.step
     epoch_steps = _epoch_steps(plan)
+    most_steps = plan.n_steps + (plan.spare_steps if _is_scheduled(plan, settings) else 0)
     batches = TrainingBatches(
         examples=data.sample,
         recipe=BatchRecipe(),
@@ -56,7 +52,7 @@ def train(
         training_recipe=plan.recipe,
         validation=data.validation and _validation_batches(data.validation, plan),
         epoch_steps=epoch_steps,
-        last_step=first_step + plan.n_steps,
+        last_step=first_step + most_steps,
         seed=plan.seed,
         step=first_step,
     )
@@ -66,7 +62,7 @@ def train(
         network,
         lr=plan.learning_rate,
         optimizer__weight_decay=plan.weight_decay,
-        max_epochs=ceil_divide(plan.n_steps, epoch_steps),
+        max_epochs=ceil_divide(most_steps, epoch_steps),
         batch_size=plan.batch_size,
         iterator_valid__batch_size=_VALIDATION_BATCH_FACTOR * plan.batch_size,
         callbacks=callbacks if saver is None else [*callbacks, saver],
@@ -91,11 +87,16 @@ def _epoch_steps(plan: Plan) -> int:
     return max(shortest, ceil_divide(plan.n_steps, _MAX_EPOCHS))
 
 
+def _is_scheduled(plan: Plan, settings: Settings) -> bool:
+    theirs = without_names(settings.callbacks)
+    return not plan.single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
+
+
 def _validation_batches(validation: Examples, plan: Plan) -> FixedBatches:
     """Use as many targets a prompt as it takes to steady the loss, and no more."""
     wanted = _VALIDATION_TARGETS_A_STEP * min(_epoch_steps(plan), _MIN_EPOCH_STEPS)
     n_targets = min(plan.recipe.n_targets, ceil_divide(wanted, len(validation.labels)))
-    recipe = BatchRecipe(n_targets=n_targets)
+    recipe = BatchRecipe(n_targets=n_targets, in_order=plan.recipe.in_order)
     return FixedBatches(validation, recipe, _VALIDATION_BATCH_FACTOR * plan.batch_size)
 
 
@@ -105,8 +106,10 @@ def _callbacks(
     theirs = without_names(settings.callbacks)
     ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
     ours.append(ClipGradients())
-    if not plan.single_pass and not any(isinstance(each, LRScheduler) for each in theirs):
-        ours.append(Schedule(plan.n_steps))
+    # The loss of a network that knows only how common each class is.
+    chance = float(entropy(np.sum((batches.validation or batches).examples.labels[:, -1], axis=0)))
+    if _is_scheduled(plan, settings):
+        ours.append(Schedule(plan.n_steps, plan.spare_steps, chance))
     if network.training_defaults.average_weights:
         ours.append(AverageWeights())
     projection, ramp_steps = [], 0
@@ -122,6 +125,7 @@ def _callbacks(
                 # Weights from before the sparsity limit is reached must not be kept as the best.
                 first_epoch=max(1, ceil_divide(ramp_steps, batches.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
+                chance=chance,
             )
         )
     if settings.verbose == 1:

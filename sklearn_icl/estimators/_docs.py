@@ -17,15 +17,17 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         T prompts given to the fit.
     exchangeable : bool or "auto", default="auto"
         True treats every example as a query for the others: the standard networks ignore the
-        order, and vanilla ones and your own train on shuffled examples. False keeps the order.
-        "auto" tests the prompts for order effects; if it finds any, it trains both and keeps the
-        better on held-out true queries.
+        order, and vanilla ones and your own train on shuffled examples. False keeps the order, and
+        the standard networks then learn to predict each example from those before it. "auto"
+        tests the prompts for order effects; if it finds any, it trains both and keeps the better
+        on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
         True makes the standard networks treat all classes alike, and trains vanilla ones and your
         own on shuffled classes. False lets a network also learn what each class means across
         tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
-        Optimiser steps. "auto" grows with the square root of T.
+        Optimiser steps. "auto" grows with the square root of T. The standard networks take up to
+        twice as many while their held-out loss is still falling.
     batch_size : int or "auto", default="auto"
         Prompts in a step. "auto" is between 4 and 128, by the size of a prompt.
     learning_rate : float or "auto", default="auto"
@@ -41,9 +43,9 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.
     skorch_callbacks : list, default=None
-        skorch callbacks to add. A fit is cut into at most 20 epochs of equal length. An
-        ``LRScheduler`` replaces the built-in schedule, and an ``EarlyStopping`` the built-in
-        stopping rule.
+        skorch callbacks to add. The planned steps are cut into at most 20 epochs of equal length,
+        and further steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
+        ``EarlyStopping`` the built-in stopping rule.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
         call resumes it, to the same result; other data or parameters get a file of their own.

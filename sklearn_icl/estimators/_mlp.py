@@ -22,7 +22,7 @@ class ICLMLPClassifier(BaseICLClassifier):
     Parameters
     ----------
     architecture : {{"standard", "vanilla", "paper"}} or callable, default="standard"
-        "standard" is :class:`~sklearn_icl.nn.StandardMLP`, which sorts the context first.
+        "standard" is :class:`~sklearn_icl.nn.EvidenceMLP`, which sorts the context first.
         "vanilla" is a plain ReLU network on the standardised flat prompt. "paper" is equation 9 to
         the letter, trained without augmentation.
         {OWN_ARCHITECTURE}

@@ -25,12 +25,13 @@ class ICLTransformerClassifier(BaseICLClassifier):
     Parameters
     ----------
     architecture : {{"standard", "vanilla", "paper"}} or callable, default="standard"
-        "standard" is :class:`~sklearn_icl.nn.StandardTransformer`, which learns well. "vanilla"
+        "standard" is :class:`~sklearn_icl.nn.EvidenceTransformer`, which learns well. "vanilla"
         is the textbook causal transformer. "paper" is equations 2 to 6 to the letter, trained
         without augmentation.
         {OWN_ARCHITECTURE}
     width : int, default=32
-        The state size; for "paper", the feed-forward width D'.
+        The state size, which for "standard" also sets the number of rules; for "paper", the
+        feed-forward width D'.
     depth : int, default=2
         The number of attention blocks, M.
     n_heads : int, default=4

@@ -23,6 +23,7 @@ _MEMBERS_OF_ONE_ROW = 130
 _L1_PENALTIES = (1.0, 0.3, 0.1, 1.0, 0.3)
 _MIN_HELD_OUT_PROMPTS, _MAX_HELD_OUT_PROMPTS, _SAMPLE_PROMPTS = 400, 2000, 2000
 _SINGLE_TARGET_FACTOR = 4  # with one target a prompt, the held-out loss needs more prompts
+_MIN_ROWS_FOR_FLOAT32 = 1000
 _QUERY_BLOCKS = (64, 16, 8, 4, 3, 2, 1)
 
 
@@ -69,6 +70,7 @@ def fit_members(
             n_prompts=n_rows,
             contents=(rows.groups, rows.times, rows.features, rows.labels),
             l1_penalty=_L1_PENALTIES[index % len(_L1_PENALTIES)] / n_groups,
+            examples_in_sequence=False,  # a context skips rows, and may hold several of one time
         )
         return clone(template)._fit_data(data, rng)
 
@@ -100,7 +102,8 @@ def predict_members(
     n_available: np.ndarray,
 ) -> np.ndarray:
     """Average log-probabilities over each query's contexts, then probabilities over members."""
-    predictors = [Predictor(member.module_, member.device, fast=True) for member in members]
+    fast = len(queries) >= _MIN_ROWS_FOR_FLOAT32
+    predictors = [Predictor(member.module_, member.device, fast=fast) for member in members]
     totals = np.zeros((len(members), len(queries), len(members[0].classes_)))
     n_subsets = rule.n_subsets(n_available)
     for blocks in _blocks_that_share_rows(np.where(n_available > 0, starts, -1), n_available):

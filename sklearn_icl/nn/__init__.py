@@ -6,13 +6,16 @@ Each network maps flattened prompts of shape (B, d) to log-probabilities of shap
 from ._base import PromptNetwork, Prompts, TrainingDefaults
 from ._custom import can_read as can_read, seeded as seeded, trial_logits as trial_logits
 from ._floor import ProbabilityFloor
-from ._mlp import StandardMLP
+from ._mlp import EvidenceMLP
 from ._paper import PaperMLP, PaperNetwork as PaperNetwork, PaperTransformer
 from ._spec import MLPS as MLPS, TRANSFORMERS as TRANSFORMERS, NetworkSpec as NetworkSpec
-from ._transformer import StandardTransformer
+from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
+from .first_generation import StandardMLP, StandardTransformer
 
 __all__ = [
+    "EvidenceMLP",
+    "EvidenceTransformer",
     "PaperMLP",
     "PaperTransformer",
     "ProbabilityFloor",

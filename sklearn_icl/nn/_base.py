@@ -60,6 +60,9 @@ class TrainingDefaults:
         AdamW's peak rate up to width 64. Beyond that it falls with the root of the width.
     steps_per_root_prompt : float, default=40
         A fit on T prompts makes this many steps times the square root of T.
+    spare_share : float, default=0
+        The fit may take this share of its steps again, for as long as the held-out loss is still
+        falling or has yet to leave chance.
     weight_decay : float, default=0.1
         AdamW's decay of the weight matrices.
     average_weights : bool, default=True
@@ -71,6 +74,7 @@ class TrainingDefaults:
 
     learning_rate: float = 0.003
     steps_per_root_prompt: float = 40
+    spare_share: float = 0
     weight_decay: float = 0.1
     average_weights: bool = True
     target_cost: float = 0
@@ -96,6 +100,9 @@ class PromptNetwork(nn.Module):
     many_targets : bool, default=False
         Whether :meth:`logits` can predict several examples of a prompt at once, each from those
         that ``prompts.visible`` allows. Training then gets far more from each prompt.
+    every_position : bool, default=False
+        Whether, with `many_targets`, an ordered prompt may train every position at once, each from
+        the examples before it.
     symmetries : {"shuffled", "built in", "unused"}, default="shuffled"
         How `exchangeable` and `symmetric_classes` reach the network: by shuffling the examples and
         classes of its training prompts, as its arguments ``positions`` and ``class_identity``, or
@@ -107,6 +114,7 @@ class PromptNetwork(nn.Module):
     """
 
     many_targets: bool = False
+    every_position: bool = False
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
     precision: Literal["either", "float32", "float64"] = "either"
     training_defaults: TrainingDefaults = TrainingDefaults()
@@ -136,6 +144,13 @@ class PromptNetwork(nn.Module):
 
     def calibrate(self, examples: Tensor) -> None:
         """Learn from an (n, p) sample of features before training. Keep the result in buffers."""
+
+    def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
+        """Choose initial weights from training prompts, after :meth:`calibrate`.
+
+        `features` is (T, N + 1, p), and `labels` (T, N + 1, K) includes the queries' labels. The
+        longer the fit, the more prompts there are.
+        """
 
     def penalised_weights(self) -> list[Tensor]:
         """Return the matrices that decide which features matter; they get an L1 penalty."""

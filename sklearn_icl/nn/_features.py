@@ -1,9 +1,9 @@
-"""How the standard networks see one example: its features and its place in the context."""
+"""How the standard networks see one example's features."""
 
 import torch
 from torch import Tensor, nn
 
-from ._layers import positive, zeros
+from ._layers import linear, positive, zeros
 
 _N_KNOTS = 43
 _MAX_SCORE = 3.5
@@ -75,18 +75,19 @@ class SoftThresholds(nn.Module):
         return steps.unflatten(-1, (-1, self.n_steps))
 
 
-N_LAG_FEATURES = 4
+class ExampleEmbedding(nn.Module):
+    """An example's scaled features, followed by W learned functions of them."""
 
+    def __init__(self, n_features: int, width: int, generator: torch.Generator | None) -> None:
+        super().__init__()
+        n_steps = n_features * SoftThresholds.n_steps
+        self.size = 2 * n_features + width
+        self.thresholds = SoftThresholds(n_features)
+        self.additive = linear(n_steps, width, generator, 0.5)
+        self.gated = linear(2 * n_features + n_steps, 2 * width, generator)
 
-def context_lags(labels: Tensor, n_examples: int, n_context: int) -> Tensor:
-    """Count, for each of M examples, the steps to the query; padding does not count. (B, M)"""
-    lags = labels.sum(2).flip(1).cumsum(1).flip(1).long().clamp(max=n_context)
-    return nn.functional.pad(lags, (0, n_examples - labels.shape[1]))
-
-
-def lag_features(n_context: int) -> Tensor:
-    """Smooth descriptions of the lags 0 to N, so that neighbours share what is learned."""
-    lags = torch.arange(n_context + 1.0)
-    views = [lags / max(n_context, 1), 1 / lags.clamp(min=1), torch.log1p(lags) / 2, lags % 2]
-    table = torch.stack(views, dim=1)
-    return 2 * (table - table.mean(0))
+    def forward(self, scores: Tensor, z_scores: Tensor) -> Tensor:
+        steps = self.thresholds(scores).flatten(2)
+        gate, value = self.gated(torch.cat([scores, z_scores, steps], dim=2)).chunk(2, dim=2)
+        learned = torch.addcmul(self.additive(steps), nn.functional.silu(gate), value, value=0.5)
+        return torch.cat([scores, z_scores, learned], dim=2)

@@ -27,3 +27,18 @@ def linear(
 def positive(parameter: Tensor) -> Tensor:
     """A scale learned on a log axis, within limits that cannot overflow."""
     return parameter.clamp(-10, 10).exp()
+
+
+class Scales(nn.Module):
+    """Named positive numbers, learned on a log axis. One tensor is faster than one for each."""
+
+    initial: Tensor
+
+    def __init__(self, **initial: float) -> None:
+        super().__init__()
+        self.names = list(initial)
+        self.register_buffer("initial", torch.tensor([*initial.values()]).log(), persistent=False)
+        self.change = zeros(len(initial))
+
+    def forward(self) -> dict[str, Tensor]:
+        return dict(zip(self.names, positive(self.initial + 2 * self.change), strict=True))

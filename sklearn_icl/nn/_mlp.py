@@ -1,25 +1,28 @@
 """The standard MLP: a plain network on the prompt in a canonical order."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
 from ._base import PromptNetwork, Prompts, TrainingDefaults
-from ._features import N_LAG_FEATURES, FeatureScaler, SoftThresholds, context_lags, lag_features
+from ._columns import N_ECHO_LAGS, ColumnMaker, Columns
+from ._context import Context
+from ._evidence import N_STATISTICS, FeatureEvidence, WeighFeatures, WeighRules
 from ._floor import ProbabilityFloor
 from ._layers import linear, zeros
+from ._nearest import NearestExamples
+from ._rules import MAX_RULES
 
-_MAX_OWN, _MAX_OTHERS = 16, 8
+_N_BEST_RULES, _N_BEST_FEATURES = 8, 8
+_RULE_SLOT, _FEATURE_SLOT = 3, 2 + N_STATISTICS
 
 
-class StandardMLP(PromptNetwork):
-    """An MLP without attention, run once for each class on a canonical form of the prompt.
+class EvidenceMLP(PromptNetwork):
+    """An MLP without attention, run once for each class on a sorted form of the prompt.
 
-    Each feature first passes through a learned curve. The input for a class is then the query,
-    the class's count, its nearest examples (up to 16) and the nearest examples of other classes
-    (up to 8), each sorted by distance and given relative to the query. The output is that class's
-    logit. Padding is ignored.
+    Where the transformer weighs, this network sorts. Its input for a class holds the query, the
+    class's nearest examples (up to 16) and those of other classes (up to 8) in order of distance,
+    and the 8 features and 8 learned rules that best explain the context's labels, in order of
+    evidence and each with its vote. The output is that class's logit. Padding is ignored.
 
     Parameters
     ----------
@@ -27,36 +30,37 @@ class StandardMLP(PromptNetwork):
         p, K and N. Other context lengths are accepted too.
     epsilon : float
         The floor.
-    width, depth : int
-        Hidden units and hidden layers.
+    width : int, default=64
+        The number of hidden units, and of rules up to 256.
+    depth : int, default=2
+        The number of hidden layers.
     positions : bool, default=False
-        Tell each example how far it stands from the query.
+        Treat the examples as a sequence. A target then reads only earlier examples, each with its
+        distance and the labels just before it. Otherwise their order is ignored.
     class_identity : bool, default=False
         Add parameters of each class's own. Without them, relabelling the classes of a prompt
         permutes its probabilities.
     generator : torch.Generator, default=None
         The source of the initial weights.
 
-    Attributes
-    ----------
-    scaler : torch.nn.Module
-        Call ``scaler.fit(examples)`` with an (n, p) sample of features before training.
+    Notes
+    -----
+    To train it in a loop of your own, first call :meth:`calibrate` and :meth:`choose_start`.
 
     Examples
     --------
     >>> import torch
-    >>> from sklearn_icl.nn import StandardMLP
-    >>> StandardMLP(n_features=2, n_classes=3, n_context=3, epsilon=0.01)(torch.zeros(8, 20)).shape
+    >>> from sklearn_icl.nn import EvidenceMLP
+    >>> EvidenceMLP(n_features=2, n_classes=3, n_context=3, epsilon=0.01)(torch.zeros(8, 20)).shape
     torch.Size([8, 3])
     """
 
     many_targets = True
+    every_position = True
     symmetries = "built in"
     training_defaults = TrainingDefaults(
-        learning_rate=0.005, steps_per_root_prompt=20, target_cost=12
+        learning_rate=0.005, steps_per_root_prompt=8, spare_share=1, target_cost=12
     )
-
-    lag_table: Tensor | None
 
     def __init__(
         self,
@@ -72,18 +76,18 @@ class StandardMLP(PromptNetwork):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
-        self.n_own = min(n_context, math.ceil(2 * n_context / n_classes), _MAX_OWN)
-        self.n_others = min(n_context, _MAX_OTHERS)
-        self.scaler = FeatureScaler(n_features)
-        self.thresholds = SoftThresholds(n_features)
-        self.slope = nn.Parameter(torch.ones(n_features))
-        self.step_heights = zeros(n_features, SoftThresholds.n_steps)
-        table = lag_features(n_context) if positions else None
-        self.register_buffer("lag_table", table, persistent=False)
+        n_rules = min(width, MAX_RULES)
+        self.columns = ColumnMaker(n_features, n_context, n_rules, positions=positions)
+        self.nearest = NearestExamples(n_features, n_classes, n_context, positions=positions)
+        self.weigh_rules, self.weigh_features = WeighRules(), WeighFeatures(n_features)
+        self.n_best_rules = min(n_rules, _N_BEST_RULES)
+        self.n_best_features = min(n_features, _N_BEST_FEATURES)
+        self.feature_worth = nn.Parameter(torch.ones(n_features))
 
-        slot_size = 2 * n_features + 2 + (N_LAG_FEATURES * 2 if positions else 0)
-        n_in = (self.n_own + self.n_others) * slot_size + 2 * n_features + 1
-        self.first = linear(n_in, width, generator)
+        self.first = linear(self.nearest.size + 2 * n_features, width, generator, 0.5)
+        n_sorted = _RULE_SLOT * self.n_best_rules + _FEATURE_SLOT * self.n_best_features + 3
+        n_sorted += (2 * N_ECHO_LAGS + 3 * _FEATURE_SLOT) * positions
+        self.first_of_columns = linear(n_sorted, width, generator, bias=False)
         self.hidden = nn.ModuleList(linear(width, width, generator) for _ in range(depth - 1))
         self.readout = linear(width, 2 if class_identity else 1, generator, 0.1, bias=False)
         self.class_identity = class_identity
@@ -92,14 +96,20 @@ class StandardMLP(PromptNetwork):
             self.crosstalk = zeros(n_classes, n_classes)
 
     def logits(self, prompts: Prompts) -> Tensor:
-        scores, z_scores = self.scaler(prompts.features)
-        curved = self.slope * scores + (self.thresholds(scores) * self.step_heights).sum(3)
-        query = torch.cat([scores, z_scores], dim=2).index_select(1, prompts.targets)  # (B, Q, 2p)
-        slots = self._canonical_context(curved, prompts)  # (B, Q, K, slots * slot size)
-        counts = (prompts.visible @ prompts.labels).expand(slots.shape[:3])
-        repeated = query[:, :, None].expand(-1, -1, self.n_classes, -1)
+        columns, context = self.columns(prompts)
+        _, query = context.split(torch.cat([columns.scores, columns.z_scores], dim=2))
+        nearest = self.nearest(columns.features[..., : self.n_features], prompts, context.weights)
+        evidence = self.weigh_features(columns.features, context)
+        of_columns = [
+            context.counts.log1p()[..., None],
+            *self._best_rules(columns, context),
+            *self._best_features(evidence),
+        ]
+        if columns.echoes is not None:
+            of_columns += [columns.echoes, *self._earlier_labels(evidence)]
 
-        hidden = self.first(torch.cat([slots, repeated, torch.log1p(counts)[..., None]], dim=3))
+        hidden = self.first(_joined([nearest, query[:, :, None]], nearest))  # (B, Q, K, W)
+        hidden = hidden + self.first_of_columns(_joined(of_columns, nearest))
         if self.class_identity:
             hidden = hidden + self.class_inputs(query).view_as(hidden)
         for layer in self.hidden:
@@ -110,41 +120,59 @@ class StandardMLP(PromptNetwork):
         return output[..., 0]
 
     def calibrate(self, examples: Tensor) -> None:
-        self.scaler.fit(examples)
+        self.columns.scaler.fit(examples)
 
-    def cost(self, length: int, n_targets: int) -> int:
-        p, k = self.n_features, self.n_classes
-        slots = 2 * k * min(2 * length, _MAX_OWN + _MAX_OTHERS) * (2 * p + 2)
-        layers = 2 * k * self.first.out_features * (len(self.hidden) + 1)
-        return length * 20 * p + n_targets * (length * (8 * p + 6 * k) + slots + layers)
+    def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
+        self.columns.choose_rules(features, labels, generator)
 
     def penalised_weights(self) -> list[Tensor]:
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
-    def _canonical_context(self, curved: Tensor, prompts: Prompts) -> Tensor:
-        n_labelled = prompts.labels.shape[1]
-        examples = curved[:, None, :n_labelled]
-        queries = curved.index_select(1, prompts.targets)[:, :, None]
-        offsets = examples - queries  # (B, Q, N, p)
-        distances = offsets.square().mean(3, keepdim=True)
-        closeness = (-distances.clamp(max=30)).exp()
-        parts = [0.7 * offsets, examples.tanh() * queries.tanh(), closeness]
-        parts.append(torch.ones_like(closeness))
-        if self.lag_table is not None:
-            lags = self.lag_table[context_lags(prompts.labels, n_labelled, len(self.lag_table) - 1)]
-            parts += [lags[:, None] * parts[-1], lags[:, None] * closeness]
-        # Enough all-zero examples to fill the slots of a class that has none.
-        n_empty = max(self.n_own, self.n_others)
-        described = nn.functional.pad(torch.cat(parts, dim=3), (0, 0, 0, n_empty))
+    def cost(self, length: int, n_targets: int) -> int:
+        p, k, n_rules = self.n_features, self.n_classes, self.columns.rules.n_rules
+        inputs = 2 * k * (self.first.in_features + self.first_of_columns.in_features)
+        layers = 2 * k * self.first.out_features * (len(self.hidden) + 1)
+        evidence = (2 * k + 6) * n_rules + 16 * k * p
+        target = length * (8 * p + 8 * k) + inputs + layers + evidence
+        return length * (32 * p + 8 * n_rules) + n_targets * target
 
-        own = prompts.labels.mT[:, None] * prompts.visible[:, :, None] > 0  # (B, Q, K, N)
-        others = (prompts.visible[:, :, None] > 0) & ~own
-        nearest = []
-        for members, n_slots in ((own, self.n_own), (others, self.n_others)):
-            keys = distances.detach().mT.where(members, torch.inf)
-            keys = nn.functional.pad(keys, (0, n_slots), value=torch.finfo(keys.dtype).max)
-            nearest.append(keys.topk(n_slots, dim=3, largest=False).indices)
-        order = torch.cat(nearest, dim=3)  # (B, Q, K, slots)
-        size = described.shape[3]
-        picked = described.gather(2, order.flatten(2)[..., None].expand(-1, -1, -1, size))
-        return picked.view(*order.shape[:3], order.shape[3] * size)
+    def _best_rules(self, columns: Columns, context: Context) -> list[Tensor]:
+        """Each one's vote, its strength, and how far it trails the best."""
+        evidence = self.weigh_rules(columns.rules, context)
+        _, answers = context.split(columns.rules)
+        scores = evidence.strength + self.columns.rules.log_prior / 2
+        scores, best = scores.topk(self.n_best_rules, dim=2)  # (B, Q, 8)
+        strength = evidence.strength.gather(2, best)
+        leaning = evidence.sums.take_along_dim(best[:, :, None], dim=3)
+        votes = leaning * (1.5 * answers.take_along_dim(best, dim=2) / strength)[:, :, None]
+        shares, lead = 3 * strength / (context.total + 4), (scores[..., :1] - scores).log1p()
+        return [votes, shares[:, :, None], lead[:, :, None]]
+
+    def _best_features(self, evidence: FeatureEvidence) -> list[Tensor]:
+        """The votes and statistics of each, then the votes of all features added up."""
+        own = slice(self.n_features)
+        votes = [each * self.feature_worth for each in _votes(evidence, own)]
+        statistics = evidence.statistics[:, :, own]
+        best = statistics[..., 0].topk(self.n_best_features, dim=2).indices
+        return [
+            *(each.take_along_dim(best[:, :, None], dim=3) for each in votes),
+            statistics.take_along_dim(best[..., None], dim=2).flatten(2)[:, :, None] / 2,
+            *(each.sum(3, keepdim=True) for each in votes),
+        ]
+
+    def _earlier_labels(self, evidence: FeatureEvidence) -> list[Tensor]:
+        """The same for the earlier labels, in order of lag. Each has K columns, which add up."""
+        of_labels, k = slice(self.n_features, None), self.n_classes
+        votes = [each.unflatten(3, (-1, k)).sum(4) for each in _votes(evidence, of_labels)]
+        statistics = evidence.statistics[:, :, of_labels][:, :, ::k]
+        return [*votes, statistics.flatten(2)[:, :, None] / 2]
+
+
+def _votes(evidence: FeatureEvidence, columns: slice) -> list[Tensor]:
+    likelihood = evidence.likelihood[..., columns]
+    return [evidence.nearness[..., columns], (likelihood - likelihood.mean(2, keepdim=True)) / 2]
+
+
+def _joined(parts: list[Tensor], like: Tensor) -> Tensor:
+    """Concatenate (B, Q or 1, K or 1, size) parts, as (B, Q, K, sizes)."""
+    return torch.cat([part.expand(*like.shape[:3], -1) for part in parts], dim=3)

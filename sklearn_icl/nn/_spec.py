@@ -11,26 +11,28 @@ from torch.nn.parameter import is_lazy
 
 from ._base import UNTRAINED_EPSILON, PromptNetwork
 from ._custom import KEYWORDS, check_signature, checked, construct, seeded
-from ._mlp import StandardMLP
+from ._mlp import EvidenceMLP
 from ._paper import PaperMLP, PaperTransformer
-from ._transformer import StandardTransformer
+from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
+from .first_generation import StandardMLP, StandardTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
 
 TRANSFORMERS: dict[str, type[PromptNetwork]] = {
-    "standard": StandardTransformer,
+    "standard": EvidenceTransformer,
     "vanilla": VanillaTransformer,
     "paper": PaperTransformer,
 }
 MLPS: dict[str, type[PromptNetwork]] = {
-    "standard": StandardMLP,
+    "standard": EvidenceMLP,
     "vanilla": VanillaMLP,
     "paper": PaperMLP,
 }
+_SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, StandardMLP: EvidenceMLP}
 # Stored models hold these names.
-_SHIPPED = {network.__name__: network for network in (*TRANSFORMERS.values(), *MLPS.values())}
+_SHIPPED = {each.__name__: each for each in (*TRANSFORMERS.values(), *MLPS.values(), *_SUCCESSORS)}
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 
 
@@ -77,10 +79,10 @@ class NetworkSpec:
         return replace(self, arguments=self.arguments | taken)
 
     def describes(self, fitted: "NetworkSpec") -> bool:
-        """Whether `fitted` is this network. It lacks the arguments that are newer than it."""
+        """Whether `fitted` is this network, or was in the release that fitted it."""
         shared = (self.arguments.keys() & fitted.arguments.keys()) - {"epsilon"}
         same_arguments = all(self.arguments[name] == fitted.arguments[name] for name in shared)
-        return self.factory == fitted.factory and same_arguments
+        return same_arguments and self.factory in (fitted.factory, _SUCCESSORS.get(fitted.factory))
 
     @cached_property
     def outline(self) -> PromptNetwork:

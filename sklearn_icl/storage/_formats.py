@@ -30,6 +30,7 @@ def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
     return fitted | {
         "epsilon": arguments["epsilon"],
         "exchangeable": not arguments.get("positions", True),
+        "every_position": False,
         "symmetric_classes": not arguments.get("class_identity", True),
         "continuation": fitted["continuation"] | {"frozen": []},
         "probe": None,

@@ -2,16 +2,25 @@
 
 from ._base import TaskFamily
 from ._bursty import BurstyClusterTasks
+from ._covariance import CovarianceTasks
 from ._gaussian import GaussianMixtureTasks
 from ._histogram import DirichletHistogramTasks
 from ._holder import HolderTasks
+from ._markov import MarkovChainTasks
 from ._pool import FinitePoolTasks
+from ._relevance import RelevantFeatureTasks
+from ._rules import ParityTasks, ThresholdTasks
 
 __all__ = [
     "BurstyClusterTasks",
+    "CovarianceTasks",
     "DirichletHistogramTasks",
     "FinitePoolTasks",
     "GaussianMixtureTasks",
     "HolderTasks",
+    "MarkovChainTasks",
+    "ParityTasks",
+    "RelevantFeatureTasks",
     "TaskFamily",
+    "ThresholdTasks",
 ]

@@ -1,0 +1,100 @@
+"""The callbacks that decide how fast a fit learns, and for how long."""
+
+import copy
+import math
+from typing import Any, Self
+
+import torch
+from skorch.callbacks import Callback
+
+_WARM_UP_STEPS = 20
+_DECAY_SHARE = 0.8
+_EXTENDED_BETWEEN = (0.3, 0.7)  # shares of the schedule; early on, every fit makes progress
+_RECENT_EPOCHS = 3
+_WORTHWHILE_GAIN = 0.001  # in held-out loss, over the recent epochs
+_NEAR_CHANCE = 0.01
+
+
+class Schedule(Callback):
+    """Warm the learning rate up, hold it, then lower it linearly to zero at the last step.
+
+    While the held-out loss is still falling, or has yet to leave `chance`, each epoch moves the
+    end back by one epoch, until the spare steps are used up.
+    """
+
+    checkpointed = ("extra_steps_",)
+
+    def __init__(self, n_steps: int, spare_steps: int, chance: float) -> None:
+        self.n_steps = n_steps
+        self.spare_steps = spare_steps
+        self.chance = chance
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self.step_, self.extra_steps_ = X.step, 0
+
+    def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
+        dataset_train.last_step = self.n_steps + self.extra_steps_
+        if self.step_ >= dataset_train.last_step:
+            raise KeyboardInterrupt
+
+    def on_batch_begin(self, net: Any, training: bool = False, **kwargs: Any) -> None:
+        if training:
+            warm_up = (self.step_ + 1) / min(_WARM_UP_STEPS, 1 + self.n_steps // 10)
+            decay = (1 - self._progress()) / _DECAY_SHARE
+            for group in net.optimizer_.param_groups:
+                group["lr"] = net.lr * min(warm_up, 1.0, decay)
+            self.step_ += 1
+
+    def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
+        earliest, latest = _EXTENDED_BETWEEN
+        if not self.spare_steps or not earliest <= self._progress() <= latest:
+            return
+        losses = net.history[-1 - _RECENT_EPOCHS :, "valid_loss"]
+        if losses[0] - losses[-1] > _WORTHWHILE_GAIN or _at_chance(losses[-1], self.chance):
+            self.extra_steps_ = min(self.extra_steps_ + dataset_train.epoch_steps, self.spare_steps)
+
+    def _progress(self) -> float:
+        return float(self.step_ - self.extra_steps_) / self.n_steps
+
+
+class KeepBest(Callback):
+    """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights.
+
+    A loss that stays at `chance` is a plateau, which a network may yet leave, so it stops nothing.
+    """
+
+    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_")
+
+    def __init__(
+        self, *, patience: int | None, first_epoch: int, restore: bool, chance: float
+    ) -> None:
+        self.patience = patience
+        self.first_epoch = first_epoch
+        self.restore = restore
+        self.chance = chance
+
+    def initialize(self) -> Self:
+        self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
+        self.best_weights_: dict[str, torch.Tensor] | None = None
+        return self
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        self.n_epochs_ += 1
+        if self.n_epochs_ >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
+            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], self.n_epochs_
+            self.best_weights_ = copy.deepcopy(net.module_.state_dict())
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        # Stopping here lets every other callback finish the previous epoch.
+        if self.patience is None or self.n_epochs_ - self.best_epoch_ < self.patience:
+            return
+        if not _at_chance(net.history[-2, "valid_loss"], self.chance):
+            raise KeyboardInterrupt
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        if self.restore and self.best_weights_ is not None:
+            net.module_.load_state_dict(self.best_weights_)
+
+
+def _at_chance(loss: float, chance: float) -> bool:
+    return abs(loss - chance) < _NEAR_CHANCE

@@ -1,0 +1,41 @@
+"""Sums over the examples that each target may read."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Context(NamedTuple):
+    """Who reads whom. Where all targets read the same examples, Q is 1 in the weights and sums.
+
+    An example is described without any label of its own or a later example, so a target whose
+    weight for itself is zero cannot get its label back through a neighbour.
+    """
+
+    labels: Tensor  # (B, N, K)
+    targets: Tensor  # (Q,)
+    weights: Tensor  # (B, Q, N): zero where a target may not look
+    counts: Tensor  # (B, Q, K): the weight of each class
+    total: Tensor  # (B, Q, 1)
+    lags: Tensor | None  # (B, Q, N): how far back each example lies, if order matters
+
+    @classmethod
+    def of(
+        cls, labels: Tensor, targets: Tensor, weights: Tensor, lags: Tensor | None = None
+    ) -> "Context":
+        counts = weights @ labels
+        return cls(labels, targets, weights, counts, counts.sum(2, keepdim=True), lags)
+
+    def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Split (B, M, ...) values into the examples' (B, N, ...) and the targets' (B, Q, ...)."""
+        return values[:, : self.labels.shape[1]], values.index_select(1, self.targets)
+
+
+def weighted_outer(weights: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """Sum ``left_j right_j'`` over examples j: (B, Q, N), (B, N, m), (B, N, n) to (B, Q, m, n)."""
+    n_targets, m, n = weights.shape[1], left.shape[2], right.shape[2]
+    if n_targets < n:  # same result either way; take the smaller intermediate
+        return ((weights[:, :, None] * left.mT[:, None]).flatten(1, 2) @ right).unflatten(
+            1, (-1, m)
+        )
+    return (weights @ (left[..., None] * right[:, :, None]).flatten(2)).unflatten(2, (m, n))
