@@ -27,7 +27,7 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
         Optimiser steps. "auto" grows with the square root of T. The standard networks take up to
-        twice as many while their held-out loss is still falling.
+        half as many again while their held-out loss is still falling.
     batch_size : int or "auto", default="auto"
         Prompts in a step. "auto" is between 4 and 128, by the size of a prompt.
     learning_rate : float or "auto", default="auto"

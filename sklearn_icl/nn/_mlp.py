@@ -59,7 +59,7 @@ class EvidenceMLP(PromptNetwork):
     every_position = True
     symmetries = "built in"
     training_defaults = TrainingDefaults(
-        learning_rate=0.005, steps_per_root_prompt=8, spare_share=1, target_cost=12
+        learning_rate=0.005, steps_per_root_prompt=8, spare_share=0.5, target_cost=12
     )
 
     def __init__(

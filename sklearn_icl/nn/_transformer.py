@@ -64,7 +64,9 @@ class EvidenceTransformer(PromptNetwork):
     many_targets = True
     every_position = True
     symmetries = "built in"
-    training_defaults = TrainingDefaults(learning_rate=0.01, steps_per_root_prompt=7, spare_share=1)
+    training_defaults = TrainingDefaults(
+        learning_rate=0.01, steps_per_root_prompt=7, spare_share=0.5, target_cost=20
+    )
 
     def __init__(
         self,
