@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,17 +12,9 @@ from . import symmetry
 from .checkpoint import checkpoint_file
 from .data import TrainingData
 from .predict import Predictor
-from .settings import Plan, Settings, floor_parameter, make_plan
+from .settings import Plan, Settings, Treatment, floor_parameter, make_plan
 from .trained import Trained
 from .trainer import train
-
-
-class Treatment(NamedTuple):
-    """Which of a prompt's examples are trained on, and which others each may read."""
-
-    exchangeable: bool
-    every_position: bool
-
 
 _ANY_ORDER = Treatment(exchangeable=True, every_position=False)
 _EVERY_POSITION = Treatment(exchangeable=False, every_position=True)
@@ -42,14 +33,14 @@ def fit_network(
     seed = int(rng.integers(2**31))
     symmetric_classes = _classes_are_symmetric(spec.outline, data, settings, rng)
 
-    def candidate(exchangeable: bool, every_position: bool) -> Trained:
-        own_spec = spec.offer(positions=not exchangeable, class_identity=not symmetric_classes)
+    def candidate(treatment: Treatment) -> Trained:
+        positions = not treatment.exchangeable
+        own_spec = spec.offer(positions=positions, class_identity=not symmetric_classes)
         plan = make_plan(
             own_spec,
             data,
             settings,
-            exchangeable=exchangeable,
-            every_position=every_position,
+            treatment,
             symmetric_classes=symmetric_classes,
             single_pass=single_pass,
             seed=seed,
@@ -65,14 +56,13 @@ def fit_network(
             net=net,
             continuation=continuation,
             slots=data.slots,
-            exchangeable=exchangeable,
-            every_position=every_position,
+            treatment=treatment,
             symmetric_classes=symmetric_classes,
             n_prompts=data.n_prompts or continuation.step * plan.batch_size,
             seed=seed,
         )
 
-    candidates = [candidate(*each) for each in _treatments(spec.outline, data, settings, rng)]
+    candidates = [candidate(each) for each in _treatments(spec.outline, data, settings, rng)]
     if (validation := data.validation) is None or len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda each: _query_loss(each.network, validation, settings.device))
@@ -84,8 +74,7 @@ def continue_network(previous: Trained, data: TrainingData, settings: Settings) 
         previous.spec,
         data,
         settings,
-        exchangeable=previous.exchangeable,
-        every_position=previous.every_position,
+        previous.treatment,
         symmetric_classes=previous.symmetric_classes,
         single_pass=True,
         seed=previous.seed,

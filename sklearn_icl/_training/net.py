@@ -68,11 +68,15 @@ class PromptNet(NeuralNetClassifier):
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> Any:
         """Decay the matrices only: scales, thresholds and biases have no reason to be small."""
         parameters = [parameter for _, parameter in named_parameters]
-        groups = [
-            {"params": [each for each in parameters if each.ndim > 1]},
-            {"params": [each for each in parameters if each.ndim <= 1], "weight_decay": 0.0},
-        ]
-        return (groups,), {"lr": self.lr, **self.get_params_for(prefix)}
+        matrices = {"params": [each for each in parameters if each.ndim > 1], "rate_factor": 1}
+        factor = self.module_.training_defaults.scale_rate_factor
+        scales = {
+            "params": [each for each in parameters if each.ndim <= 1],
+            "rate_factor": factor,
+            "lr": factor * self.lr,
+            "weight_decay": 0.0,
+        }
+        return ([matrices, scales],), {"lr": self.lr, **self.get_params_for(prefix)}
 
     def check_data(self, X: Any, y: Any) -> None:
         if not isinstance(X, FixedBatches):

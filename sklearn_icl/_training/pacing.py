@@ -42,7 +42,7 @@ class Schedule(Callback):
             warm_up = (self.step_ + 1) / min(_WARM_UP_STEPS, 1 + self.n_steps // 10)
             decay = (1 - self._progress()) / _DECAY_SHARE
             for group in net.optimizer_.param_groups:
-                group["lr"] = net.lr * min(warm_up, 1.0, decay)
+                group["lr"] = net.lr * group["rate_factor"] * min(warm_up, 1.0, decay)
             self.step_ += 1
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:

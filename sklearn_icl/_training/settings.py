@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from skorch.callbacks import LRScheduler
 
 from .._constraints import PaperConstraints
 from .._utils import ceil_divide
@@ -10,6 +12,7 @@ from ..nn import NetworkSpec, TrainingDefaults
 from ..storage import FilePath
 from .batches import BatchRecipe
 from .data import TrainingData
+from .user_callbacks import without_names
 
 _MAX_BATCH_SIZE, _MIN_BATCH_SIZE = 128, 4
 _MAX_TARGETS_A_PROMPT = 24
@@ -40,6 +43,13 @@ class Settings:
     verbose: int
 
 
+class Treatment(NamedTuple):
+    """Which of a prompt's examples are trained on, and which others each may read."""
+
+    exchangeable: bool
+    every_position: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """The numbers that decide a run's result."""
@@ -52,6 +62,7 @@ class Plan:
     learning_rate: float
     weight_decay: float
     l1_penalty: float
+    scheduled: bool  # whether the package sets the rate of each step
     single_pass: bool  # one epoch at a constant rate, as partial_fit makes
     seed: int
 
@@ -60,14 +71,14 @@ def make_plan(
     spec: NetworkSpec,
     data: TrainingData,
     settings: Settings,
+    treatment: Treatment,
     *,
-    exchangeable: bool,
-    every_position: bool,
     symmetric_classes: bool,
     single_pass: bool,
     seed: int,
 ) -> Plan:
     network, layout = spec.outline, data.slots.layout
+    exchangeable, every_position = treatment
     defaults, length = network.training_defaults, layout.n_context + 1
     p, k = layout.n_features, layout.n_classes
     # Long contexts, many classes and many features make a target dear, and a step then has fewer.
@@ -88,7 +99,9 @@ def make_plan(
     n_prompts = data.n_prompts or _PROMPTS_OF_A_STREAM
     n_steps = planned_steps(settings.max_steps, defaults, n_prompts)
     n_start_prompts = _START_PROMPTS_A_STEP * n_steps
-    adapts = settings.max_steps is None and data.validation is not None
+    theirs = without_names(settings.callbacks)
+    scheduled = not single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
+    adapts = scheduled and settings.max_steps is None and data.validation is not None
     narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
     auto_rate = defaults.learning_rate * narrowing
     if single_pass:
@@ -110,6 +123,7 @@ def make_plan(
         learning_rate=settings.learning_rate or auto_rate,
         weight_decay=weight_decay,
         l1_penalty=data.l1_penalty if weight_decay and not single_pass else 0.0,
+        scheduled=scheduled,
         single_pass=single_pass,
         seed=seed,
     )

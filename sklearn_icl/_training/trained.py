@@ -9,6 +9,7 @@ from ..nn import NetworkSpec, PromptNetwork, trial_logits
 from ..prompts import PromptLayout, Slots
 from .continuation import Continuation, to_arrays, to_tensors
 from .net import PromptNet
+from .settings import Treatment
 
 _SAME_ARCHITECTURE = "It must be the very one that the model was fitted with."
 
@@ -19,8 +20,7 @@ class Trained:
     net: PromptNet
     continuation: Continuation
     slots: Slots
-    exchangeable: bool
-    every_position: bool
+    treatment: Treatment
     symmetric_classes: bool
     n_prompts: int
     seed: int
@@ -39,8 +39,7 @@ class Trained:
             "continuation": self.continuation.to_plain(),
             "layout": asdict(self.slots.layout),
             "slot_labels": self.slots.labels,
-            "exchangeable": self.exchangeable,
-            "every_position": self.every_position,
+            **self.treatment._asdict(),
             "symmetric_classes": self.symmetric_classes,
             "n_prompts": self.n_prompts,
             "seed": self.seed,
@@ -66,8 +65,7 @@ class Trained:
             net=net,
             continuation=continuation,
             slots=Slots(PromptLayout(**plain["layout"]), plain["slot_labels"]),
-            exchangeable=plain["exchangeable"],
-            every_position=plain["every_position"],
+            treatment=Treatment(plain["exchangeable"], plain["every_position"]),
             symmetric_classes=plain["symmetric_classes"],
             n_prompts=plain["n_prompts"],
             seed=plain["seed"],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.stats import entropy
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import EarlyStopping
 from skorch.utils import to_device
 
 from .._utils import ceil_divide
@@ -43,7 +43,7 @@ def train(
     """Train `network` in place, and leave it on the CPU in evaluation mode."""
     first_step = 0 if previous is None else previous.step
     epoch_steps = _epoch_steps(plan)
-    most_steps = plan.n_steps + (plan.spare_steps if _is_scheduled(plan, settings) else 0)
+    most_steps = plan.n_steps + plan.spare_steps
     batches = TrainingBatches(
         examples=data.sample,
         recipe=BatchRecipe(),
@@ -87,11 +87,6 @@ def _epoch_steps(plan: Plan) -> int:
     return max(shortest, ceil_divide(plan.n_steps, _MAX_EPOCHS))
 
 
-def _is_scheduled(plan: Plan, settings: Settings) -> bool:
-    theirs = without_names(settings.callbacks)
-    return not plan.single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
-
-
 def _validation_batches(validation: Examples, plan: Plan) -> FixedBatches:
     """Use as many targets a prompt as it takes to steady the loss, and no more."""
     wanted = _VALIDATION_TARGETS_A_STEP * min(_epoch_steps(plan), _MIN_EPOCH_STEPS)
@@ -108,7 +103,7 @@ def _callbacks(
     ours.append(ClipGradients())
     # The loss of a network that knows only how common each class is.
     chance = float(entropy(np.sum((batches.validation or batches).examples.labels[:, -1], axis=0)))
-    if _is_scheduled(plan, settings):
+    if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, chance))
     if network.training_defaults.average_weights:
         ours.append(AverageWeights())

@@ -66,7 +66,7 @@ def fast_forward(scheduler: skorch_callbacks.LRScheduler, net: Any, **kwargs: An
     """Start a scheduler afresh and show it the history; by itself it resumes at the wrong step."""
     history, net.history = net.history, History()
     for group in net.optimizer_.param_groups if history else []:
-        group["lr"] = group.pop("initial_lr", net.lr)
+        group["lr"] = group.pop("initial_lr", net.lr * group["rate_factor"])
     scheduler.on_train_begin(net, **kwargs)
     net.optimizer_.zero_grad()
     net.optimizer_.step()  # which changes nothing, but torch warns of a schedule that goes first

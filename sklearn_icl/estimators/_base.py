@@ -278,7 +278,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         self.n_features_in_: int = trained.slots.layout.n_columns
         self.n_prompts_seen_: int = trained.n_prompts
         self.epsilon_: float = trained.network.floor.epsilon
-        self.exchangeable_: bool = trained.exchangeable
+        self.exchangeable_: bool = trained.treatment.exchangeable
         self.symmetric_classes_: bool = trained.symmetric_classes
         self.history_ = trained.continuation.history
         self.net_ = trained.net

@@ -58,6 +58,8 @@ class TrainingDefaults:
     ----------
     learning_rate : float, default=0.003
         AdamW's peak rate up to width 64. Beyond that it falls with the root of the width.
+    scale_rate_factor : float, default=1
+        How many times faster than the matrices the other parameters learn, such as scales.
     steps_per_root_prompt : float, default=40
         A fit on T prompts makes this many steps times the square root of T.
     spare_share : float, default=0
@@ -73,6 +75,7 @@ class TrainingDefaults:
     """
 
     learning_rate: float = 0.003
+    scale_rate_factor: float = 1
     steps_per_root_prompt: float = 40
     spare_share: float = 0
     weight_decay: float = 0.1

@@ -65,7 +65,11 @@ class EvidenceTransformer(PromptNetwork):
     every_position = True
     symmetries = "built in"
     training_defaults = TrainingDefaults(
-        learning_rate=0.01, steps_per_root_prompt=7, spare_share=0.5, target_cost=20
+        learning_rate=0.008,
+        scale_rate_factor=4,
+        steps_per_root_prompt=7,
+        spare_share=0.5,
+        target_cost=20,
     )
 
     def __init__(
