@@ -7,20 +7,24 @@ the data into steps; `trainer` assembles the skorch net, whose loss is in `net`.
 from .checkpoint import fit_generator
 from .data import StreamSource, TrainingData, affordable, from_arrays, hold_out
 from .fitting import continue_network, fit_network
+from .histories import HistoryData, Windows, fit_history_network
 from .predict import Predictor, device_fault
 from .settings import Settings, planned_steps
 from .trained import Trained
 
 __all__ = [
+    "HistoryData",
     "Predictor",
     "Settings",
     "StreamSource",
     "Trained",
     "TrainingData",
+    "Windows",
     "affordable",
     "continue_network",
     "device_fault",
     "fit_generator",
+    "fit_history_network",
     "fit_network",
     "from_arrays",
     "hold_out",

@@ -1,6 +1,6 @@
 """Turn prompts into skorch batches, choosing which examples to predict and what each may see."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ import torch
 from skorch.dataset import Dataset
 
 from ..prompts import Examples
-from .data import PromptSource
 
 Batch = tuple[dict[str, torch.Tensor], torch.Tensor]
 
@@ -62,27 +61,32 @@ class BatchRecipe:
         return inputs, torch.from_numpy(labels[:, -1].argmax(1))
 
 
-@dataclass
-class FixedBatches(Dataset):
-    """The same prompts and targets at every iteration, in whole batches: collating rows is slow.
+class Batches(Dataset):
+    """The same whole batches at every iteration: collating rows is slow.
 
     Scoring callbacks read them as ``X`` and ``y``, or as an array.
     """
 
+    def __iter__(self) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.X, dtype)
+
+
+@dataclass
+class PromptBatches(Batches):
     examples: Examples
     recipe: BatchRecipe
     batch_size: int
-
-    def __len__(self) -> int:
-        return len(self.examples.labels)
 
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng(0)
         for start in range(0, len(self.examples.labels), self.batch_size):
             yield self.recipe.batch(self.examples.take(slice(start, start + self.batch_size)), rng)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.X, dtype)
 
     @property
     def X(self) -> np.ndarray:
@@ -96,22 +100,32 @@ class FixedBatches(Dataset):
 
 
 @dataclass
-class TrainingBatches(FixedBatches):
-    """A run's steps. To a callback that predicts for it, it is a sample of the training prompts."""
+class TrainingBatches(Batches):
+    """A run's steps. To a callback that predicts for it, it is a sample of the training data."""
 
-    source: PromptSource
-    training_recipe: BatchRecipe
-    validation: FixedBatches | None
+    draw: Callable[[int], Batch]  # a step's batch; the same whenever asked again
+    sample: Batches
+    validation: Batches | None
+    batch_size: int
     epoch_steps: int
     last_step: int
-    seed: int
     step: int = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self.sample)
 
     def __len__(self) -> int:
         return self.epoch_steps * self.batch_size
 
+    @property
+    def X(self) -> np.ndarray:
+        return self.sample.X
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.sample.y
+
     def next_epoch(self) -> Iterator[Batch]:
         for step in range(self.step, min(self.step + self.epoch_steps, self.last_step)):
-            rng = np.random.default_rng([self.seed, step])
             self.step = step + 1
-            yield self.training_recipe.batch(self.source.batch(step, self.batch_size), rng)
+            yield self.draw(step)

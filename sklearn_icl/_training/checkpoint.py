@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,6 @@ from ..nn import NetworkSpec, PromptNetwork, trial_logits
 from ..storage import FilePath, read_file, write_file
 from .batches import TrainingBatches
 from .continuation import Continuation, to_arrays, to_tensors
-from .data import TrainingData
 from .settings import Plan, Settings
 from .user_callbacks import describe, plain_repr, steering_settings
 
@@ -87,7 +87,11 @@ def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
 
 
 def checkpoint_file(
-    spec: NetworkSpec, network: PromptNetwork, plan: Plan, data: TrainingData, settings: Settings
+    spec: NetworkSpec,
+    network: PromptNetwork,
+    plan: Plan,
+    data: Iterable[np.ndarray],
+    settings: Settings,
 ) -> Path | None:
     """Name the file after all that decides the result, so that no other fit resumes from it."""
     if settings.checkpoint is None or plan.single_pass:
@@ -97,9 +101,9 @@ def checkpoint_file(
     recipe = (__version__, spec, network, network.floor.epsilon, plan, limits, callbacks)
     digest = hashlib.sha256(plain_repr(recipe).encode())
     if not spec.is_shipped:  # its code may have been edited under the same name
-        logits = trial_logits(network, data.slots.layout.n_context)
+        logits = trial_logits(network, spec.arguments["n_context"])
         digest.update(logits.numpy().round(3).tobytes())
-    for array in (*data.contents, *data.sample, *(data.validation or ())):
+    for array in data:
         for rows in row_chunks(len(array), array[:1].size):
             digest.update(array[rows].tobytes())
     return _folder(settings.checkpoint) / f"{digest.hexdigest()[:32]}.safetensors"

@@ -1,21 +1,26 @@
 """The door into training: settle the symmetries, build the network and train it."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from .._utils import ceil_divide
 from ..nn import NetworkSpec, PromptNetwork
 from ..prompts import Examples
 from . import symmetry
+from .batches import Batch, Batches, BatchRecipe, PromptBatches
 from .checkpoint import checkpoint_file
 from .data import TrainingData
 from .predict import Predictor
-from .settings import Plan, Settings, Treatment, floor_parameter, make_plan
+from .settings import MIN_EPOCH_STEPS, PROMPTS_OF_A_STREAM, Plan, Settings, Treatment, floor_parameter, make_plan, planned_steps
 from .trained import Trained
-from .trainer import train
+from .trainer import VALIDATION_BATCH_FACTOR, train
 
+_START_PROMPTS_A_STEP = 2
+_VALIDATION_TARGETS_A_STEP = 240
 _ANY_ORDER = Treatment(exchangeable=True, every_position=False)
 _EVERY_POSITION = Treatment(exchangeable=False, every_position=True)
 _QUERY_ONLY = Treatment(exchangeable=False, every_position=False)
@@ -48,9 +53,12 @@ def fit_network(
         network = own_spec.build(seed)
         n_planned = data.n_prompts or plan.n_steps * plan.batch_size
         network.floor.epsilon = floor_parameter(settings.epsilon, n_planned, network.n_classes)
-        _initialise(network, data.sample, plan)
-        checkpoint = checkpoint_file(own_spec, network, plan, data, settings)
-        net, continuation = train(own_spec, network, data, plan, settings, checkpoint=checkpoint)
+        _initialise(network, data, settings, seed)
+        arrays = (*data.contents, *data.sample, *(data.validation or ()))
+        checkpoint = checkpoint_file(own_spec, network, plan, arrays, settings)
+        net, continuation = train(
+            own_spec, network, *_batches(data, plan), plan, settings, checkpoint=checkpoint
+        )
         return Trained(
             spec=own_spec,
             net=net,
@@ -83,15 +91,37 @@ def continue_network(previous: Trained, data: TrainingData, settings: Settings) 
     network = copy.deepcopy(previous.network)
     network.floor.epsilon = floor_parameter(settings.epsilon, n_prompts, network.n_classes)
     net, continuation = train(
-        previous.spec, network, data, plan, settings, previous=previous.continuation
+        previous.spec, network, *_batches(data, plan), plan, settings, previous=previous.continuation
     )
     return replace(previous, net=net, continuation=continuation, n_prompts=n_prompts)
 
 
-def _initialise(network: PromptNetwork, sample: Examples, plan: Plan) -> None:
-    network.calibrate(torch.from_numpy(sample.features[sample.real]))
-    features, labels, _ = map(torch.from_numpy, sample.take(slice(plan.n_start_prompts)))
-    network.choose_start(features, labels.float(), torch.Generator().manual_seed(plan.seed))
+def _initialise(network: PromptNetwork, data: TrainingData, settings: Settings, seed: int) -> None:
+    network.calibrate(torch.from_numpy(data.sample.features[data.sample.real]))
+    n_prompts = data.n_prompts or PROMPTS_OF_A_STREAM
+    n_steps = planned_steps(settings.max_steps, network.training_defaults, n_prompts)
+    chosen = data.sample.take(slice(_START_PROMPTS_A_STEP * n_steps))
+    features, labels, _ = map(torch.from_numpy, chosen)
+    network.choose_start(features, labels.float(), torch.Generator().manual_seed(seed))
+
+
+def _batches(
+    data: TrainingData, plan: Plan
+) -> tuple[Callable[[int], Batch], Batches, Batches | None]:
+    """Return what draws each step's batch, a sample of training prompts, and the held-out ones."""
+    recipe, validation = plan.recipe or BatchRecipe(), None
+
+    def draw(step: int) -> Batch:
+        examples = data.source.batch(step, plan.batch_size)
+        return recipe.batch(examples, np.random.default_rng([plan.seed, step]))
+
+    if data.validation is not None:
+        # As many targets a prompt as it takes to steady the loss, and no more.
+        wanted = _VALIDATION_TARGETS_A_STEP * min(plan.epoch_steps, MIN_EPOCH_STEPS)
+        n_targets = min(recipe.n_targets, ceil_divide(wanted, len(data.validation.labels)))
+        plain = BatchRecipe(n_targets=n_targets, in_order=recipe.in_order)
+        validation = PromptBatches(data.validation, plain, VALIDATION_BATCH_FACTOR * plan.batch_size)
+    return draw, PromptBatches(data.sample, BatchRecipe(), plan.batch_size), validation
 
 
 def _classes_are_symmetric(

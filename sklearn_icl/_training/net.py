@@ -9,8 +9,8 @@ from skorch.callbacks import LRScheduler
 from skorch.utils import to_device
 from torch import Tensor, nn
 
-from ..nn import PromptNetwork, Prompts, seeded
-from .batches import FixedBatches, TrainingBatches
+from ..nn import Histories, PromptNetwork, Prompts, seeded
+from .batches import Batches, TrainingBatches
 from .user_callbacks import CtrlC, fast_forward, marked_ctrl_c
 
 
@@ -53,6 +53,9 @@ class PromptNet(NeuralNetClassifier):
     def infer(self, x: Any, **fit_params: Any) -> Any:
         if not isinstance(x, dict):
             return super().infer(x, **fit_params)
+        if "latest" in x:  # each row of a history is a query
+            log_proba = self.module_(Histories(*(x[f].to(self.device) for f in Histories._fields)))
+            return log_proba, log_proba[:, None]
         seed, x = int(x["seed"][0]), to_device(x, self.device)
         prompts = Prompts(x["features"], x["labels"], x["targets"][0], x["visible"])
         with seeded(seed, self.device) if self.seeds_global_generator_ else nullcontext():
@@ -79,7 +82,7 @@ class PromptNet(NeuralNetClassifier):
         return ([matrices, scales],), {"lr": self.lr, **self.get_params_for(prefix)}
 
     def check_data(self, X: Any, y: Any) -> None:
-        if not isinstance(X, FixedBatches):
+        if not isinstance(X, Batches):
             super().check_data(X, y)
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
@@ -88,7 +91,7 @@ class PromptNet(NeuralNetClassifier):
         return super().get_split_datasets(X, y, **fit_params)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        if isinstance(dataset, FixedBatches):
+        if isinstance(dataset, Batches):
             return dataset
         return super().get_iterator(dataset, training)
 

@@ -61,22 +61,36 @@ class KeepBest(Callback):
     """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights.
 
     A loss that stays at `chance` is a plateau, which a network may yet leave, so it stops nothing.
+    With `start_competes`, the initial weights are kept unless an epoch does better.
     """
 
     checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_")
 
     def __init__(
-        self, *, patience: int | None, first_epoch: int, restore: bool, chance: float
+        self,
+        *,
+        patience: int | None,
+        first_epoch: int,
+        restore: bool,
+        chance: float,
+        start_competes: bool = False,
     ) -> None:
         self.patience = patience
         self.first_epoch = first_epoch
         self.restore = restore
         self.chance = chance
+        self.start_competes = start_competes
 
     def initialize(self) -> Self:
         self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
         self.best_weights_: dict[str, torch.Tensor] | None = None
         return self
+
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        if self.start_competes:
+            losses = [(net.validation_step(batch)["loss"], len(batch[1])) for batch in X.validation]
+            self.best_loss_ = sum(float(loss) * size for loss, size in losses) / len(X.validation)
+            self.best_weights_ = copy.deepcopy(net.module_.state_dict())
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         self.n_epochs_ += 1

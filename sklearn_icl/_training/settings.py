@@ -19,9 +19,10 @@ _MAX_TARGETS_A_PROMPT = 24
 _MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
 _COST_OF_A_STEP = 2**20  # in attention weights
 _MAX_NUMBERS_A_STEP = 10**9  # 4 GB as float32
-_PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts would
-_START_PROMPTS_A_STEP = 2
+PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts would
 _WIDEST_AT_FULL_RATE = 64
+_MIN_EPOCHS, _MAX_EPOCHS = 4, 20
+MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
 
 
@@ -56,15 +57,21 @@ class Plan:
 
     n_steps: int
     spare_steps: int  # taken only while they pay
-    n_start_prompts: int  # what the network's initial weights may be chosen from
     batch_size: int
-    recipe: BatchRecipe
+    recipe: BatchRecipe | None  # for prompts
     learning_rate: float
     weight_decay: float
     l1_penalty: float
     scheduled: bool  # whether the package sets the rate of each step
     single_pass: bool  # one epoch at a constant rate, as partial_fit makes
     seed: int
+
+    @property
+    def epoch_steps(self) -> int:
+        if self.single_pass:
+            return self.n_steps
+        shortest = min(MIN_EPOCH_STEPS, ceil_divide(self.n_steps, _MIN_EPOCHS))
+        return max(shortest, ceil_divide(self.n_steps, _MAX_EPOCHS))
 
 
 def make_plan(
@@ -89,40 +96,68 @@ def make_plan(
     if leaves_one_out or every_position:
         n_targets = min(length, _MAX_TARGETS_A_PROMPT, step_targets // _MIN_BATCH_SIZE)
     batch_size = settings.batch_size or min(_MAX_BATCH_SIZE, step_targets // n_targets)
-    if (numbers := batch_size * network.cost(length, n_targets)) > _MAX_NUMBERS_A_STEP:
+    check_step_size(spec, batch_size, network.cost(length, n_targets), f"prompts with {layout}")
+    shuffles = network.symmetries == "shuffled" and layout.n_context > 0
+    recipe = BatchRecipe(
+        n_targets=n_targets,
+        in_order=every_position,
+        shorten_contexts=leaves_one_out,
+        shuffle_examples=shuffles and exchangeable,
+        shuffle_classes=shuffles and symmetric_classes,
+    )
+    return plan_steps(
+        spec,
+        settings,
+        n_prompts=data.n_prompts or PROMPTS_OF_A_STREAM,
+        batch_size=batch_size,
+        l1_penalty=data.l1_penalty,
+        validates=data.validation is not None,
+        seed=seed,
+        recipe=recipe,
+        single_pass=single_pass,
+    )
+
+
+def check_step_size(spec: NetworkSpec, batch_size: int, cost: int, what: str) -> None:
+    if (numbers := batch_size * cost) > _MAX_NUMBERS_A_STEP:
         raise ValueError(
-            f"A training step with {spec.sizes} and batch_size={batch_size} on prompts with "
-            f"{layout} needs about {numbers * 4e-9:,.0f} GB of memory; the limit is "
-            f"{_MAX_NUMBERS_A_STEP * 4e-9:.0f} GB. Use a smaller batch_size or network."
+            f"A training step with {spec.sizes} and batch_size={batch_size} on {what} needs about "
+            f"{numbers * 4e-9:,.0f} GB of memory; the limit is {_MAX_NUMBERS_A_STEP * 4e-9:.0f} "
+            "GB. Use a smaller batch_size or network."
         )
 
-    n_prompts = data.n_prompts or _PROMPTS_OF_A_STREAM
+
+def plan_steps(
+    spec: NetworkSpec,
+    settings: Settings,
+    *,
+    n_prompts: int,
+    batch_size: int,
+    l1_penalty: float,
+    validates: bool,
+    seed: int,
+    recipe: BatchRecipe | None = None,
+    single_pass: bool = False,
+) -> Plan:
+    """Settle how long and how fast a network learns, given the size of its batches."""
+    defaults = spec.outline.training_defaults
     n_steps = planned_steps(settings.max_steps, defaults, n_prompts)
-    n_start_prompts = _START_PROMPTS_A_STEP * n_steps
     theirs = without_names(settings.callbacks)
     scheduled = not single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
-    adapts = scheduled and settings.max_steps is None and data.validation is not None
+    adapts = scheduled and settings.max_steps is None and validates
     narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
     auto_rate = defaults.learning_rate * narrowing
     if single_pass:
         n_steps, auto_rate = ceil_divide(n_prompts, batch_size), auto_rate / _CONSTANT_RATE_DIVISOR
     weight_decay = defaults.weight_decay if settings.weight_decay is None else settings.weight_decay
-    shuffles = network.symmetries == "shuffled" and layout.n_context > 0
     return Plan(
         n_steps=n_steps,
         spare_steps=int(defaults.spare_share * n_steps) if adapts else 0,
-        n_start_prompts=n_start_prompts,
         batch_size=batch_size,
-        recipe=BatchRecipe(
-            n_targets=n_targets,
-            in_order=every_position,
-            shorten_contexts=leaves_one_out,
-            shuffle_examples=shuffles and exchangeable,
-            shuffle_classes=shuffles and symmetric_classes,
-        ),
+        recipe=recipe,
         learning_rate=settings.learning_rate or auto_rate,
         weight_decay=weight_decay,
-        l1_penalty=data.l1_penalty if weight_decay and not single_pass else 0.0,
+        l1_penalty=l1_penalty if weight_decay and not single_pass else 0.0,
         scheduled=scheduled,
         single_pass=single_pass,
         seed=seed,

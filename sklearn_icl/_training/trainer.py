@@ -1,5 +1,6 @@
 """Assemble a skorch net and run it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +11,27 @@ from skorch.callbacks import EarlyStopping
 from skorch.utils import to_device
 
 from .._utils import ceil_divide
-from ..nn import NetworkSpec, PromptNetwork
-from ..prompts import Examples
-from .batches import BatchRecipe, FixedBatches, TrainingBatches
+from ..nn import HistoryNetwork, NetworkSpec, PromptNetwork
+from .batches import Batch, Batches, TrainingBatches
 from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty, Progress
 from .checkpoint import Checkpoint
 from .constraints import Project
 from .continuation import Continuation
-from .data import TrainingData
 from .net import PromptNet
 from .pacing import KeepBest, Schedule
 from .settings import Plan, Settings
 from .user_callbacks import without_names, working_copy
 
-_MIN_EPOCHS, _MAX_EPOCHS = 4, 20
-_MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _PATIENCE = 8
-_VALIDATION_TARGETS_A_STEP = 240
-_VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
+VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 
 
 def train(
     spec: NetworkSpec,
     network: PromptNetwork,
-    data: TrainingData,
+    draw: Callable[[int], Batch],
+    sample: Batches,
+    validation: Batches | None,
     plan: Plan,
     settings: Settings,
     *,
@@ -42,18 +40,14 @@ def train(
 ) -> tuple[PromptNet, Continuation]:
     """Train `network` in place, and leave it on the CPU in evaluation mode."""
     first_step = 0 if previous is None else previous.step
-    epoch_steps = _epoch_steps(plan)
-    most_steps = plan.n_steps + plan.spare_steps
+    epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
     batches = TrainingBatches(
-        examples=data.sample,
-        recipe=BatchRecipe(),
+        draw=draw,
+        sample=sample,
+        validation=validation,
         batch_size=plan.batch_size,
-        source=data.source,
-        training_recipe=plan.recipe,
-        validation=data.validation and _validation_batches(data.validation, plan),
         epoch_steps=epoch_steps,
         last_step=first_step + most_steps,
-        seed=plan.seed,
         step=first_step,
     )
     callbacks = _callbacks(network, plan, settings, batches)
@@ -64,7 +58,7 @@ def train(
         optimizer__weight_decay=plan.weight_decay,
         max_epochs=ceil_divide(most_steps, epoch_steps),
         batch_size=plan.batch_size,
-        iterator_valid__batch_size=_VALIDATION_BATCH_FACTOR * plan.batch_size,
+        iterator_valid__batch_size=VALIDATION_BATCH_FACTOR * plan.batch_size,
         callbacks=callbacks if saver is None else [*callbacks, saver],
         device=settings.device,
         verbose=int(settings.verbose > 1),
@@ -80,21 +74,6 @@ def train(
     return net, Continuation.of(net, batches.step)
 
 
-def _epoch_steps(plan: Plan) -> int:
-    if plan.single_pass:
-        return plan.n_steps
-    shortest = min(_MIN_EPOCH_STEPS, ceil_divide(plan.n_steps, _MIN_EPOCHS))
-    return max(shortest, ceil_divide(plan.n_steps, _MAX_EPOCHS))
-
-
-def _validation_batches(validation: Examples, plan: Plan) -> FixedBatches:
-    """Use as many targets a prompt as it takes to steady the loss, and no more."""
-    wanted = _VALIDATION_TARGETS_A_STEP * min(_epoch_steps(plan), _MIN_EPOCH_STEPS)
-    n_targets = min(plan.recipe.n_targets, ceil_divide(wanted, len(validation.labels)))
-    recipe = BatchRecipe(n_targets=n_targets, in_order=plan.recipe.in_order)
-    return FixedBatches(validation, recipe, _VALIDATION_BATCH_FACTOR * plan.batch_size)
-
-
 def _callbacks(
     network: PromptNetwork, plan: Plan, settings: Settings, batches: TrainingBatches
 ) -> list[Any]:
@@ -102,7 +81,7 @@ def _callbacks(
     ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
     ours.append(ClipGradients())
     # The loss of a network that knows only how common each class is.
-    chance = float(entropy(np.sum((batches.validation or batches).examples.labels[:, -1], axis=0)))
+    chance = float(entropy(np.bincount((batches.validation or batches).y)))
     if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, chance))
     if network.training_defaults.average_weights:
@@ -121,6 +100,7 @@ def _callbacks(
                 first_epoch=max(1, ceil_divide(ramp_steps, batches.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
                 chance=chance,
+                start_competes=isinstance(network, HistoryNetwork),
             )
         )
     if settings.verbose == 1:

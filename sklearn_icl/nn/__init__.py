@@ -12,6 +12,12 @@ from ._spec import MLPS as MLPS, TRANSFORMERS as TRANSFORMERS, NetworkSpec as Ne
 from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
 from .first_generation import StandardMLP, StandardTransformer
+from .history import (
+    Histories as Histories,
+    HistoryMLP as HistoryMLP,
+    HistoryNetwork as HistoryNetwork,
+    HistoryTransformer as HistoryTransformer,
+)
 
 __all__ = [
     "EvidenceMLP",

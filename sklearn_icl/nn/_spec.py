@@ -16,6 +16,7 @@ from ._paper import PaperMLP, PaperTransformer
 from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
 from .first_generation import StandardMLP, StandardTransformer
+from .history import HistoryMLP, HistoryTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
@@ -32,7 +33,10 @@ MLPS: dict[str, type[PromptNetwork]] = {
 }
 _SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, StandardMLP: EvidenceMLP}
 # Stored models hold these names.
-_SHIPPED = {each.__name__: each for each in (*TRANSFORMERS.values(), *MLPS.values(), *_SUCCESSORS)}
+_SHIPPED = {
+    each.__name__: each
+    for each in (*TRANSFORMERS.values(), *MLPS.values(), *_SUCCESSORS, HistoryTransformer, HistoryMLP)
+}
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 
 

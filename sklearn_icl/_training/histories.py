@@ -1,0 +1,96 @@
+"""Train a network for tables on windows of groups' histories."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+
+from ..nn import Histories, HistoryNetwork, NetworkSpec
+from ..prompts import Slots
+from .batches import Batch, Batches
+from .checkpoint import checkpoint_file
+from .pooled import start_from_pooled
+from .settings import Settings, Treatment, floor_parameter, plan_steps
+from .trained import Trained
+from .trainer import train
+
+
+class Windows(NamedTuple):
+    """Histories, with each row's weight as a target."""
+
+    histories: Histories
+    weights: np.ndarray
+
+    def batch(self) -> Batch:
+        labels = self.histories.labels
+        answers = labels * torch.from_numpy(self.weights).float()[:, None]
+        return self.histories._asdict() | {"answers": answers[:, None]}, labels.argmax(1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryData:
+    slots: Slots
+    draw: Callable[[int, np.random.Generator], Windows]  # so many windows of training groups
+    batch_size: int  # if the user gives none
+    sample: Windows  # of distinct training groups
+    validation: Sequence[Windows]
+    n_rows: int
+    contents: tuple[np.ndarray, ...]  # all that `draw` reads, to identify a checkpoint
+    l1_penalty: float
+
+
+@dataclass
+class _WindowBatches(Batches):
+    windows: Sequence[Windows]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (each.batch() for each in self.windows)
+
+    @property
+    def X(self) -> np.ndarray:
+        return np.vstack([each.histories.features for each in self.windows])
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.vstack([each.histories.labels for each in self.windows]).argmax(1)
+
+
+def fit_history_network(
+    spec: NetworkSpec, data: HistoryData, settings: Settings, rng: np.random.Generator
+) -> Trained:
+    """Start from the pooled model with a random intercept, and keep it unless training beats it."""
+    seed = int(rng.integers(2**31))
+    network = cast(HistoryNetwork, spec.build(seed))
+    network.floor.epsilon = floor_parameter(settings.epsilon, data.n_rows, network.n_classes)
+    start_from_pooled(network, *data.sample)
+    plan = plan_steps(
+        spec,
+        settings,
+        n_prompts=data.n_rows,
+        batch_size=settings.batch_size or data.batch_size,
+        l1_penalty=data.l1_penalty,
+        validates=bool(data.validation),
+        seed=seed,
+    )
+
+    def draw(step: int) -> Batch:
+        return data.draw(plan.batch_size, np.random.default_rng([seed, step])).batch()
+
+    sample = _WindowBatches([data.draw(plan.batch_size, rng)])
+    validation = _WindowBatches(data.validation) if data.validation else None
+    checkpoint = checkpoint_file(spec, network, plan, data.contents, settings)
+    net, continuation = train(
+        spec, network, draw, sample, validation, plan, settings, checkpoint=checkpoint
+    )
+    return Trained(
+        spec=spec,
+        net=net,
+        continuation=continuation,
+        slots=data.slots,
+        treatment=Treatment(exchangeable=not network.ordered, every_position=True),
+        symmetric_classes=False,
+        n_prompts=data.n_rows,
+        seed=seed,
+    )

@@ -1,0 +1,89 @@
+"""Cut groups' histories into the windows that a network for tables trains on."""
+
+import numpy as np
+import torch
+
+from .._tables import KnownRows
+from .._training import Windows
+from ..nn import Histories
+
+LONGEST_WINDOW = 256
+_LONGEST_GAP = 1e30  # within float32
+
+
+class WindowSampler:
+    """Draws groups, and a window of each in which every row is predicted from rows before it.
+
+    With an order, a window is a stretch of consecutive rows. Without one it is a random choice of
+    rows in a random order, which teaches every length of context at once. A group's weight grows
+    with its rows until they fill a window, and with their square root after that: large groups
+    have more to teach, but are still one task each.
+    """
+
+    def __init__(
+        self,
+        rows: KnownRows,
+        weights: np.ndarray,
+        groups: np.ndarray,
+        *,
+        n_classes: int,
+        n_context: int | None,
+        ordered: bool,
+    ) -> None:
+        self.rows, self.weights, self.groups = rows, weights, groups
+        self.n_classes, self.ordered = n_classes, ordered
+        self.n_context = n_context or LONGEST_WINDOW - 1
+        # A stated length is the one that matters most, so as many rows again are asked after it.
+        longest = self.n_context + 1 + (0 if ordered else n_context or 0)
+        self.starts, self.sizes = rows.spans(groups)
+        self.lengths = self.sizes.clip(max=longest)
+        odds = np.sqrt(self.sizes / self.lengths)
+        self.cumulative = odds.cumsum() / odds.sum()
+        self.mean_length = float(np.average(self.lengths, weights=odds))
+
+    def draw(self, n_windows: int, rng: np.random.Generator) -> Windows:
+        chosen = np.searchsorted(self.cumulative[:-1], rng.random(n_windows), side="right")
+        return self.windows_of(chosen, rng)
+
+    def distinct(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Choose as many different groups as it takes to have `n_rows`, or all."""
+        shuffled = rng.permutation(len(self.groups))
+        return shuffled[: 1 + np.searchsorted(self.lengths[shuffled].cumsum(), n_rows)]
+
+    def windows_of(self, chosen: np.ndarray, rng: np.random.Generator) -> Windows:
+        starts, sizes, lengths = self.starts[chosen], self.sizes[chosen], self.lengths[chosen]
+        window, firsts = np.arange(len(chosen)).repeat(lengths), lengths.cumsum() - lengths
+        place = np.arange(len(window)) - firsts[window]
+        if self.ordered:
+            offsets = place + rng.integers(sizes - lengths + 1)[window]
+        else:
+            offsets = place[np.argsort(window + rng.random(len(window)))]
+            for each in np.flatnonzero(sizes > lengths):
+                own = slice(firsts[each], firsts[each] + lengths[each])
+                offsets[own] = rng.choice(sizes[each], lengths[each], replace=False)
+        numbers = starts[window] + offsets
+        times = self.rows.times[numbers]
+        gap = time_between(np.roll(times, 1), times) * (place > 0)
+        n_read = place.clip(max=self.n_context)
+        if self.ordered:  # rows of one time do not read each other
+            opens_a_time = (place == 0) | (times != np.roll(times, 1))
+            n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]
+        latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)
+        arrays = Histories(
+            features=torch.from_numpy(self.rows.features[numbers]),
+            labels=torch.from_numpy(one_hot(self.rows.labels[numbers], self.n_classes)),
+            place=torch.from_numpy(place),
+            gap=torch.from_numpy(gap),
+            latest=torch.from_numpy(latest),
+            wait=torch.from_numpy(time_between(times[latest], times) * (n_read > 0)),
+        )
+        return Windows(arrays, self.weights[numbers])
+
+
+def time_between(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return (later - earlier).clip(0, _LONGEST_GAP).astype(np.float32)
+
+
+def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    return (labels[:, None] == np.arange(n_classes)).astype(np.float32)
