@@ -68,6 +68,8 @@ def _fit_numbers(values: np.ndarray, kind: str) -> Encoder:
         "flags_missing": bool(np.isnan(values).any()),
         "periods": [],
     }
+    with np.errstate(over="ignore"):
+        encoder["range"] = ((present[[0, -1]] - encoder["centre"]) / encoder["scale"]).tolist()
     if kind == "date":  # a cycle is of use only if it varies, and has come round at least once
         cycles = (np.ptp(present[:, None] % _PERIODS, axis=0) > 0) & (np.ptp(present) >= _PERIODS)
         encoder["periods"] = _PERIODS[cycles].tolist()

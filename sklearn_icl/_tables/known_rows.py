@@ -1,6 +1,8 @@
-"""The labelled rows that a model knows."""
+"""Labelled rows, sorted into their groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -16,21 +18,42 @@ class KnownRows:
     times: np.ndarray  # all zero without an order column
     features: np.ndarray
     labels: np.ndarray  # slot numbers
+    numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @classmethod
+    def joined(cls, parts: Sequence["KnownRows"]) -> "KnownRows":
+        """Merge parts that are each in order."""
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return (filled or parts)[0]
+        ids = sorted({each for part in filled for each in part.ids})
+        groups = np.concatenate([positions(part.ids, ids)[part.groups] for part in filled])
+        columns = zip(*(part._contents() for part in filled), strict=True)
+        return cls(ids, groups, *map(np.concatenate, columns)).in_order()
 
     def in_order(self) -> "KnownRows":
         order = np.lexsort((self._fingerprints(), self.times, self.groups))
-        arrays = (self.groups, self.times, self.features, self.labels)
-        return KnownRows(self.ids, *(each[order] for each in arrays))
+        return self.take(order, self.ids, self.groups[order])
 
-    def joined(self, other: "KnownRows") -> "KnownRows":
-        ids = sorted({*self.ids, *other.ids})
-        return KnownRows(
-            ids,
-            np.concatenate([positions(rows.ids, ids)[rows.groups] for rows in (self, other)]),
-            np.concatenate([self.times, other.times]),
-            np.concatenate([self.features, other.features]),
-            np.concatenate([self.labels, other.labels]),
-        ).in_order()
+    def take(self, rows: np.ndarray, ids: list[str], groups: np.ndarray) -> "KnownRows":
+        """Return these rows, as members of other groups."""
+        return KnownRows(ids, groups, *(each[rows] for each in self._contents()))
+
+    def of_groups(self, groups: np.ndarray) -> "KnownRows":
+        """Return the rows of these groups, given in ascending order, at a cost linear in them."""
+        if len(groups) == len(self.ids):
+            return self
+        starts, sizes = self.spans(groups)
+        renumbered = np.arange(len(groups)).repeat(sizes)
+        rows = np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes)[renumbered]
+        return self.take(rows, [self.ids[each] for each in groups], renumbered)
+
+    def without(self, ids: set[str]) -> "KnownRows":
+        kept = compress(range(len(self.ids)), (each not in ids for each in self.ids))
+        return self.of_groups(np.fromiter(kept, dtype=np.int64))
 
     def spans(
         self, groups: np.ndarray, before: np.ndarray | None = None
@@ -49,9 +72,15 @@ class KnownRows:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return features and one-hot labels at (B, n) offsets within groups; -1 is padding."""
         real = offsets >= 0
-        rows = np.where(real, starts[:, None] + offsets, 0)
-        one_hot = self.labels[rows][..., None] == np.arange(n_classes)
-        return self.features[rows] * real[..., None], one_hot & real[..., None]
+        rows = (starts[:, None] + offsets)[real]
+        features = np.zeros((*offsets.shape, self.features.shape[1]), dtype=np.float32)
+        one_hot = np.zeros((*offsets.shape, n_classes), dtype=bool)
+        features[real] = self.features[rows]
+        one_hot[real] = self.labels[rows, None] == np.arange(n_classes)
+        return features, one_hot
+
+    def _contents(self) -> tuple[np.ndarray, ...]:
+        return self.times, self.features, self.labels, self.numbers
 
     def _fingerprints(self) -> np.ndarray:
         """Hash each row, which also shuffles it among its group's rows."""

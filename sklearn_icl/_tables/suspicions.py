@@ -66,3 +66,19 @@ def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) 
             f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. Is it coded differently?",
             stacklevel=2,
         )
+
+
+def warn_of_other_units(encoder: dict[str, Any], encoded: np.ndarray) -> None:
+    """Context rows that skipped a pipeline's earlier steps lie far from all that fit saw."""
+    if encoder["kind"] != "number" or "range" not in encoder:
+        return
+    low, high = encoder["range"]
+    distance = np.abs(encoded[:, 0] - (low + high) / 2)
+    if high > low and (distance > 1.5 * (high - low)).mean() > 0.5:
+        low, high = (encoder["centre"] + encoder["scale"] * each for each in (low, high))
+        warnings.warn(
+            f"In most of these rows, column {encoder['name']!r} is far outside the range that fit "
+            f"saw, {low:.3g} to {high:.3g}. Are the units the same? In a Pipeline, pass context "
+            "rows through the earlier steps first: pipeline[:-1].transform(X).",
+            stacklevel=2,
+        )

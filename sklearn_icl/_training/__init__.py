@@ -4,6 +4,7 @@
 the data into steps; `trainer` assembles the skorch net, whose loss is in `net`.
 """
 
+from .batches import SHORTENED_SHARE
 from .checkpoint import fit_generator
 from .data import StreamSource, TrainingData, affordable, from_arrays, hold_out
 from .fitting import continue_network, fit_network
@@ -13,6 +14,7 @@ from .settings import Settings, planned_steps
 from .trained import Trained
 
 __all__ = [
+    "SHORTENED_SHARE",
     "HistoryData",
     "Predictor",
     "Settings",

@@ -12,7 +12,7 @@ from ..prompts import Examples
 
 Batch = tuple[dict[str, torch.Tensor], torch.Tensor]
 
-_SHORTENED_SHARE = 0.25
+SHORTENED_SHARE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,15 +44,17 @@ class BatchRecipe:
         visible = real[:, :n_labelled]
         if self.shorten_contexts:
             # Hiding part of some contexts teaches every shorter length.
-            shortened = rng.random((n_prompts, 1)) < _SHORTENED_SHARE
+            shortened = rng.random((n_prompts, 1)) < SHORTENED_SHARE
             kept_share = np.where(shortened, rng.random(shortened.shape), 1.0)
             visible = visible & (rng.random(visible.shape) < kept_share)
         may_read = np.greater if self.in_order else np.not_equal
+        weights = weights[:, targets] if weights.ndim == 2 else weights[:, None]
+        shares = weights / real[:, targets].sum(1, keepdims=True)
         arrays = {
             "features": features,
             "labels": labels[:, :n_labelled],
             "visible": visible[:, None] & may_read(targets[:, None], np.arange(n_labelled)),
-            "answers": labels[:, targets] * (weights / real[:, targets].sum(1))[:, None, None],
+            "answers": labels[:, targets] * shares[..., None],
         }
         inputs = {name: torch.from_numpy(np.array(a, np.float32)) for name, a in arrays.items()}
         # skorch wants a row for each prompt in every field.

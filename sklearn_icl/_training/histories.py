@@ -12,7 +12,7 @@ from ..prompts import Slots
 from .batches import Batch, Batches
 from .checkpoint import checkpoint_file
 from .pooled import start_from_pooled
-from .settings import Settings, Treatment, floor_parameter, plan_steps
+from .settings import Settings, Treatment, check_step_size, floor_parameter, plan_steps
 from .trained import Trained
 from .trainer import train
 
@@ -34,6 +34,7 @@ class HistoryData:
     slots: Slots
     draw: Callable[[int, np.random.Generator], Windows]  # so many windows of training groups
     batch_size: int  # if the user gives none
+    window_length: int  # on average
     sample: Windows  # of distinct training groups
     validation: Sequence[Windows]
     n_rows: int
@@ -61,7 +62,9 @@ def fit_history_network(
     spec: NetworkSpec, data: HistoryData, settings: Settings, rng: np.random.Generator
 ) -> Trained:
     """Start from the pooled model with a random intercept, and keep it unless training beats it."""
-    seed = int(rng.integers(2**31))
+    seed, batch_size = int(rng.integers(2**31)), settings.batch_size or data.batch_size
+    cost = spec.outline.cost(data.window_length, data.window_length)
+    check_step_size(spec, batch_size, cost, f"windows of {data.window_length} rows")
     network = cast(HistoryNetwork, spec.build(seed))
     network.floor.epsilon = floor_parameter(settings.epsilon, data.n_rows, network.n_classes)
     start_from_pooled(network, *data.sample)
@@ -69,7 +72,7 @@ def fit_history_network(
         spec,
         settings,
         n_prompts=data.n_rows,
-        batch_size=settings.batch_size or data.batch_size,
+        batch_size=batch_size,
         l1_penalty=data.l1_penalty,
         validates=bool(data.validation),
         seed=seed,

@@ -25,7 +25,7 @@ def start_from_pooled(network: HistoryNetwork, sample: Histories, weights: np.nd
     labels, groups = sample.labels.numpy(), np.cumsum(sample.place.numpy() == 0) - 1
     network.scaler.fit(sample.features)
     if (gaps := sample.gap[sample.gap > 0]).numel():
-        network.time_unit.copy_(gaps.median())
+        network.memory.time_unit.copy_(gaps.median())
 
     # Weighting a class shifts its logit. What is left of the weights does not depend on the class.
     class_weights = ((weights @ labels + 1e-9) / (labels.sum(0) + 1e-9)).clip(_LEAST_CLASS_WEIGHT)
@@ -35,12 +35,45 @@ def start_from_pooled(network: HistoryNetwork, sample: Histories, weights: np.nd
     scores, z_scores = (each.numpy() for each in network.scaler(sample.features))
     scales = _column_scales(scores, labels, groups, weights)
     if groups[-1] < _GROUPS_TO_TRUST:
-        network.free.copy_(torch.from_numpy(scales == 1))
+        network.free.copy_(torch.from_numpy(scales > (0 if __import__("sklearn_icl").nn.history._network.X["free"] else 0.995)))
     scales = np.tile(scales, 2)
     slopes, intercepts = _logistic(np.hstack([scores, z_scores]) * scales, labels, weights)
     network.start_weight.copy_(torch.from_numpy(slopes * scales))
     network.start_bias.copy_(torch.from_numpy(intercepts))
+    from ..nn.history._network import X
+    if X["spec"]:
+        from .traits import principal_slopes
+        residuals = labels - network.describe(sample.features).pooled.exp().numpy()
+        free = network.free.numpy()
+        S = torch.from_numpy(X["spec"] * principal_slopes(np.c_[z_scores * free, np.ones(len(labels))], residuals, groups, network.r)).flatten(0, 1)
+        p = len(free)
+        network.loadings.weight[:, p : 2 * p] += S[:, :p]
+        network.loadings.bias += S[:, p]
+        network.direct[0] = X["d0"]
+        network.direct[-2] = X["d1"]
     _choose_prior(network, sample, torch.from_numpy(weights))
+    if X["ridge"]:
+        rows = network.describe(sample.features)
+        sums = network.memory(network.terms(rows, sample.labels), sample.place, sample.gap).after(sample.latest)
+        evidence, _, group, _ = network.inputs(rows, sums, sample.wait)
+        sd, mean = torch.std_mean(group, 0)
+        sd = sd.clamp(min=0.2)
+        F = (group - mean) / sd
+        offset = rows.pooled + evidence @ network.direct
+        W = torch.zeros(F.shape[1], network.n_classes, requires_grad=True)
+        d = torch.zeros_like(network.direct, requires_grad=True)
+        b = torch.zeros(network.n_classes, requires_grad=True)
+        answers = sample.labels * torch.from_numpy(weights).float()[:, None]
+        opt = torch.optim.LBFGS([W, d, b], max_iter=40, history_size=10, line_search_fn="strong_wolfe", tolerance_change=1e-5)
+        def closure():
+            opt.zero_grad()
+            loss = (-((offset + F @ W + evidence @ d + b).log_softmax(1) * answers).sum() + X["ridge"] / 2 * (W.square().sum() + X["rd"] * d.square().sum())) / len(F)
+            loss.backward()
+            return loss
+        opt.step(closure)
+        network.skip0.copy_((W / sd[:, None]).T)
+        network.skip.bias += b - (mean / sd) @ W
+        network.direct += d
 
 
 def _column_scales(
@@ -79,7 +112,7 @@ def _logistic(
     columns = np.vstack([columns, np.zeros((n_classes, columns.shape[1]))])
     slots = np.r_[labels.argmax(1), np.arange(n_classes)]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # training goes on
-        model = LogisticRegression(C=_INVERSE_RIDGE, tol=1e-3)
+        model = LogisticRegression(C=__import__("sklearn_icl").nn.history._network.X["C"], tol=1e-3)
         model.fit(columns, slots, np.r_[weights, np.full(n_classes, 0.5)])
     both_sides = np.array([-0.5, 0.5]) if n_classes == 2 else np.ones(n_classes)
     return both_sides[:, None] * model.coef_, both_sides * model.intercept_

@@ -68,10 +68,13 @@ class Predictor:
         return result
 
     def prompts(self, features: np.ndarray, labels: np.ndarray) -> Prompts:
-        # Rounded to float32 first, as in training, so that tied feature values stay tied.
         arrays = (np.array(each, dtype=np.float32) for each in (features, labels))
-        tensors = (torch.from_numpy(each).to(self.device, self.dtype) for each in arrays)
-        return Prompts.from_context(*tensors)
+        return Prompts.from_context(*map(self.tensor, arrays))
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        """Features come as float32, as in training, so that tied values stay tied."""
+        dtype = self.dtype if array.dtype.kind == "f" else None
+        return torch.tensor(array, device=self.device, dtype=dtype)
 
     def _shared_runs(self, features: np.ndarray, labels: np.ndarray) -> Iterator[slice]:
         """Yield the long runs of consecutive prompts that have the same context."""

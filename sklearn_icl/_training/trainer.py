@@ -95,7 +95,7 @@ def _callbacks(
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
         ours.append(
             KeepBest(
-                patience=None if stops_itself else _PATIENCE,
+                patience=None if stops_itself else 4 if isinstance(network, HistoryNetwork) else _PATIENCE,
                 # Weights from before the sparsity limit is reached must not be kept as the best.
                 first_epoch=max(1, ceil_divide(ramp_steps, batches.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),

@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 
 from .._parallel import Cache, Table, as_table, run_jobs
 from .._plotting import as_text, get_axes, pyplot
+from .._tables import GroupColumns
 from .._utils import check_integer
 from ..few_shot import FewShotClassifier, FewShotSplit
 from ..prompts import check_labels
@@ -24,7 +25,7 @@ def log_loss_vs_known_rows(
     X: Any,
     y: ArrayLike,
     *,
-    group: str | int,
+    group: GroupColumns,
     order: str | int | None = None,
     n_known: Sequence[int] = (0, 1, 2, 4, 8),
     n_splits: int = 5,
@@ -47,7 +48,7 @@ def log_loss_vs_known_rows(
         The table.
     y : array-like of shape (n_rows,)
         The labels.
-    group, order : str or int
+    group, order
         As in :class:`~sklearn_icl.FewShotSplit`.
     n_known : sequence of int, default=(0, 1, 2, 4, 8)
         The numbers of known rows.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._tables import KnownRows
+from .._training import SHORTENED_SHARE
 from .._utils import ceil_divide
 from ..prompts import Examples
 
-_SHORTENED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class PromptSampler:
     def __init__(
         self,
         rows: KnownRows,
+        weights: np.ndarray,
         groups: np.ndarray,
         rule: ContextRule,
         n_classes: int,
@@ -67,10 +68,10 @@ class PromptSampler:
         shorten: bool,
     ) -> None:
         self.rows, self.groups, self.rule, self.shorten = rows, groups, rule, shorten
-        self.n_classes = n_classes
+        self.weights, self.n_classes = weights, n_classes
         self.starts, self.sizes = rows.spans(groups)
-        weights = np.sqrt(self.sizes * np.minimum(self.sizes, rule.n_context + 1))
-        self.cumulative = weights.cumsum() / weights.sum()
+        odds = np.sqrt(self.sizes * np.minimum(self.sizes, rule.n_context + 1))
+        self.cumulative = odds.cumsum() / odds.sum()
 
     def __call__(self, size: int, seed: int) -> Examples:
         rng = np.random.default_rng(seed)
@@ -86,12 +87,13 @@ class PromptSampler:
             context += context >= query[:, None]
         if self.shorten:  # large groups alone would never show a short context
             n_hidden = rng.integers(1, self.rule.n_context + 1, size)
-            n_hidden *= rng.random(size) < _SHORTENED_SHARE
+            n_hidden *= rng.random(size) < SHORTENED_SHARE
             place = np.broadcast_to(np.arange(self.rule.n_context), context.shape)
             hiding_order = place if self.rule.ordered else rng.permuted(place, axis=1)
             context[hiding_order < n_hidden[:, None]] = -1
-        features, labels = self.rows.gather(starts, np.c_[context, query], self.n_classes)
-        return Examples(features, labels, np.ones(size))
+        offsets = np.c_[context, query]
+        features, labels = self.rows.gather(starts, offsets, self.n_classes)
+        return Examples(features, labels, self.weights[starts[:, None] + offsets.clip(0)])
 
 
 def _distinct(n_choices: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._tables import Columns
+from .._tables import Columns, GroupColumns, group_columns, read_groups
 from .._utils import Seed, as_generator, check_integer
 
 
@@ -21,8 +21,8 @@ class FewShotSplit(BaseCrossValidator):
     ----------
     n_splits : int, default=5
         The number of folds of groups.
-    group : str or int
-        The name or position of the column of group ids.
+    group : str, int or list of them
+        The name or position of the column of group ids, or of several that together make an id.
     order : str or int, default=None
         A column of numbers or dates. The rows shown are then the earliest, not random ones.
     n_context : int, default=8
@@ -43,7 +43,7 @@ class FewShotSplit(BaseCrossValidator):
         self,
         n_splits: int = 5,
         *,
-        group: str | int,
+        group: GroupColumns,
         order: str | int | None = None,
         n_context: int = 8,
         random_state: Seed = None,
@@ -72,7 +72,7 @@ class FewShotSplit(BaseCrossValidator):
         check_integer("n_splits", self.n_splits, 2)
         check_integer("n_context", self.n_context, 0)
         table, rng = Columns(X), as_generator(self.random_state)
-        _, groups = table.groups(table.name_of(self.group, "group"))
+        _, groups = read_groups(table, group_columns(table, self.group))
         sizes = np.bincount(groups)
         testable = np.flatnonzero(sizes > self.n_context)
         if len(testable) < self.n_splits:

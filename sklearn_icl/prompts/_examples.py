@@ -13,7 +13,7 @@ class Examples(NamedTuple):
 
     features: np.ndarray  # (B, N + 1, p)
     labels: np.ndarray  # (B, N + 1, K), one-hot booleans, all false for padding
-    weights: np.ndarray  # (B,), with mean 1 over all training prompts
+    weights: np.ndarray  # (B,), or (B, N + 1) if examples have their own; 1 on average
 
     @property
     def real(self) -> np.ndarray:
@@ -25,7 +25,8 @@ class Examples(NamedTuple):
 
     def reordered(self, order: np.ndarray) -> "Examples":
         rows = np.arange(len(order))[:, None]
-        return Examples(self.features[rows, order], self.labels[rows, order], self.weights)
+        weights = self.weights[rows, order] if self.weights.ndim == 2 else self.weights
+        return Examples(self.features[rows, order], self.labels[rows, order], weights)
 
     def shuffled(self, rng: np.random.Generator) -> "Examples":
         """Shuffle each prompt's examples, query included; padding stays where it is."""

@@ -76,6 +76,8 @@ def read_file(path: FilePath, kind: str, rebuild: Callable[[Any, int], Any] | No
         match packed:
             case ["dict", items]:
                 return {key: unpack(each) for key, each in items.items()}
+            case ["pairs", items]:
+                return dict(unpack(items))
             case ["list", items]:
                 return [unpack(each) for each in items]
             case ["tuple", items]:
@@ -105,6 +107,8 @@ def _pack(value: Any, tensors: dict[str, np.ndarray], describe: Callable[[Any], 
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):  # JSON would turn such keys into text
+            return ["pairs", _pack(list(value.items()), tensors, describe)]
         return ["dict", {key: _pack(each, tensors, describe) for key, each in value.items()}]
     if isinstance(value, list | tuple):
         tag = "list" if isinstance(value, list) else "tuple"

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._version import __version__
 from ._names import _blank, public_class
 
@@ -25,7 +27,7 @@ def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
     if version > 1:
         return fitted
     if "members" in fitted:
-        return fitted | {"members": [_member_of_1(each) for each in fitted["members"]]}
+        return _few_shot_of_1(fitted)
     arguments = fitted["arguments"]
     return fitted | {
         "epsilon": arguments["epsilon"],
@@ -34,6 +36,18 @@ def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
         "symmetric_classes": not arguments.get("class_identity", True),
         "continuation": fitted["continuation"] | {"frozen": []},
         "probe": None,
+    }
+
+
+def _few_shot_of_1(fitted: dict[str, Any]) -> dict[str, Any]:
+    reader = {name: fitted[name] for name in ("column_names", "order", "order_reading", "encoders")}
+    n_rows = len(fitted["known_rows"]["labels"])
+    return {
+        "reader": reader | {"group": [fitted["group"]]},
+        # The order in which the rows were given was not kept.
+        "known_rows": fitted["known_rows"] | {"numbers": np.full(n_rows, -1)},
+        "n_given": n_rows,
+        "members": [_member_of_1(each) for each in fitted["members"]],
     }
 
 

@@ -1,0 +1,233 @@
+"""What the few-shot estimators share: reading tables, and keeping the rows that they know."""
+
+import copy
+import warnings
+from abc import abstractmethod
+from dataclasses import asdict
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._tables import (
+    Columns,
+    GroupColumns,
+    KnownRows,
+    Rows,
+    RowStore,
+    TableReader,
+    named_ids,
+    positions,
+)
+from .._training import fit_generator
+from .._utils import Seed, check_integer, check_weights, is_auto, restored_on_failure
+from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
+from ..nn import HistoryNetwork
+from ..prompts import PromptLayout, check_layout_size
+from ..storage import StoredEstimator
+from ._history_members import HistoryEnsemble, fit_history_member, reads_histories
+from ._members import fit_members
+from ._prompt_members import PromptEnsemble, fit_prompt_member
+from ._queries import Ensemble, Queries
+
+
+class BaseFewShot(StoredEstimator):
+    _fitted_attributes = (
+        *("_ensemble", "_reader", "_store"),
+        *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
+    )
+
+    estimator: ICLTransformerClassifier | ICLMLPClassifier | None
+    group: GroupColumns
+    order: str | int | None
+    n_context: int | Literal["auto"]
+    n_members: int | Literal["auto"]
+    n_jobs: int | None
+    verbose: bool
+    random_state: Seed
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters; an ``estimator__`` one first fills in the default estimator."""
+        nested = any(name.startswith("estimator__") for name in params)
+        if nested and params.get("estimator", self.estimator) is None:
+            params["estimator"] = ICLTransformerClassifier()
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from a table's groups, and remember its rows as their context.
+
+        Parameters
+        ----------
+        X : data frame, dict of columns or 2-d array
+            The group columns, the order column if any, and the features.
+        y : array-like of shape (n_rows,)
+            The targets.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight as a target in the loss. As context for other rows, every row counts
+            once, even one of weight 0.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator. If the fit fails or is interrupted, it stays as it was.
+        """
+        estimator = self._checked_estimator()
+        n_context = check_integer("n_context", self.n_context, 1, auto=True)
+        n_members = check_integer("n_members", self.n_members, 1, auto=True)
+        with restored_on_failure(self):
+            table = Columns(X)
+            labels = self._fit_targets(y, table)
+            weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
+            check_layout_size(PromptLayout(len(table.names), len(self.classes_), n_context or 1))
+            reader, read = TableReader.fit(table, self.group, self.order, labels)
+            rows = KnownRows(*read, labels, np.arange(table.n_rows)).in_order()
+            del read
+            weights = weights[rows.numbers] / weights.max()
+            members = fit_members(
+                fit_history_member if reads_histories(estimator) else fit_prompt_member,
+                estimator,
+                rows,
+                weights / weights.mean(),
+                self.classes_,
+                n_context=n_context,
+                ordered=self.order is not None,
+                n_members=n_members,
+                n_jobs=self.n_jobs,
+                verbose=bool(self.verbose),
+                rng=fit_generator(self.random_state, estimator.checkpoint),
+            )
+            self._adopt(reader, RowStore.of(rows, len(rows)), members)
+        return self
+
+    def with_context(self, X: Any, y: ArrayLike) -> Self:
+        """Return a fitted copy that also knows these labelled rows. Nothing is trained.
+
+        The copy shares this model's networks and rows, so it costs only what the new rows do.
+
+        Parameters
+        ----------
+        X : data frame, dict of columns or 2-d array
+            Rows of new or known groups, with the columns of :meth:`fit`. Rows have no identity:
+            one that is given twice counts twice.
+        y : array-like of shape (n_rows,)
+            Their targets. A label must be in `classes_`.
+
+        Returns
+        -------
+        model : object
+            The copy. This model is unchanged.
+        """
+        read = self._read(X, as_context=True)
+        numbers = self._store.n_given + np.arange(len(read.groups))
+        rows = KnownRows(*read, self._read_targets(y, len(numbers)), numbers)
+        return self._knowing(self._store.added(rows.in_order()))
+
+    def without_context(self, groups: Any = None) -> Self:
+        """Return a fitted copy that has forgotten the ids and rows of these groups, or of all.
+
+        A file or pickle of the copy holds neither. The networks' weights and the columns' encoders
+        were still fitted on the rows that were given to :meth:`fit`; only a new fit undoes that.
+
+        Parameters
+        ----------
+        groups : id or list of ids, default=None
+            Known groups; None means all. An id of several columns is a tuple.
+
+        Returns
+        -------
+        model : object
+            The copy. This model is unchanged.
+        """
+        check_is_fitted(self)
+        if groups is None:
+            return self._knowing(self._store.emptied())
+        ids = named_ids(groups, len(self._reader.group))
+        if unknown := sorted(each for each in ids if each not in self._store):
+            raise ValueError(
+                f"The model knows no rows of group {unknown[0]!r}, so it cannot forget them "
+                f"({len(unknown)} of the {len(ids)} groups are unknown). Nothing was forgotten."
+            )
+        return self._knowing(self._store.without(ids))
+
+    @abstractmethod
+    def _fit_targets(self, y: Any, table: Columns) -> np.ndarray:
+        """Learn what the targets are, and return them as they are kept."""
+
+    @abstractmethod
+    def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
+        """Return later targets as they are kept."""
+
+    def _weigh(self, labels: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
+        return sample_weight
+
+    def _checked_estimator(self) -> BaseICLClassifier:
+        estimator = ICLTransformerClassifier() if self.estimator is None else self.estimator
+        if not isinstance(estimator, ICLTransformerClassifier | ICLMLPClassifier):
+            raise ValueError(
+                f"estimator must be one of the two ICL classifiers; got {estimator!r}."
+            )
+        estimator._check_parameters()
+        shuffles = not is_auto(estimator.exchangeable) and estimator.exchangeable
+        if self.order is not None and shuffles:
+            raise ValueError(
+                "With order=, rows must not see later ones: leave exchangeable at 'auto'."
+            )
+        return estimator
+
+    def _read(self, X: Any, *, as_context: bool = False) -> Rows:
+        check_is_fitted(self)
+        rows = self._reader.read(self._reader.columns(X), as_context=as_context)
+        for group in rows.ids:
+            if known := self._store.other_spelling(group):
+                warnings.warn(
+                    f"Group {group!r} is new, but differs only in letter case from the known "
+                    f"{known!r}. Spell them alike if they are one group.",
+                    stacklevel=3,
+                )
+                break
+        return rows
+
+    def _queries(self, X: Any) -> tuple[KnownRows, Queries]:
+        """Return the known rows of the table's groups, and its rows as queries of them."""
+        ids, groups, times, features = self._read(X)
+        rows = self._store.select(ids)
+        before = None if self._reader.order is None else times
+        return rows, Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
+
+    def _knowing(self, store: RowStore) -> Self:
+        model = object.__new__(type(self))
+        model.__dict__.update(vars(self), estimator=copy.copy(self.estimator), _store=store)
+        return model
+
+    def _adopt(
+        self, reader: TableReader, store: RowStore, members: list[BaseICLClassifier]
+    ) -> None:
+        self._reader, self._store, self.estimators_ = reader, store, members
+        self.classes_: np.ndarray = members[0].classes_
+        self.feature_names_in_ = reader.column_names
+        self.n_features_in_ = len(reader.column_names)
+        self._ensemble: Ensemble = HistoryEnsemble(members)
+        if not isinstance(members[0].module_, HistoryNetwork):
+            self._ensemble = PromptEnsemble(members, ordered=reader.order is not None)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {
+            "reader": asdict(self._reader),
+            "known_rows": dict(vars(self._store.all())),
+            "n_given": self._store.n_given,
+            "members": self.estimators_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        store = RowStore.of(KnownRows(**state["known_rows"]), state["n_given"])
+        self._adopt(TableReader(**state["reader"]), store, state["members"])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags

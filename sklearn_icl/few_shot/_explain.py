@@ -1,0 +1,44 @@
+"""Take predictions apart: what the known rows added, and which of them mattered."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._tables import KnownRows
+from ._queries import Ensemble, Queries
+
+# From (M, n, ...) predictions, and the n queries that they are for, to the (M, n) numbers to explain.
+Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def explanation(
+    ensemble: Ensemble,
+    rows: KnownRows,
+    queries: Queries,
+    informed: np.ndarray,
+    summary: Summary,
+    n_rows: int,
+) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """Return the table of `explain`, and the positions in `rows` of the rows that it names."""
+    every_query = np.arange(len(queries.times))
+    informed = summary(informed, every_query)
+    alone = queries._replace(n_known=np.zeros_like(queries.n_known))
+    named, effects = [], []
+    for query, n_known in enumerate(queries.n_known):
+        moves = np.zeros(0)
+        if n_known and n_rows:
+            without = ensemble.predict_without_each(rows, queries.take(every_query[[query]]))
+            moves = informed[:, query].mean() - summary(without, np.full(n_known, query)).mean(0)
+        largest = np.argsort(-np.abs(moves), kind="stable")[:n_rows]
+        named.append(queries.starts[query] + largest)
+        effects.append(moves[largest].tolist())
+    table = {
+        "n_known": queries.n_known,
+        "pooled": summary(ensemble.predict(rows, alone), every_query).mean(0),
+        "informed": informed.mean(0),
+        "spread": informed.std(0),
+        "rows": [rows.numbers[each].tolist() for each in named],
+        "row_effects": effects,
+    }
+    return table, named

@@ -1,0 +1,143 @@
+"""Members that read a group's whole history: the standard networks for tables."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._tables import KnownRows
+from .._training import HistoryData, Predictor, fit_history_network
+from .._utils import is_auto, row_chunks
+from ..estimators import BaseICLClassifier, ICLTransformerClassifier
+from ..nn import HistoryMLP, HistoryTransformer, NetworkSpec
+from ..nn.history._network import X
+from ..prompts import PromptLayout, Slots, check_layout_size
+from ._members import Assignment
+from ._queries import Queries
+from ._windows import WindowSampler, one_hot, time_between
+
+_ROWS_OF_A_STEP = 512
+_ROWS_OF_THE_START = 30_000
+_HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
+_NUMBERS_AT_ONCE = 2**22
+
+
+def reads_histories(estimator: BaseICLClassifier) -> bool:
+    """The networks for tables learn what each class means, so cannot treat classes alike."""
+    treats_alike = not is_auto(estimator.symmetric_classes) and estimator.symmetric_classes
+    return estimator.architecture == "standard" and not treats_alike
+
+
+def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLClassifier:
+    rows, n_classes, rng = job.rows, len(job.classes), np.random.default_rng(job.seed)
+
+    def sampler(groups: np.ndarray) -> WindowSampler:
+        options = {"n_classes": n_classes, "n_context": job.n_context, "ordered": job.ordered}
+        return WindowSampler(rows, job.weights, groups, **options)
+
+    training = sampler(job.training_groups)
+    layout = PromptLayout(rows.features.shape[1], n_classes, int(training.n_context))
+    check_layout_size(layout)
+    attends = isinstance(member, ICLTransformerClassifier)
+    spec = NetworkSpec.of(
+        HistoryTransformer if attends else HistoryMLP,
+        n_features=layout.n_features,
+        n_classes=n_classes,
+        n_context=layout.n_context,
+        width=int(member.width),
+        depth=int(member.depth),
+        n_heads=int(member.n_heads) if attends else 0,
+        ordered=job.ordered,
+        most_rows=job.n_context,
+    )
+    batch_size = max(2, round(X["rows"] / training.mean_length))
+    validation = []
+    if len(job.held_out_groups):
+        held_out = sampler(job.held_out_groups)
+        chosen = held_out.distinct(_HELD_OUT_ROWS, rng)
+        if not job.ordered or held_out.sizes.max() > held_out.lengths.max():
+            # Further windows of the same groups take the luck of the draw out of the loss.
+            chosen = np.tile(chosen, 1 + _MIN_HELD_OUT_ROWS // held_out.lengths[chosen].sum())
+        validation = [
+            held_out.windows_of(chosen[some], rng)
+            for some in row_chunks(len(chosen), 1, 4 * batch_size)
+        ]
+    if is_auto(member.max_steps):
+        member.set_params(max_steps=round(30 * len(rows) ** 0.25))
+    l1 = X["l1"] if np.isscalar(X["l1"]) else X["l1"][job.index % len(X["l1"])]
+    data = HistoryData(
+        slots=Slots(layout, job.classes),
+        draw=training.draw,
+        batch_size=batch_size,
+        window_length=round(training.mean_length),
+        sample=training.windows_of(training.distinct(_ROWS_OF_THE_START, rng), rng),
+        validation=validation,
+        n_rows=len(rows),
+        contents=(rows.groups, rows.times, rows.features, rows.labels, job.weights),
+        l1_penalty=l1 / len(rows.ids),
+    )
+    return member._adopt(fit_history_network(spec, data, member._settings(), rng))
+
+
+class HistoryEnsemble:
+    """Walks once through the known rows, and answers each query when its last row is reached."""
+
+    def __init__(self, members: list[BaseICLClassifier]) -> None:
+        self.members = members
+
+    @cached_property
+    def _predictors(self) -> list[Predictor]:
+        return [Predictor(member.module_, member.device) for member in self.members]
+
+    @torch.inference_mode()
+    def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
+        latest = np.where(queries.n_known > 0, queries.starts + queries.n_known - 1, -1)
+        wait = time_between(np.append(rows.times, 0)[latest], queries.times) * (latest >= 0)
+        place = np.arange(len(rows)) - np.searchsorted(rows.groups, rows.groups)
+        gap = _gaps(rows.times) * (place > 0)
+        waiting = np.argsort(latest, kind="stable")
+        needed = latest[waiting]
+        n_classes = len(self.members[0].classes_)
+        result = np.empty((len(self.members), len(latest), n_classes))
+        for proba, predictor in zip(result, self._predictors, strict=True):
+            network, tensor = predictor.module, predictor.tensor
+            size = max(1, _NUMBERS_AT_ONCE // network.cost(1, 1))
+            sums, n_answered = None, 0
+            for first in range(0, max(1, needed[-1] + 1), size):
+                block = slice(first, first + size)
+                labels = tensor(one_hot(rows.labels[block], n_classes))
+                terms = network.terms(network.describe(tensor(rows.features[block])), labels)
+                sums = network.memory(terms, tensor(place[block]), tensor(gap[block]), sums)
+                ready = waiting[n_answered : np.searchsorted(needed, block.stop)]
+                for some in (ready[chunk] for chunk in row_chunks(len(ready), 1, size)):
+                    described = network.describe(tensor(queries.features[some]))
+                    read = sums.after(tensor(latest[some] - first))
+                    proba[some] = _proba(network.answer(described, read, tensor(wait[some])))
+                n_answered += len(ready)
+        return result
+
+    @torch.inference_mode()
+    def predict_without_each(self, rows: KnownRows, query: Queries) -> np.ndarray:
+        """Each row's term is taken out of the sums, so all of them together cost one pass."""
+        own = slice(query.starts[0], query.starts[0] + query.n_known[0])
+        times, results = rows.times[own], []
+        last_times = np.full(len(times), times[-1])
+        last_times[-1] = times[-2:][0]
+        for predictor in self._predictors:
+            network, tensor = predictor.module, predictor.tensor
+            labels = tensor(one_hot(rows.labels[own], network.n_classes))
+            terms = network.terms(network.describe(tensor(rows.features[own])), labels)
+            sums = network.memory.without_each(terms, tensor(_gaps(times)))
+            copies = network.describe(tensor(query.features.repeat(len(times), axis=0)))
+            wait = tensor(time_between(last_times, query.times))
+            results.append(_proba(network.answer(copies, sums, wait)))
+        return np.stack(results)
+
+
+def _gaps(times: np.ndarray) -> np.ndarray:
+    return time_between(np.append(times[:1], times[:-1]), times)
+
+
+def _proba(log_proba: Tensor) -> np.ndarray:
+    return log_proba.cpu().double().softmax(1).numpy()

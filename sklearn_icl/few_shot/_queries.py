@@ -1,0 +1,27 @@
+"""Rows to predict, each with the known rows that it may read."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._tables import KnownRows
+
+
+class Queries(NamedTuple):
+    features: np.ndarray
+    times: np.ndarray
+    starts: np.ndarray  # where each query's group begins among the known rows
+    n_known: np.ndarray  # how many rows from there on it reads
+
+    def take(self, chosen: np.ndarray | slice) -> "Queries":
+        return Queries(*(each[chosen] for each in self))
+
+
+class Ensemble(Protocol):
+    """The M fitted networks of a model, ready to predict."""
+
+    def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
+        """Return (M, Q, K) probabilities."""
+
+    def predict_without_each(self, rows: KnownRows, query: Queries) -> np.ndarray:
+        """Return one query's (M, n, K) probabilities, with each of its n rows left out in turn."""
