@@ -61,7 +61,7 @@ def _fit_numbers(values: np.ndarray, kind: str) -> Encoder:
     present = np.sort(values[~np.isnan(values)]).clip(-1e300, 1e300)
     present = present if len(present) else np.zeros(1)
     quartiles = np.quantile(present, [0.25, 0.75])
-    encoder = {
+    encoder: Encoder = {
         "centre": float(np.median(present)),
         # A column that never varied taught nothing; an infinite scale keeps it at zero.
         "scale": float(np.ptp(quartiles) or np.ptp(present) or np.inf),

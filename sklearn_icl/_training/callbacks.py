@@ -17,12 +17,12 @@ class L1Penalty(Callback):
         self.strength = strength
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.weights_ = net.module_.penalised_weights()
+        self.weights_ = net.module_._penalties()
 
     def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
-        for weight in self.weights_:
+        for weight, factor in self.weights_:
             if weight.grad is not None:
-                weight.grad.add_(weight.detach().sign(), alpha=self.strength)
+                weight.grad.add_(weight.detach().sign(), alpha=self.strength * factor)
 
 
 class ClipGradients(Callback):

@@ -15,7 +15,16 @@ from .batches import Batch, Batches, BatchRecipe, PromptBatches
 from .checkpoint import checkpoint_file
 from .data import TrainingData
 from .predict import Predictor
-from .settings import MIN_EPOCH_STEPS, PROMPTS_OF_A_STREAM, Plan, Settings, Treatment, floor_parameter, make_plan, planned_steps
+from .settings import (
+    MIN_EPOCH_STEPS,
+    PROMPTS_OF_A_STREAM,
+    Plan,
+    Settings,
+    Treatment,
+    floor_parameter,
+    make_plan,
+    planned_steps,
+)
 from .trained import Trained
 from .trainer import VALIDATION_BATCH_FACTOR, train
 
@@ -91,7 +100,12 @@ def continue_network(previous: Trained, data: TrainingData, settings: Settings) 
     network = copy.deepcopy(previous.network)
     network.floor.epsilon = floor_parameter(settings.epsilon, n_prompts, network.n_classes)
     net, continuation = train(
-        previous.spec, network, *_batches(data, plan), plan, settings, previous=previous.continuation
+        previous.spec,
+        network,
+        *_batches(data, plan),
+        plan,
+        settings,
+        previous=previous.continuation,
     )
     return replace(previous, net=net, continuation=continuation, n_prompts=n_prompts)
 
@@ -120,7 +134,9 @@ def _batches(
         wanted = _VALIDATION_TARGETS_A_STEP * min(plan.epoch_steps, MIN_EPOCH_STEPS)
         n_targets = min(recipe.n_targets, ceil_divide(wanted, len(data.validation.labels)))
         plain = BatchRecipe(n_targets=n_targets, in_order=recipe.in_order)
-        validation = PromptBatches(data.validation, plain, VALIDATION_BATCH_FACTOR * plan.batch_size)
+        validation = PromptBatches(
+            data.validation, plain, VALIDATION_BATCH_FACTOR * plan.batch_size
+        )
     return draw, PromptBatches(data.sample, BatchRecipe(), plan.batch_size), validation
 
 

@@ -11,7 +11,7 @@ from ..nn import Histories, HistoryNetwork, NetworkSpec
 from ..prompts import Slots
 from .batches import Batch, Batches
 from .checkpoint import checkpoint_file
-from .pooled import start_from_pooled
+from .mixed_effects import start_from_mixed_effects
 from .settings import Settings, Treatment, check_step_size, floor_parameter, plan_steps
 from .trained import Trained
 from .trainer import train
@@ -61,13 +61,13 @@ class _WindowBatches(Batches):
 def fit_history_network(
     spec: NetworkSpec, data: HistoryData, settings: Settings, rng: np.random.Generator
 ) -> Trained:
-    """Start from the pooled model with a random intercept, and keep it unless training beats it."""
+    """Start from a mixed-effects model, and keep it unless training beats it on held-out groups."""
     seed, batch_size = int(rng.integers(2**31)), settings.batch_size or data.batch_size
     cost = spec.outline.cost(data.window_length, data.window_length)
     check_step_size(spec, batch_size, cost, f"windows of {data.window_length} rows")
     network = cast(HistoryNetwork, spec.build(seed))
     network.floor.epsilon = floor_parameter(settings.epsilon, data.n_rows, network.n_classes)
-    start_from_pooled(network, *data.sample)
+    start_from_mixed_effects(network, *data.sample)
     plan = plan_steps(
         spec,
         settings,

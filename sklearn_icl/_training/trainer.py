@@ -23,6 +23,7 @@ from .settings import Plan, Settings
 from .user_callbacks import without_names, working_copy
 
 _PATIENCE = 8
+_PATIENCE_FROM_A_START = 4  # a network that starts from a fitted model has no plateau to cross
 VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 
 
@@ -93,14 +94,16 @@ def _callbacks(
         projection.append(Project(limits, ramp_steps))
     if batches.validation is not None:
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
+        has_start = isinstance(network, HistoryNetwork)
+        patience = _PATIENCE_FROM_A_START if has_start else _PATIENCE
         ours.append(
             KeepBest(
-                patience=None if stops_itself else 4 if isinstance(network, HistoryNetwork) else _PATIENCE,
+                patience=None if stops_itself else patience,
                 # Weights from before the sparsity limit is reached must not be kept as the best.
                 first_epoch=max(1, ceil_divide(ramp_steps, batches.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
                 chance=chance,
-                start_competes=isinstance(network, HistoryNetwork),
+                start_competes=has_start,
             )
         )
     if settings.verbose == 1:

@@ -1,5 +1,7 @@
 """Estimate by moments in which directions groups differ, so that training starts near them."""
 
+from functools import partial
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
@@ -32,11 +34,12 @@ def principal_slopes(
     if n_found := min(rank, size - 1):
         # The added identity keeps the operator from being zero, which the solver cannot take.
         operator = LinearOperator((size, size), agreement, dtype=np.float64)
-        first = np.random.default_rng(0).normal(size=size)
-        values, vectors = eigsh(operator, n_found, which="LA", v0=first, tol=1e-3)
-        from ..nn.history._network import X
-        noise = X["thr"] * max(0, 1 - eigsh(operator, 1, which="SA", v0=first, tol=1e-3)[0][0])
-        found = (vectors * np.sqrt((values - 1) * (values - 1 > noise))).T.reshape(n_found, *shape)
+        solve = partial(eigsh, operator, v0=np.random.default_rng(0).normal(size=size), tol=1e-3)
+        values, vectors = solve(n_found, which="LA")
+        variances = values - 1
+        # Only noise makes a variance negative, so the lowest shows how large noise can be.
+        noise = max(0, 1 - solve(1, which="SA")[0][0])
+        found = (vectors * np.sqrt(variances * (variances > noise))).T.reshape(n_found, *shape)
         slopes[:, :n_found] = (whiten_residuals @ found @ whiten_columns).transpose(1, 0, 2)
     return slopes
 

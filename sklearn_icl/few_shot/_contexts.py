@@ -10,7 +10,6 @@ from .._utils import ceil_divide
 from ..prompts import Examples
 
 
-
 @dataclass(frozen=True)
 class ContextRule:
     """Which of a query's available rows make a context.

@@ -8,7 +8,7 @@ import numpy as np
 from .._tables import KnownRows
 from ._queries import Ensemble, Queries
 
-# From (M, n, ...) predictions, and the n queries that they are for, to the (M, n) numbers to explain.
+# From (M, n, ...) predictions and the n queries that they are for, to the (M, n) numbers explained.
 Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 

@@ -1,6 +1,8 @@
 """Members that read a group's whole history: the standard networks for tables."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,15 +12,17 @@ from .._tables import KnownRows
 from .._training import HistoryData, Predictor, fit_history_network
 from .._utils import is_auto, row_chunks
 from ..estimators import BaseICLClassifier, ICLTransformerClassifier
-from ..nn import HistoryMLP, HistoryTransformer, NetworkSpec
-from ..nn.history._network import X
+from ..nn import HistoryMLP, HistoryNetwork, HistoryTransformer, NetworkSpec
 from ..prompts import PromptLayout, Slots, check_layout_size
 from ._members import Assignment
 from ._queries import Queries
 from ._windows import WindowSampler, one_hot, time_between
 
 _ROWS_OF_A_STEP = 512
-_ROWS_OF_THE_START = 30_000
+_STEPS_OF_ONE_ROW, _STEP_GROWTH = 30, 0.25  # rows of one group repeat each other
+_L1_PENALTY = 2.0  # divided by the number of groups
+_RESTRAINTS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
+_ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
 _HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
 _NUMBERS_AT_ONCE = 2**22
 
@@ -33,8 +37,14 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
     rows, n_classes, rng = job.rows, len(job.classes), np.random.default_rng(job.seed)
 
     def sampler(groups: np.ndarray) -> WindowSampler:
-        options = {"n_classes": n_classes, "n_context": job.n_context, "ordered": job.ordered}
-        return WindowSampler(rows, job.weights, groups, **options)
+        return WindowSampler(
+            rows,
+            job.weights,
+            groups,
+            n_classes=n_classes,
+            n_context=job.n_context,
+            ordered=job.ordered,
+        )
 
     training = sampler(job.training_groups)
     layout = PromptLayout(rows.features.shape[1], n_classes, int(training.n_context))
@@ -44,14 +54,14 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
         HistoryTransformer if attends else HistoryMLP,
         n_features=layout.n_features,
         n_classes=n_classes,
-        n_context=layout.n_context,
         width=int(member.width),
         depth=int(member.depth),
         n_heads=int(member.n_heads) if attends else 0,
         ordered=job.ordered,
         most_rows=job.n_context,
+        restraint=_RESTRAINTS[job.index % len(_RESTRAINTS)],
     )
-    batch_size = max(2, round(X["rows"] / training.mean_length))
+    batch_size = max(2, round(_ROWS_OF_A_STEP / training.mean_length))
     validation = []
     if len(job.held_out_groups):
         held_out = sampler(job.held_out_groups)
@@ -64,18 +74,18 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
             for some in row_chunks(len(chosen), 1, 4 * batch_size)
         ]
     if is_auto(member.max_steps):
-        member.set_params(max_steps=round(30 * len(rows) ** 0.25))
-    l1 = X["l1"] if np.isscalar(X["l1"]) else X["l1"][job.index % len(X["l1"])]
+        member.set_params(max_steps=round(_STEPS_OF_ONE_ROW * len(rows) ** _STEP_GROWTH))
+    n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
     data = HistoryData(
         slots=Slots(layout, job.classes),
         draw=training.draw,
         batch_size=batch_size,
         window_length=round(training.mean_length),
-        sample=training.windows_of(training.distinct(_ROWS_OF_THE_START, rng), rng),
+        sample=training.windows_of(training.distinct(n_start, rng), rng),
         validation=validation,
         n_rows=len(rows),
         contents=(rows.groups, rows.times, rows.features, rows.labels, job.weights),
-        l1_penalty=l1 / len(rows.ids),
+        l1_penalty=_L1_PENALTY / len(rows.ids),
     )
     return member._adopt(fit_history_network(spec, data, member._settings(), rng))
 
@@ -96,25 +106,21 @@ class HistoryEnsemble:
         wait = time_between(np.append(rows.times, 0)[latest], queries.times) * (latest >= 0)
         place = np.arange(len(rows)) - np.searchsorted(rows.groups, rows.groups)
         gap = _gaps(rows.times) * (place > 0)
-        waiting = np.argsort(latest, kind="stable")
-        needed = latest[waiting]
-        n_classes = len(self.members[0].classes_)
-        result = np.empty((len(self.members), len(latest), n_classes))
+        result = np.empty((len(self.members), len(latest), len(self.members[0].classes_)))
         for proba, predictor in zip(result, self._predictors, strict=True):
-            network, tensor = predictor.module, predictor.tensor
-            size = max(1, _NUMBERS_AT_ONCE // network.cost(1, 1))
-            sums, n_answered = None, 0
-            for first in range(0, max(1, needed[-1] + 1), size):
-                block = slice(first, first + size)
-                labels = tensor(one_hot(rows.labels[block], n_classes))
-                terms = network.terms(network.describe(tensor(rows.features[block])), labels)
-                sums = network.memory(terms, tensor(place[block]), tensor(gap[block]), sums)
-                ready = waiting[n_answered : np.searchsorted(needed, block.stop)]
-                for some in (ready[chunk] for chunk in row_chunks(len(ready), 1, size)):
-                    described = network.describe(tensor(queries.features[some]))
-                    read = sums.after(tensor(latest[some] - first))
-                    proba[some] = _proba(network.answer(described, read, tensor(wait[some])))
-                n_answered += len(ready)
+            network, tensor, sums = _network(predictor), predictor.tensor, None
+            for block, asked in _stretches(latest, network.cost(1, 1)):
+                n_rows = block.stop - block.start
+                features = np.vstack([rows.features[block], queries.features[asked]])
+                described = network.describe(tensor(features))
+                labels = tensor(one_hot(rows.labels[block], network.n_classes))
+                terms = network.evidence.terms(described.take(slice(n_rows)), labels)
+                sums = network.evidence.memory(
+                    terms, tensor(place[block]), tensor(gap[block]), sums
+                )
+                read = sums.after(tensor(latest[asked] - block.start))
+                own = described.take(slice(n_rows, None))
+                proba[asked] = _proba(network.answer(own, read, tensor(wait[asked])))
         return result
 
     @torch.inference_mode()
@@ -125,14 +131,27 @@ class HistoryEnsemble:
         last_times = np.full(len(times), times[-1])
         last_times[-1] = times[-2:][0]
         for predictor in self._predictors:
-            network, tensor = predictor.module, predictor.tensor
+            network, tensor = _network(predictor), predictor.tensor
             labels = tensor(one_hot(rows.labels[own], network.n_classes))
-            terms = network.terms(network.describe(tensor(rows.features[own])), labels)
-            sums = network.memory.without_each(terms, tensor(_gaps(times)))
+            terms = network.evidence.terms(network.describe(tensor(rows.features[own])), labels)
+            sums = network.evidence.memory.without_each(terms, tensor(_gaps(times)))
             copies = network.describe(tensor(query.features.repeat(len(times), axis=0)))
             wait = tensor(time_between(last_times, query.times))
             results.append(_proba(network.answer(copies, sums, wait)))
         return np.stack(results)
+
+
+def _network(predictor: Predictor) -> HistoryNetwork:
+    return cast(HistoryNetwork, predictor.module)
+
+
+def _stretches(latest: np.ndarray, cost: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Put each query after the last row that it reads, and cut the line into rows and queries."""
+    waiting = np.argsort(latest, kind="stable")
+    positions = latest[waiting] + 1 + np.arange(len(waiting))
+    for stretch in row_chunks(positions[-1] + 1, cost, _NUMBERS_AT_ONCE):
+        first, end = np.searchsorted(positions, [stretch.start, stretch.stop])
+        yield slice(stretch.start - first, stretch.stop - end), waiting[first:end]
 
 
 def _gaps(times: np.ndarray) -> np.ndarray:

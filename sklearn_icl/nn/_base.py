@@ -159,6 +159,10 @@ class PromptNetwork(nn.Module):
         """Return the matrices that decide which features matter; they get an L1 penalty."""
         return []
 
+    def _penalties(self) -> list[tuple[Tensor, float]]:
+        """Return each penalised matrix with its factor on the fit's L1 penalty."""
+        return [(weight, 1.0) for weight in self.penalised_weights()]
+
     def cost(self, length: int, n_targets: int) -> int:
         """Return roughly how many values a prompt of `length` examples makes the network hold."""
         n_units = sum(

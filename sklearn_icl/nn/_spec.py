@@ -35,7 +35,13 @@ _SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, Standar
 # Stored models hold these names.
 _SHIPPED = {
     each.__name__: each
-    for each in (*TRANSFORMERS.values(), *MLPS.values(), *_SUCCESSORS, HistoryTransformer, HistoryMLP)
+    for each in (
+        *TRANSFORMERS.values(),
+        *MLPS.values(),
+        *_SUCCESSORS,
+        HistoryTransformer,
+        HistoryMLP,
+    )
 }
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 

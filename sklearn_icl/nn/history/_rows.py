@@ -2,7 +2,13 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
+
+from .._features import ExampleEmbedding, FeatureScaler
+from .._layers import linear, zeros
+
+N_TRAITS = 8
 
 
 class Histories(NamedTuple):
@@ -20,7 +26,56 @@ class Described(NamedTuple):
     """All that depends on a row's features alone."""
 
     pooled: Tensor  # (R, K), log-probabilities if nothing is known of the group
-    loadings: Tensor  # (R, K, r), what each of a group's r hidden traits adds to the logits
+    loadings: Tensor  # (R, K, r), what each of a group's hidden traits adds to the logits
     cells: Tensor  # (R, C), the row's shares of the cells that attention matches on
     scores: Tensor  # (R, p), its scaled features
     hidden: Tensor  # (R, W)
+
+    def take(self, rows: slice) -> "Described":
+        return Described(*(each[rows] for each in self))
+
+
+class RowEncoder(nn.Module):
+    """A fixed logistic regression, and learned functions of the features that are `free`.
+
+    A fit closes off features that would only serve to recognise a training group.
+    """
+
+    free: Tensor
+    start_weight: Tensor
+    start_bias: Tensor
+
+    def __init__(
+        self,
+        n_features: int,
+        n_classes: int,
+        width: int,
+        n_cells: int,
+        generator: torch.Generator | None,
+    ) -> None:
+        super().__init__()
+        self.n_cells = n_cells
+        self.scaler = FeatureScaler(n_features)
+        self.register_buffer("free", torch.ones(n_features))
+        self.register_buffer("start_weight", torch.zeros(n_classes, 2 * n_features))
+        self.register_buffer("start_bias", torch.zeros(n_classes))
+        self.start_stretch = zeros(1)
+        self.embedding = ExampleEmbedding(n_features, width, generator)
+        self.pooled = linear(self.embedding.size, n_classes, generator, 0.0)
+        self.loadings = linear(self.embedding.size, n_classes * N_TRAITS, generator, 0.03)
+        self.cells = linear(self.embedding.size, max(1, n_cells), generator, 2.0)
+        self.hidden = linear(self.embedding.size, width, generator)
+
+    def forward(self, features: Tensor) -> Described:
+        scores, z_scores = self.scaler(features)
+        both = torch.cat([scores, z_scores], 1)
+        start = nn.functional.linear(both, self.start_weight, self.start_bias)
+        scores, z_scores = scores * self.free, z_scores * self.free
+        embedded = self.embedding(scores[None], z_scores[None])[0]
+        return Described(
+            pooled=(start * (1 + self.start_stretch) + self.pooled(embedded)).log_softmax(1),
+            loadings=self.loadings(embedded).unflatten(1, (-1, N_TRAITS)),
+            cells=self.cells(embedded).softmax(1)[:, : self.n_cells],
+            scores=z_scores,
+            hidden=self.hidden(embedded),
+        )
