@@ -26,6 +26,6 @@ def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
 
 
 def few_shot(max_steps=8, *, Network=ICLTransformerClassifier, **parameters):
-    defaults = {"group": "customer", "n_context": 4, "n_members": 1, "random_state": 0}
+    defaults = {"group": "customer", "n_members": 1, "random_state": 0}
     network = Network(width=8, depth=1, max_steps=max_steps)
     return FewShotClassifier(network, **defaults | parameters)

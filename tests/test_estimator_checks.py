@@ -40,8 +40,8 @@ def with_column(X, values):
 
 
 class FewShotOfAnyMatrix(FewShotClassifier):
-    def fit(self, X, y):
-        return super().fit(with_column(X, np.arange(5)), y)
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(with_column(X, np.arange(5)), y, sample_weight)
 
     def predict_proba(self, X):
         return super().predict_proba(with_column(X, -1))
@@ -58,6 +58,9 @@ class PreprocessorOfAnyMatrix(PromptPreprocessor):
 COUNT_THE_ADDED_COLUMN = dict.fromkeys(
     ["check_n_features_in", "check_n_features_in_after_fitting"], "the test adds a column"
 )
+REPEAT_ROWS = {
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row is also repeated as context"
+}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -71,7 +74,7 @@ COUNT_THE_ADDED_COLUMN = dict.fromkeys(
         ),
         PreprocessorOfAnyMatrix(StandardScaler(), n_context=0, n_classes=1),
     ],
-    expected_failed_checks=lambda estimator: COUNT_THE_ADDED_COLUMN,
+    expected_failed_checks=lambda estimator: COUNT_THE_ADDED_COLUMN | REPEAT_ROWS,
 )
 def test_scikit_learn_check_that_applies(estimator, check):
     check(estimator)

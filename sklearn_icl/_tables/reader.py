@@ -1,6 +1,6 @@
 """What a fit learns about a table's columns, and how later tables are read with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,21 +29,27 @@ class TableReader:
     encoders: list[Encoder]
 
     @classmethod
-    def fit(
-        cls, table: Columns, group: GroupColumns, order: str | int | None, targets: np.ndarray
+    def of_groups(
+        cls, table: Columns, group: GroupColumns, order: str | int | None
     ) -> tuple["TableReader", Rows]:
-        """Return the reader, and the rows as they are to be trained on."""
+        """Return a reader of the group and order columns alone, and what it reads."""
         id_names = group_columns(table, group)
         order = None if order is None else table.name_of(order, "order")
         times, reading = (np.zeros(table.n_rows), None) if order is None else table.times(order)
         ids, groups = read_groups(table, id_names)
         _check_groups(id_names, len(ids), table.n_rows)
-        names = sorted(set(table.names) - {*id_names, order})
-        fits = [fit_column(table[name], targets, targets.max() + 1, groups) for name in names]
-        encoders = [encoder for encoder, _ in fits]
+        reader = cls(np.array(table.names, dtype=object), id_names, order, reading, [])
+        return reader, Rows(ids, groups, times, np.empty((table.n_rows, 0)))
+
+    def with_features(
+        self, table: Columns, rows: Rows, targets: np.ndarray
+    ) -> tuple["TableReader", Rows]:
+        """Return a reader of the other columns too, and the rows as they are to be trained on."""
+        names = sorted(set(table.names) - {*self.group, self.order})
+        fits = [fit_column(table[name], targets, targets.max() + 1, rows.groups) for name in names]
         features = _side_by_side([encoded for _, encoded in fits], table.n_rows)
-        reader = cls(np.array(table.names, dtype=object), id_names, order, reading, encoders)
-        return reader, Rows(ids, groups, times, features)
+        reader = replace(self, encoders=[encoder for encoder, _ in fits])
+        return reader, rows._replace(features=features)
 
     def columns(self, X: Any) -> Columns:
         table, expected = Columns(X), set(self.column_names)

@@ -7,6 +7,7 @@ Every function returns a plain table: a dict of equally long arrays, which ``pan
 from ._curve_displays import ContextLengthDisplay, PoolSizeDisplay, TaskScalingDisplay
 from ._curves import fit_slopes, risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._decomposition import ErrorDecompositionDisplay, error_decomposition
+from ._group_history import GroupHistoryDisplay
 from ._known_rows import KnownRowsDisplay, log_loss_vs_known_rows
 from ._probability_map import ProbabilityMapDisplay, probability_map
 from ._reliability import ReliabilityDisplay, reliability
@@ -14,6 +15,7 @@ from ._reliability import ReliabilityDisplay, reliability
 __all__ = [
     "ContextLengthDisplay",
     "ErrorDecompositionDisplay",
+    "GroupHistoryDisplay",
     "KnownRowsDisplay",
     "PoolSizeDisplay",
     "ProbabilityMapDisplay",

@@ -1,5 +1,6 @@
 """Few-shot prediction for the groups of one table."""
 
+from ._base import BaseFewShot as BaseFewShot
 from ._classifier import FewShotClassifier
 from ._split import FewShotSplit
 

@@ -78,10 +78,11 @@ class BaseFewShot(StoredEstimator):
         n_members = check_integer("n_members", self.n_members, 1, auto=True)
         with restored_on_failure(self):
             table = Columns(X)
+            reader, read = TableReader.of_groups(table, self.group, self.order)
             labels = self._fit_targets(y, table)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
             check_layout_size(PromptLayout(len(table.names), len(self.classes_), n_context or 1))
-            reader, read = TableReader.fit(table, self.group, self.order, labels)
+            reader, read = reader.with_features(table, read, labels)
             rows = KnownRows(*read, labels, np.arange(table.n_rows)).in_order()
             del read
             weights = weights[rows.numbers] / weights.max()
@@ -159,6 +160,13 @@ class BaseFewShot(StoredEstimator):
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         """Return later targets as they are kept."""
 
+    @abstractmethod
+    def explain(self, X: Any, *, n_rows: int = 3) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _number_explained(self, predictions: np.ndarray, entry: dict[str, Any]) -> np.ndarray:
+        """Reduce (..., K) predictions to the number that an entry of `explain` is about."""
+
     def _weigh(self, labels: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
         return sample_weight
 
@@ -195,6 +203,16 @@ class BaseFewShot(StoredEstimator):
         rows = self._store.select(ids)
         before = None if self._reader.order is None else times
         return rows, Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
+
+    def _predict_as_rows_arrive(self, X: Any) -> np.ndarray:
+        """Return one query's (M, n + 1, K) predictions after each number of its known rows."""
+        rows, query = self._queries(X)
+        if len(query.times) != 1:
+            raise ValueError(f"X must hold one row, the query; got {len(query.times)}.")
+        arrival = np.lexsort((rows.numbers, rows.times))
+        counts = np.arange(query.n_known[0] + 1)
+        copies = query.take(counts * 0)._replace(n_known=counts)
+        return self._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)
 
     def _knowing(self, store: RowStore) -> Self:
         model = object.__new__(type(self))

@@ -172,6 +172,9 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         row_labels = [self.classes_[rows.labels[each]].tolist() for each in named]
         return {"label": self.classes_[slots], **table, "row_labels": row_labels}
 
+    def _number_explained(self, predictions: np.ndarray, entry: dict[str, Any]) -> np.ndarray:
+        return predictions[..., np.searchsorted(self.classes_, entry["label"])]
+
     def _fit_targets(self, y: Any, table: Columns) -> np.ndarray:
         self.classes_, labels = np.unique(_check_y(y, table.n_rows), return_inverse=True)
         warn_of_doubtful_names("labels", self.classes_.tolist())
