@@ -45,9 +45,7 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, ordered)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
     rows = KnownRows([*"abc"], groups, times, features, rng.integers(3, size=18), np.arange(18))
-    sampler = WindowSampler(
-        rows, np.ones(18), np.arange(3), n_classes=3, n_context=None, ordered=ordered
-    )
+    sampler = WindowSampler(rows, np.ones(18), np.arange(3), n_classes=3, ordered=ordered)
     histories = sampler.windows_of(np.arange(3), rng).histories
     network, when = random_network(Network, ordered), times if ordered else np.arange(18)
     for row in range(18):
@@ -74,9 +72,7 @@ def test_prediction_computes_what_training_did():
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
     rows = model._store.all()
-    sampler = WindowSampler(
-        rows, np.ones(len(y)), np.arange(40), n_classes=2, n_context=None, ordered=True
-    )
+    sampler = WindowSampler(rows, np.ones(len(y)), np.arange(40), n_classes=2, ordered=True)
     histories = sampler.windows_of(np.arange(40), np.random.default_rng(0)).histories
     in_training = model.estimators_[0].module_(histories).exp().detach()
     assert_allclose(model.predict_proba(table)[rows.numbers], in_training, atol=1e-5)

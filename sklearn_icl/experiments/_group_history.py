@@ -97,5 +97,6 @@ class GroupHistoryDisplay:
         ax.barh(range(len(names)), effects, color=colours)
         ax.set_yticks(range(len(names)), names)
         ax.invert_yaxis()
+        ax.locator_params(axis="x", nbins=4)
         ax.axvline(0, color="grey", linewidth=1)
         ax.set(xlabel=f"what the row adds to the {what}")

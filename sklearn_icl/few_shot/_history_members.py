@@ -16,7 +16,7 @@ from ..nn import HistoryMLP, HistoryNetwork, HistoryTransformer, NetworkSpec
 from ..prompts import PromptLayout, Slots, check_layout_size
 from ._members import Assignment
 from ._queries import Queries
-from ._windows import WindowSampler, one_hot, time_between
+from ._windows import LONGEST_WINDOW, WindowSampler, one_hot, time_between
 
 _ROWS_OF_A_STEP = 512
 _STEPS_OF_ONE_ROW, _STEP_GROWTH = 30, 0.25  # rows of one group repeat each other
@@ -37,17 +37,10 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
     rows, n_classes, rng = job.rows, len(job.classes), np.random.default_rng(job.seed)
 
     def sampler(groups: np.ndarray) -> WindowSampler:
-        return WindowSampler(
-            rows,
-            job.weights,
-            groups,
-            n_classes=n_classes,
-            n_context=job.n_context,
-            ordered=job.ordered,
-        )
+        return WindowSampler(rows, job.weights, groups, n_classes=n_classes, ordered=job.ordered)
 
     training = sampler(job.training_groups)
-    layout = PromptLayout(rows.features.shape[1], n_classes, int(training.n_context))
+    layout = PromptLayout(rows.features.shape[1], n_classes, job.n_context or LONGEST_WINDOW - 1)
     check_layout_size(layout)
     attends = isinstance(member, ICLTransformerClassifier)
     spec = NetworkSpec.of(

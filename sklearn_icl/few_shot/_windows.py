@@ -27,16 +27,12 @@ class WindowSampler:
         groups: np.ndarray,
         *,
         n_classes: int,
-        n_context: int | None,
         ordered: bool,
     ) -> None:
         self.rows, self.weights, self.groups = rows, weights, groups
         self.n_classes, self.ordered = n_classes, ordered
-        self.n_context = n_context or LONGEST_WINDOW - 1
-        # A stated length is the one that matters most, so as many rows again are asked after it.
-        longest = self.n_context + 1 + (0 if ordered else n_context or 0)
         self.starts, self.sizes = rows.spans(groups)
-        self.lengths = self.sizes.clip(max=longest)
+        self.lengths = self.sizes.clip(max=LONGEST_WINDOW)
         odds = np.sqrt(self.sizes / self.lengths)
         self.cumulative = odds.cumsum() / odds.sum()
         self.mean_length = float(np.average(self.lengths, weights=odds))
@@ -64,7 +60,7 @@ class WindowSampler:
         numbers = starts[window] + offsets
         times = self.rows.times[numbers]
         gap = time_between(np.roll(times, 1), times) * (place > 0)
-        n_read = place.clip(max=self.n_context)
+        n_read = place
         if self.ordered:  # rows of one time do not read each other
             opens_a_time = (place == 0) | (times != np.roll(times, 1))
             n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]

@@ -38,11 +38,10 @@ class GroupEvidence(nn.Module):
         n_cells: int,
         *,
         ordered: bool,
-        most_rows: int | None,
         generator: torch.Generator | None,
     ) -> None:
         super().__init__()
-        self.n_classes, self.n_cells, self.most_rows = n_classes, n_cells, most_rows
+        self.n_classes, self.n_cells = n_classes, n_cells
         self.memory = Memory(ordered=ordered)
         self.message = linear(width + n_classes, N_MESSAGES, generator)
         n_counts = 2 + (n_cells > 0) + self.memory.n_fading
@@ -70,9 +69,11 @@ class GroupEvidence(nn.Module):
         lasting = torch.cat([common, gradient, curvature, by_cell], 1)
         return Sums(lasting[None], common.expand(self.memory.n_fading, -1, -1))
 
+    def capped(self, sums: Sums, most_rows: int) -> Sums:
+        """Scale longer histories down to weigh as much as `most_rows`."""
+        return Sums(*(each / (self._mass(each) / most_rows).clamp(min=1) for each in sums))
+
     def forward(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
-        if self.most_rows is not None:
-            sums = Sums(*(each / (self._mass(each) / self.most_rows).clamp(min=1) for each in sums))
         sizes = [*self.common_sizes, N_TRAITS, N_TRAITS**2, 2 * self.n_classes * self.n_cells]
         total, message, scores, gradient, curvature, by_cell = sums.lasting[0].split(sizes, 1)
         n = self._mass(total)

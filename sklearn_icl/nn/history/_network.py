@@ -26,7 +26,7 @@ class HistoryNetwork(PromptNetwork):
     ordered : bool
         Whether rows have times.
     most_rows : int or None
-        Longer histories are scaled down to weigh as much as this many rows.
+        In prediction, longer histories are scaled down to weigh as much as this many rows.
     restraint : float
         The L1 penalty on the correction's input weights, relative to that on the loadings.
     """
@@ -56,11 +56,10 @@ class HistoryNetwork(PromptNetwork):
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
         self.width, self.ordered, self.restraint = width, ordered, restraint
+        self.most_rows = most_rows
         sizes = (n_features, n_classes, width, self.cells_a_head * n_heads)
         self.describe = RowEncoder(*sizes, generator)
-        self.evidence = GroupEvidence(
-            *sizes, ordered=ordered, most_rows=most_rows, generator=generator
-        )
+        self.evidence = GroupEvidence(*sizes, ordered=ordered, generator=generator)
         n_kinds = self.evidence.n_by_class
         n_inputs = self.evidence.n_facts + n_classes * (n_kinds - 1)
         self.register_buffer("start_weight", torch.zeros(n_classes, n_inputs))
@@ -89,7 +88,12 @@ class HistoryNetwork(PromptNetwork):
 
     def answer(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
         """Return (Q, K) log-probabilities from each query's sums."""
-        return self.floor(self.weigh(queries, self.evidence(queries, sums, wait)))
+        return self.floor(self._from_sums(queries, sums, wait))
+
+    def _from_sums(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
+        if self.most_rows is not None:
+            sums = self.evidence.capped(sums, self.most_rows)
+        return self.weigh(queries, self.evidence(queries, sums, wait))
 
     def linear_inputs(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """Return the squashed evidence by class, and all that the linear model reads."""
@@ -122,8 +126,7 @@ class HistoryNetwork(PromptNetwork):
         ends = torch.arange(1, n_prompts + 1, device=real.device) * n_context
         sums = memory(terms, place, real * memory.time_unit).after(ends - 1)
         queries = self.describe(prompts.features[:, -1])
-        evidence = self.evidence(queries, sums, memory.time_unit.expand(n_prompts))
-        return self.weigh(queries, evidence)[:, None]
+        return self._from_sums(queries, sums, memory.time_unit.expand(n_prompts))[:, None]
 
     def cost(self, length: int, n_targets: int) -> int:
         by_class = 3 * N_TRAITS + 6 * self.describe.n_cells + 6 * self.evidence.n_by_class
