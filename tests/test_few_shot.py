@@ -97,7 +97,9 @@ def test_training_prompts_hold_distinct_rows_of_one_group(in_order):
     number = np.arange(len(groups))
     times = number // 2 * float(in_order)
     features = number[:, None].astype(np.float32)
-    rows = KnownRows([*"abcdefghijkl"], groups, times, features, number * 0, number)
+    rows = KnownRows(
+        [*"abcdefghijkl"], groups, np.c_[times, 0 * times], features, number * 0, number
+    )
     rule, weights = ContextRule(4, in_order), np.ones(len(rows))
     prompts = PromptSampler(rows, weights, np.arange(12), rule, 1, shorten=False)(3000, 0)
     queries = set()

@@ -1,19 +1,19 @@
 """A table, however it is spelled, gives the clean table's result or an error that says why."""
 
-import datetime
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from tables import customers, few_shot
 
-from sklearn_icl._tables.columns import as_column
-from sklearn_icl._tables.encoding import encode_column, fit_column
-from sklearn_icl._tables.values import category_key, identifier, interpret
+from sklearn_icl._tables import Column
+from sklearn_icl._tables.encoding import encode, encoded_width, fit_encoder
 
 TABLE, Y = customers()
 TABLE.loc[::9, "price"] = np.nan
@@ -43,6 +43,14 @@ SAME_TABLE = {
     "R's exponent form": lambda t: t.assign(customer=t.customer.map("{:e}".format)),
     "periods": lambda t: t.assign(day=t.day.dt.to_period("D")),
     "dict": lambda t: t.to_dict("list"),
+    "dict of pandas' arrays": lambda t: {name: t[name].convert_dtypes().array for name in t},
+    "records": lambda t: t.to_dict("records"),
+    "structured array": lambda t: t.to_records(index=False),
+    "Arrow": lambda t: pa.Table.from_pandas(t),
+    "Arrow in pandas": lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
+    "polars categories": lambda t: pl.from_pandas(t).cast({"shop": pl.Categorical, "day": pl.Date}),
+    "other time unit": lambda t: t.astype({"day": "datetime64[s]"}),
+    "decimals": lambda t: t.assign(price=t.price.map(lambda each: Decimal(str(each)))),
 }
 
 
@@ -103,12 +111,10 @@ BAD_TABLES = {
         customer=t.customer.mask(t.index == 3)
     ),
     "Row 240 of column 'customer'.*missing group id": lambda t: t.reindex(range(241)),
-    "Row 1 of column 'price' is '-?\\d,.*decimal point": lambda t: t.assign(
-        price=t.price.map("{:.2f}".format).str.replace(".", ",")
+    "Row 5 of column 'price' is '1O.5'.*decimal point": lambda t: t.assign(
+        price=t.price.astype(object).mask(t.index == 5, "1O.5")
     ),
-    "column 'day'.*YYYY-MM-DD": lambda t: t.assign(day=t.day.dt.strftime("%d/%m/%Y")),
-    "column 'day' is '\\w+day, ": lambda t: t.assign(day=t.day.dt.strftime("%A, %B %d, %Y")),
-    "column 'price' is '.* kg'": lambda t: t.assign(price=t.price.map("{} kg".format)),
+    "names must be distinct": lambda t: t.rename(columns={"shop": "price"}),
     "call its collect": lambda t: pl.read_csv(as_csv(t)).lazy(),
     "is a single value": lambda t: t.iloc[0].to_dict(),
     "column 'price' is inf": lambda t: t.fillna({"price": np.inf}),
@@ -122,6 +128,28 @@ def test_a_bad_table_is_refused_with_its_cause(model, message, change):
         few_shot().fit(change(TABLE), Y)
     with pytest.raises(ValueError, match=message):
         model.predict_proba(change(TABLE))
+
+
+OTHER_SPELLINGS = [
+    {"price": TABLE.price.map("{:.2f}".format).str.replace(".", ",")},
+    {"price": TABLE.price.map("{} kg".format)},
+    {"price": ["12.5 kg", "3 kg"] * 120},
+    {"price": ["$3", "$1,200", "$40"] * 80},
+    {"price": ["EUR 12", "EUR 3"] * 120},
+    {"price": ["5%", "-12%"] * 120},
+    {"day": TABLE.day.dt.strftime("%d/%m/%Y")},
+    {"day": TABLE.day.dt.strftime("%d %b %Y")},
+    {"day": TABLE.day.dt.strftime("%A, %B %d, %Y")},
+]
+
+
+@pytest.mark.parametrize("change", OTHER_SPELLINGS)
+def test_numbers_and_dates_in_another_spelling_are_never_read_silently(model, change):
+    (name,) = change
+    with pytest.warns(UserWarning, match=f"'{name}' has text such as .* read as categories"):
+        few_shot(1).fit(TABLE.assign(**change), Y)
+    with pytest.raises(ValueError, match=rf"Row \d of column '{name}' .* without guessing"):
+        model.predict_proba(TABLE.assign(**change))
 
 
 def test_other_bad_input_is_refused_with_its_cause(model):
@@ -155,27 +183,16 @@ def test_a_leaking_feature_gets_a_warning(column, message):
     [
         ({"customer": [*["NA"] * 6, *TABLE.customer[6:]]}, "'NA' counts as a real one"),
         ({"customer": [*"aAbcde"] * 40}, "'A' and 'a' count as different"),
-        ({"customer": ["01", *TABLE.customer[1:].astype(str)]}, "'01' and '1' are read as one"),
+        ({"customer": ["01", *TABLE.customer[1:].astype(str)]}, "'01' and '1' count as different"),
+        ({"customer": ["1.0", *TABLE.customer[1:].astype(str)]}, "'1.0' and '1' are read as one"),
+        ({"customer": TABLE.customer / 7}, "holds fractions"),
+        ({"shop": ["1.1", "1.10", "2"] * 80}, "'1.1' and '1.10' are read as one number"),
         ({"shop": [0, 1, 2, "unknown"] * 60}, "'unknown' among numbers"),
     ],
 )
 def test_a_doubtful_spelling_gets_a_warning(change, message):
     with pytest.warns(UserWarning, match=message):
         few_shot(1).fit(TABLE.assign(**change), Y)
-
-
-def test_a_third_value_is_neither_of_two_categories():
-    encoder, _ = fit_column(as_column("x", [*"aab"] * 2), np.arange(6) % 2, 2, np.arange(6))
-    with pytest.warns(UserWarning, match="never saw, such as 'c'"):
-        encoded = encode_column(encoder, as_column("x", ["a", "b", "c", None]))
-    assert encoded.ravel().tolist() == [0, 1, 0.5, 0.5]
-
-
-def test_spellings_of_one_value_agree():
-    assert identifier(np.float32(1_000_001)) == "1000001"
-    assert identifier("1e+05") == identifier(100_000) != identifier("1e5")
-    assert category_key("Cafe\N{COMBINING ACUTE ACCENT}") == category_key("café")
-    assert interpret("08:30") == interpret(datetime.time(8, 30)) == 8.5 * 3600
 
 
 @pytest.mark.parametrize("order", [None, "day"])
@@ -206,7 +223,9 @@ cells = st.one_of(
 @pytest.mark.filterwarnings("ignore:In column")
 def test_encodings_are_finite_and_survive_a_trip_through_text(values):
     number = np.arange(len(values))
-    encoder, encoded = fit_column(as_column("x", values), number % 2, 2, number % 5)
+    encoder = fit_encoder(Column.of("x", values), number % 2)
+    encoded = encode(encoder, Column.of("x", values))
     assert np.isfinite(encoded).all()
+    assert encoded.shape == (len(values), encoded_width(encoder))
     text = ["" if value is None else f" {value} ".upper() for value in values]
-    assert_array_equal(encode_column(encoder, as_column("x", text[::-1]))[::-1], encoded)
+    assert_array_equal(encode(encoder, Column.of("x", text[::-1]))[::-1], encoded)

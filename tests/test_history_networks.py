@@ -44,7 +44,9 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, ordered)
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
-    rows = KnownRows([*"abc"], groups, times, features, rng.integers(3, size=18), np.arange(18))
+    rows = KnownRows(
+        [*"abc"], groups, np.c_[times, 0 * times], features, rng.integers(3, size=18), np.arange(18)
+    )
     sampler = WindowSampler(rows, np.ones(18), np.arange(3), n_classes=3, ordered=ordered)
     histories = sampler.windows_of(np.arange(3), rng).histories
     network, when = random_network(Network, ordered), times if ordered else np.arange(18)

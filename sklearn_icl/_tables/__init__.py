@@ -1,25 +1,27 @@
 """Read a table, encode its columns and keep its labelled rows."""
 
-from .columns import Columns, as_column, warn_of_doubtful_names
-from .ids import GroupColumns, group_columns, named_ids, read_groups
+from .columns import Column
+from .frames import Table
+from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
+from .order import elapsed
 from .reader import Rows, TableReader
 from .store import RowStore
-from .values import category_key, identifier
+from .suspicions import warn_of_doubtful_names
+from .values import literal, matched
 
 __all__ = [
-    "Columns",
+    "Column",
     "GroupColumns",
     "KnownRows",
     "RowStore",
     "Rows",
+    "Table",
     "TableReader",
-    "as_column",
-    "category_key",
-    "group_columns",
-    "identifier",
+    "elapsed",
+    "literal",
+    "matched",
     "named_ids",
     "positions",
-    "read_groups",
     "warn_of_doubtful_names",
 ]

@@ -1,107 +1,151 @@
 """Turn a table's columns into numbers. A fitted encoder is a dict of plain values and arrays."""
 
+import warnings
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from .columns import Column
-from .suspicions import warn_of_leaks, warn_of_merges, warn_of_stray_text, warn_of_unseen
-from .values import category_key
+from . import format_1
+from .columns import FEW_VALUES, Column
+from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
+from .values import Kind, amount, folded, literal, matched
 
 Encoder = dict[str, Any]
 
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "literal": literal,
+    "folded": folded,
+    "format 1": format_1.category_key,
+}
 _MAX_ONE_HOT, _ONE_HOT_IF_MORE = 40, 20
 _N_HASHES = 4
 _N_FOLDS = 5
-_PERIODS = np.array([365.2425, 7.0, 1.0])  # in days
+_PERIODS = 86_400 * np.array([365.2425, 7.0, 1.0])  # in seconds
 _CLIP = 1e6
 
 
-def fit_column(
-    column: Column, labels: np.ndarray, n_classes: int, groups: np.ndarray
-) -> tuple[Encoder, np.ndarray]:
-    """Return a column's encoder, and the encoding of its training rows."""
+def fit_encoder(column: Column, labels: np.ndarray) -> Encoder:
     encoder: Encoder = {"name": column.name, "kind": column.kind()}
     if encoder["kind"] == "category":
-        keys, codes = column.keys(category_key)
-        warn_of_merges(column, keys)
-        warn_of_stray_text(column)
-        encoder |= _fit_categories(keys, codes, labels, n_classes)
-        encoded = _encode_categories(encoder, keys)[codes]
-        if "class_rates" in encoder:
-            encoded[:, -n_classes:] = _cross_fitted_rates(codes, labels, n_classes, groups)
-        could_be_id = True
-    else:
-        values = column.numbers(encoder["kind"])
-        encoder |= _fit_numbers(values, encoder["kind"])
-        if encoder["kind"] == "date":
-            encoder["clock"] = column.clock()
-        encoded = _encode_numbers(encoder, values)
-        distinct, codes = np.unique(values, return_inverse=True)
-        dense = distinct[-1] - distinct[0] < 20 * len(values) or (np.diff(values) > 0).all()
-        could_be_id = bool(encoder["kind"] == "number" and dense and (distinct % 1 == 0).all())
-    warn_of_leaks(column.name, codes, labels, could_be_id)
-    return encoder, encoded
+        return encoder | _fit_categories(column, labels)
+    if encoder["kind"] == "empty":
+        return encoder
+    return encoder | _fit_amounts(column, encoder["kind"], labels)
 
 
-def encode_column(encoder: Encoder, column: Column) -> np.ndarray:
-    if encoder["kind"] != "category":
-        values = column.numbers(encoder["kind"])
-        if encoder["kind"] == "date":
-            column.clock(encoder["clock"])
-        return _encode_numbers(encoder, values)
-    keys, codes = column.keys(category_key)
-    warn_of_unseen(encoder, keys, codes)
-    return _encode_categories(encoder, keys)[codes]
+def encoded_width(encoder: Encoder) -> int:
+    if encoder["kind"] == "category":
+        n_further = _N_HASHES + encoder["class_rates"].shape[1] if "class_rates" in encoder else 0
+        return len(encoder["one_hot"]) + n_further
+    if encoder["kind"] == "empty":
+        return 0
+    return 1 + 2 * len(encoder["periods"]) + encoder["flags_missing"] + len(encoder["blanks"])
 
 
-def _fit_numbers(values: np.ndarray, kind: str) -> Encoder:
+def encode(encoder: Encoder, column: Column) -> np.ndarray:
+    if encoder["kind"] == "category":
+        keys, codes = column.keys(_SPELLINGS[encoder["spelling"]])
+        if encoder["spelling"] != "format 1":
+            keys = matched(keys, encoder["keys"])
+        warn_of_unseen(encoder, keys, codes)
+        return _encode_categories(encoder, keys)[codes]
+    if encoder["kind"] != "empty":
+        return _encode_amounts(encoder, column)
+    if column.kind() != "empty":
+        warnings.warn(f"Column {column.name!r} was empty in fit, so it is ignored.", stacklevel=2)
+    return np.empty((len(column.present), 0), dtype=np.float32)
+
+
+def encode_for_training(
+    encoder: Encoder, column: Column, labels: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    encoded = encode(encoder, column)
+    if "class_rates" in encoder:
+        _, codes = column.keys(_SPELLINGS[encoder["spelling"]])
+        n_classes = encoder["class_rates"].shape[1]
+        encoded[:, -n_classes:] = _cross_fitted_rates(codes, labels, n_classes, groups)
+    return encoded
+
+
+def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
+    few_texts = not column.is_typed and len(column.meanings) <= FEW_VALUES
+    amounts = column.amounts(kind, lenient=few_texts)
+    # Measured from one of them, large integers and times keep their last digits.
+    origin = float(np.nanquantile(amounts[:, 0], 0.5, method="lower"))
+    values = _from_origin(amounts, origin)
     present = np.sort(values[~np.isnan(values)]).clip(-1e300, 1e300)
-    present = present if len(present) else np.zeros(1)
-    quartiles = np.quantile(present, [0.25, 0.75])
+    distinct, codes = np.unique(values, return_inverse=True)
+    blanks = set() if column.is_typed else set(column.blanks)
+    two_valued = np.isin(present, present[[0, -1]]).all()
     encoder: Encoder = {
-        "centre": float(np.median(present)),
+        "origin": origin,
+        "centre": float(present[[0, -1]].mean() if two_valued else np.median(present)),
         # A column that never varied taught nothing; an infinite scale keeps it at zero.
-        "scale": float(np.ptp(quartiles) or np.ptp(present) or np.inf),
-        "flags_missing": bool(np.isnan(values).any()),
+        "scale": float(np.ptp(np.quantile(present, [0.25, 0.75])) or np.ptp(present) or np.inf),
+        "flags_missing": len(present) < len(values),
+        "blanks": sorted(each for each in blanks if each is not None)[1:],
         "periods": [],
+        # With other text among so few values, the column would have been categories.
+        "lenient": bool(two_valued or few_texts),
     }
     with np.errstate(over="ignore"):
         encoder["range"] = ((present[[0, -1]] - encoder["centre"]) / encoder["scale"]).tolist()
     if kind == "date":  # a cycle is of use only if it varies, and has come round at least once
         cycles = (np.ptp(present[:, None] % _PERIODS, axis=0) > 0) & (np.ptp(present) >= _PERIODS)
-        encoder["periods"] = _PERIODS[cycles].tolist()
+        encoder |= {"periods": _PERIODS[cycles].tolist(), "clock": column.clock()}
+    if kind == "number" and not column.is_typed and len(distinct) < len(column.levels[0]):
+        warn_of_merges(column, amount, "number", "If they are codes, give a categorical dtype")
+    dense = present[-1] - present[0] < 20 * len(values) or (values[1:] > values[:-1]).all()
+    whole = origin.is_integer() and (present % 1 == 0).all() and len(present) == len(values)
+    warn_of_leaks(column.name, codes, labels, bool(kind == "number" and dense and whole))
     return encoder
 
 
-def _encode_numbers(encoder: Encoder, values: np.ndarray) -> np.ndarray:
+def _from_origin(amounts: np.ndarray, origin: float) -> np.ndarray:
     with np.errstate(over="ignore"):
+        return (amounts[:, 0] - origin) + amounts[:, 1]
+
+
+def _encode_amounts(encoder: Encoder, column: Column) -> np.ndarray:
+    amounts = column.amounts(encoder["kind"], lenient=encoder["lenient"])
+    values = _from_origin(amounts, encoder["origin"])
+    if encoder["kind"] == "date":
+        column.clock(encoder["clock"])
+    with np.errstate(over="ignore", invalid="ignore"):
         parts = [((values - encoder["centre"]) / encoder["scale"]).clip(-_CLIP, _CLIP)]
     for period in encoder["periods"]:
         angle = 2 * np.pi * (values % period) / period
         parts += [np.sin(angle), np.cos(angle)]
     if encoder["flags_missing"]:
         parts.append(np.isnan(values))
+    for blank in encoder["blanks"]:  # "none" beside an empty cell may well mean something else
+        parts.append(np.array([each == blank for each in column.blanks])[column.levels[1]])
     return np.nan_to_num(np.column_stack(parts)).astype(np.float32)
 
 
-def _fit_categories(
-    keys: list[str], codes: np.ndarray, labels: np.ndarray, n_classes: int
-) -> Encoder:
+def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
+    spelling = "literal" if column.is_declared_category else "folded"
+    keys, codes = column.keys(_SPELLINGS[spelling])
+    if not column.is_declared_category:
+        warn_of_merges(column, folded, "category", "If they differ, give a categorical dtype")
+        warn_of_amounts_as_categories(column)
+    warn_of_leaks(column.name, codes, labels, could_be_id=True)
     if len(keys) <= _MAX_ONE_HOT:
         # Of two categories one is redundant.
         kept = [int(np.bincount(codes).argmin())] if len(keys) == 2 else range(len(keys))
-        return {"keys": keys, "one_hot": [keys[code] for code in kept]}
+        return {"spelling": spelling, "keys": keys, "one_hot": [keys[code] for code in kept]}
     least = max(10, len(codes) // 200)  # a rarer category would cost more than its column tells
     one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=least)
     one_hot.fit(codes[:, None])
     frequent = np.setdiff1d(one_hot.categories_[0], one_hot.infrequent_categories_[0])
     return {
+        "spelling": spelling,
         "keys": keys,
         "one_hot": [keys[code] for code in frequent],
-        "class_rates": _class_rates(codes, labels, n_classes, len(keys)),
+        "class_rates": _class_rates(codes, labels, labels.max() + 1, len(keys)),
     }
 
 

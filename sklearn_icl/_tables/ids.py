@@ -1,18 +1,22 @@
 """Group ids as text, from one column or several."""
 
 import json
-from collections.abc import Iterable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from .columns import Columns
+from .columns import Column
+from .frames import Table
+from .suspicions import warn_of_doubtful_names, warn_of_merges
 from .values import identifier
 
 GroupColumns: TypeAlias = str | int | Sequence[str | int]
+Spelling: TypeAlias = Callable[[Any], str]
 
 
-def group_columns(table: Columns, group: GroupColumns) -> list[str]:
+def group_columns(table: Table, group: GroupColumns) -> list[str]:
     """Return the names of the columns that a `group` parameter stands for."""
     several = _is_collection(group) and str(group) not in table.names  # a name can be a tuple
     columns: Any = group if several else [group]
@@ -22,30 +26,64 @@ def group_columns(table: Columns, group: GroupColumns) -> list[str]:
     return names
 
 
-def read_groups(table: Columns, names: list[str]) -> tuple[list[str], np.ndarray]:
+def id_digits(column: Column) -> int | None:
+    """Return 0 if the ids are numbers, their length if they are padded with zeros, or else None."""
+    texts = [each.strip() for each in column.levels[0] if isinstance(each, str)]
+    padded = {len(text) for text in texts if text.isdecimal() and text.startswith("0")}
+    if not texts:
+        return 0
+    return padded.pop() if len(padded) == 1 and max(padded) > 1 else None
+
+
+def padded_id(value: Any, digits: int | None) -> str:
+    """Leading zeros tell texts apart, but a number has lost them, so they cannot count there."""
+    text = identifier(value)
+    if digits is not None and text.isdecimal() and not (digits and isinstance(value, str)):
+        return (text.lstrip("0") or "0").zfill(digits)
+    return text
+
+
+def read_groups(columns: list[Column], spellings: list[Spelling]) -> tuple[list[str], np.ndarray]:
     """Return the sorted ids, and the index of each row's among them."""
-    if len(names) == 1:
-        return table.groups(names[0])
-    parts, codes = zip(*map(table.groups, names), strict=True)
+    parts, codes = zip(*map(_read_ids, columns, spellings), strict=True)
+    if len(columns) == 1:
+        return parts[0], codes[0]
     combinations, groups = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
     ids = [_joined(map(list.__getitem__, parts, each)) for each in combinations.tolist()]
     order = sorted(range(len(ids)), key=ids.__getitem__)
     return [ids[each] for each in order], np.argsort(order)[groups.ravel()]
 
 
-def named_ids(groups: Any, n_columns: int) -> set[str]:
+def named_ids(groups: Any, spellings: list[Spelling]) -> set[str]:
     """Return the ids that a user means by one value or many; of several columns, by tuples."""
     named = list(groups) if _is_collection(groups) else [groups]
-    if n_columns == 1:
-        return set(map(identifier, named))
+    if len(spellings) == 1:
+        return set(map(spellings[0], named))
     if named and not any(map(_is_collection, named)):
         named = [named]
     for each in named:
-        if not _is_collection(each) or len(each) != n_columns:
+        if not _is_collection(each) or len(each) != len(spellings):
             raise ValueError(
-                f"A group's id has {n_columns} parts, one for each group column; got {each!r}."
+                f"A group's id has {len(spellings)} parts, one for each group column; got {each!r}."
             )
-    return {_joined(map(identifier, each)) for each in named}
+    return {_joined(map(operator.call, spellings, each)) for each in named}
+
+
+def _read_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:
+    if column.values.dtype.kind == "f":
+        exact = 2.0 ** (np.finfo(column.values.dtype).nmant + 1)
+        if (inexact := np.abs(column.amounts("number")[:, 0]) >= exact).any():
+            raise column.error(
+                inexact, "too large to be an exact id. Read ids as text or integers."
+            )
+    ids, codes = column.keys(spell)
+    if ids[0] == "":
+        raise column.error(codes == 0, "a missing group id. Give the row an id or drop it.")
+    if not column.is_typed:
+        warn_of_doubtful_names(f"group ids in column {column.name!r}", ids)
+        if len(ids) < len(column.levels[0]):
+            warn_of_merges(column, spell, "group", "Add a letter to them if they differ")
+    return ids, codes
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from .._utils import row_chunks
+from .order import elapsed
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class KnownRows:
 
     ids: list[str]  # of the groups, sorted
     groups: np.ndarray  # each row's index in `ids`
-    times: np.ndarray  # all zero without an order column
+    times: np.ndarray  # (n, 2); all zero without an order column
     features: np.ndarray
     labels: np.ndarray  # slot numbers
     numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
@@ -35,7 +36,7 @@ class KnownRows:
         return cls(ids, groups, *map(np.concatenate, columns)).in_order()
 
     def in_order(self) -> "KnownRows":
-        order = np.lexsort((self._fingerprints(), self.times, self.groups))
+        order = np.lexsort((self._fingerprints(), *self.times.T[::-1], self.groups))
         return self.take(order, self.ids, self.groups[order])
 
     def take(self, rows: np.ndarray, ids: list[str], groups: np.ndarray) -> "KnownRows":
@@ -63,7 +64,7 @@ class KnownRows:
         low = starts
         while before is not None and (low < ends).any():  # a binary search in all groups at once
             middle = (low + ends) // 2
-            earlier = (low < ends) & (self.times.take(middle, mode="clip") < before)
+            earlier = (low < ends) & (elapsed(self.times.take(middle, 0, mode="clip"), before) > 0)
             low, ends = np.where(earlier, middle + 1, low), np.where(earlier, ends, middle)
         return starts, ends - starts
 

@@ -1,20 +1,26 @@
 """What a fit learns about a table's columns, and how later tables are read with it."""
 
+import warnings
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from .columns import Columns
-from .encoding import Encoder, encode_column, fit_column
-from .ids import GroupColumns, group_columns, read_groups
-from .suspicions import warn_of_other_units
+from ..prompts import MAX_FEATURES
+from . import format_1
+from .columns import Column
+from .encoding import Encoder, encode, encode_for_training, encoded_width, fit_encoder
+from .frames import Table, are_numbered
+from .ids import GroupColumns, Spelling, group_columns, id_digits, padded_id, read_groups
+from .order import OrderReading, fit_order, read_order
+from .suspicions import warn_of_fractional_ids, warn_of_other_units
 
 
 class Rows(NamedTuple):
     ids: list[str]  # of the groups, sorted
     groups: np.ndarray  # each row's index in `ids`
-    times: np.ndarray  # all zero without an order column
+    times: np.ndarray  # (n, 2); all zero without an order column
     features: np.ndarray
 
 
@@ -24,54 +30,97 @@ class TableReader:
 
     column_names: np.ndarray
     group: list[str]
+    id_digits: list[int | None]
     order: str | None
-    order_reading: dict[str, Any] | None
+    order_reading: OrderReading | None
     encoders: list[Encoder]
+    is_of_format_1: bool = False
 
     @classmethod
     def of_groups(
-        cls, table: Columns, group: GroupColumns, order: str | int | None
+        cls, table: Table, group: GroupColumns, order: str | int | None
     ) -> tuple["TableReader", Rows]:
         """Return a reader of the group and order columns alone, and what it reads."""
-        id_names = group_columns(table, group)
+        names = group_columns(table, group)
         order = None if order is None else table.name_of(order, "order")
-        times, reading = (np.zeros(table.n_rows), None) if order is None else table.times(order)
-        ids, groups = read_groups(table, id_names)
-        _check_groups(id_names, len(ids), table.n_rows)
-        reader = cls(np.array(table.names, dtype=object), id_names, order, reading, [])
-        return reader, Rows(ids, groups, times, np.empty((table.n_rows, 0)))
+        reading = None if order is None else fit_order(Column.of(order, table.columns[order]))
+        columns = [Column.of(name, table.columns[name]) for name in names]
+        digits = list(map(id_digits, columns))
+        reader = cls(np.array(table.names, dtype=object), names, digits, order, reading, [])
+        rows = reader.read(table)
+        for column in columns:
+            warn_of_fractional_ids(column)
+        return reader, rows
 
     def with_features(
-        self, table: Columns, rows: Rows, targets: np.ndarray
+        self, table: Table, rows: Rows, labels: np.ndarray
     ) -> tuple["TableReader", Rows]:
         """Return a reader of the other columns too, and the rows as they are to be trained on."""
-        names = sorted(set(table.names) - {*self.group, self.order})
-        fits = [fit_column(table[name], targets, targets.max() + 1, rows.groups) for name in names]
-        features = _side_by_side([encoded for _, encoded in fits], table.n_rows)
-        reader = replace(self, encoders=[encoder for encoder, _ in fits])
-        return reader, rows._replace(features=features)
+        _check_groups(self.group, len(rows.ids), table.n_rows)
+        columns, encoders, width = [], [], 0
+        for name in sorted(set(table.names) - {*self.group, self.order}):
+            columns.append(self._column(table, name))
+            encoders.append(fit_encoder(columns[-1], labels))
+            if (width := width + encoded_width(encoders[-1])) > MAX_FEATURES:
+                raise ValueError(
+                    f"The table's first {len(columns)} feature columns already make {width:,} "
+                    f"features, since a category takes one of its own; the limit is "
+                    f"{MAX_FEATURES:,}. Use fewer columns or categories."
+                )
+        pairs = zip(encoders, columns, strict=True)
+        encoded = [encode_for_training(*pair, labels, rows.groups) for pair in pairs]
+        features = _side_by_side(encoded, table.n_rows)
+        return replace(self, encoders=encoders), rows._replace(features=features)
 
-    def columns(self, X: Any) -> Columns:
-        table, expected = Columns(X), set(self.column_names)
+    @property
+    def spellings(self) -> list[Spelling]:
+        """For each group column, what turns a value into an id."""
+        if self.is_of_format_1:
+            return [format_1.identifier]
+        return [partial(padded_id, digits=digits) for digits in self.id_digits]
+
+    def align(self, table: Table, owner: str | None) -> None:
+        """Check the table's columns. If one side has no names, go by position and warn `owner`."""
+        expected = self.column_names.tolist()
+        if are_numbered(table.names) != are_numbered(expected) and set(table.names) != set(
+            expected
+        ):
+            if len(table.names) != len(expected):
+                raise ValueError(
+                    f"X has {len(table.names)} features, but the model is expecting "
+                    f"{len(expected)} features as input: {expected}."
+                )
+            if owner and are_numbered(expected):
+                problem = f"X has feature names, but {owner} was fitted without feature names"
+                warnings.warn(problem, stacklevel=5)
+            elif owner:
+                problem = f"X does not have valid feature names, but {owner} was fitted with"
+                warnings.warn(f"{problem} feature names", stacklevel=5)
+            table.rename(expected)
         group_columns(table, self.group)
-        if set(table.names) != expected:
+        if set(table.names) != set(expected):
             raise ValueError(
                 "The table must have the same columns as in fit. Missing: "
-                f"{sorted(expected - set(table.names))}. "
-                f"Unexpected: {sorted(set(table.names) - expected)}."
+                f"{sorted(set(expected) - set(table.names))}. "
+                f"Unexpected: {sorted(set(table.names) - set(expected))}."
             )
-        return table
 
-    def read(self, table: Columns, *, as_context: bool = False) -> Rows:
-        ids, groups = read_groups(table, self.group)
-        times = np.zeros(table.n_rows)
-        if self.order is not None:
-            times, _ = table.times(self.order, self.order_reading)
-        encoded = [encode_column(encoder, table[encoder["name"]]) for encoder in self.encoders]
+    def read(self, table: Table, *, as_context: bool = False) -> Rows:
+        ids, groups = read_groups(
+            [self._column(table, name) for name in self.group], self.spellings
+        )
+        times = np.zeros((table.n_rows, 2))
+        if self.order is not None and self.order_reading is not None:
+            times = read_order(self._column(table, self.order), self.order_reading)
+        encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
         if as_context:
             for encoder, values in zip(self.encoders, encoded, strict=True):
                 warn_of_other_units(encoder, values)
         return Rows(ids, groups, times, _side_by_side(encoded, table.n_rows))
+
+    def _column(self, table: Table, name: str) -> Column:
+        kind = format_1.FirstColumn if self.is_of_format_1 else Column
+        return kind.of(name, table.columns[name])
 
 
 def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:
@@ -91,4 +140,5 @@ def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:
 
 def _side_by_side(encoded: list[np.ndarray], n_rows: int) -> np.ndarray:
     """A table without features gets a constant one."""
-    return np.hstack(encoded) if encoded else np.zeros((n_rows, 1), dtype=np.float32)
+    has_width = any(each.shape[1] for each in encoded)
+    return np.hstack(encoded) if has_width else np.zeros((n_rows, 1), dtype=np.float32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .known_rows import KnownRows
+from .suspicions import look_alike
 
 _LARGEST_MERGE = 2**16  # in rows; it bounds what one addition can cost
 
@@ -13,7 +14,7 @@ class _Segment:
     def __init__(self, rows: KnownRows) -> None:
         self.rows = rows
         self.index = {each: position for position, each in enumerate(rows.ids)}
-        self.spellings = {each.casefold(): each for each in rows.ids}
+        self.spellings = {look_alike(each): each for each in rows.ids}
 
     def select(self, ids: list[str]) -> KnownRows:
         found = [self.index[each] for each in ids if each in self.index]
@@ -38,8 +39,8 @@ class RowStore:
         return any(group in segment.index for segment in self.segments)
 
     def other_spelling(self, group: str) -> str | None:
-        """If this id is new, return a known one that differs only in letter case."""
-        folded = group.casefold()
+        """If this id is new, return a known one that differs only in case or leading zeros."""
+        folded = look_alike(group)
         alike = [each.spellings[folded] for each in self.segments if folded in each.spellings]
         return alike[0] if alike and group not in self else None
 

@@ -1,27 +1,59 @@
-"""Warnings about feature columns that can be read, but probably not as they were meant."""
+"""Warnings about columns that can be read, but probably not as they were meant."""
 
+import re
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .columns import Column
-from .values import category_key
+from .values import NO_AMOUNT, folded
 
 _MIN_ROWS_TO_SUSPECT = 30
 _UNSEEN_SHARE = 0.2
+# It only warns and never decides a meaning, so it can be crude: digits first, or in several runs.
+_LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
 
 
-def warn_of_merges(column: Column, keys: list[str]) -> None:
-    spellings: dict[str, set[str]] = {}
-    for value in column.levels[0] if len(keys) < len(column.levels[0]) else []:
-        if isinstance(value, str):
-            spellings.setdefault(category_key(value), set()).add(" ".join(value.split()))
-    merged = [sorted(each) for key, each in spellings.items() if key and len(each) > 1]
-    if merged:
+def look_alike(name: Any) -> str:
+    return str(name).strip().casefold().lstrip("0")
+
+
+def warn_of_doubtful_names(what: str, names: list[Any]) -> None:
+    """Labels and ids are taken as they are, since "NA" or "e" beside "E" may well be meant."""
+    first_spelling: dict[str, Any] = {}
+    for name in names:
+        other = first_spelling.setdefault(look_alike(name), name)
+        if other != name:
+            problem = f"{other!r} and {name!r} count as different. Spell them alike if they are one"
+        elif str(name).strip().casefold() in NO_AMOUNT:
+            problem = f"{name!r} counts as a real one. Drop its rows if it means missing"
+        else:
+            continue
+        warnings.warn(f"Among the {what}, {problem}.", stacklevel=4)
+        return
+
+
+def warn_of_merges(column: Column, spell: Callable[[Any], Any], what: str, remedy: str) -> None:
+    """Warn if two different texts are read as one."""
+    first_spelling: dict[Any, str] = {}
+    for text in (str(each) for each in column.levels[0] if isinstance(each, str)):
+        key = spell(text)
+        if key and (other := first_spelling.setdefault(key, text)) != text:
+            pair = f"{other!r} and {text!r}"
+            message = f"In column {column.name!r}, {pair} are read as one {what}. {remedy}."
+            warnings.warn(message, stacklevel=2)
+            return
+
+
+def warn_of_fractional_ids(column: Column) -> None:
+    if column.values.dtype.kind != "f" and column.values.dtype != object:
+        return
+    if any(isinstance(each, float | np.floating) and each % 1 for each in column.levels[0]):
         warnings.warn(
-            f"In column {column.name!r}, {merged[0]} are read as one category. Rename them if they "
-            "are different.",
+            f"The group column {column.name!r} holds fractions, which ids seldom are. If a "
+            "transformer has moved the columns, give the group's new position.",
             stacklevel=2,
         )
 
@@ -41,15 +73,21 @@ def warn_of_leaks(name: str, codes: np.ndarray, labels: np.ndarray, could_be_id:
     warnings.warn(f"Column {name!r} {problem}. Drop it unless it is a real feature.", stacklevel=2)
 
 
-def warn_of_stray_text(column: Column) -> None:
-    texts = sorted({each for each in column.meanings if isinstance(each, str)})
-    n_numbers = len({each for each in column.meanings if isinstance(each, float)})
-    if not column.declared_categorical and 0 < 2 * len(texts) < n_numbers:
-        warnings.warn(
-            f"Column {column.name!r} has {texts[0]!r} among numbers, so it is read as categories. "
-            "Correct the text, or confirm with a categorical dtype.",
-            stacklevel=2,
-        )
+def warn_of_amounts_as_categories(column: Column) -> None:
+    texts = [column.levels[0][level] for level, each in column.meanings.items() if each is None]
+    n_amounts = len(column.meanings) - len(texts)
+    suspects = [text for text in texts if _LOOKS_LIKE_AN_AMOUNT.search(folded(text))]
+    if 0 < 2 * len(texts) < n_amounts:
+        problem = f"has {str(texts[0])!r} among numbers or dates"
+    elif suspects and n_amounts + len(suspects) > 0.75 * len(column.meanings):
+        problem = f"has text such as {str(suspects[0])!r}, which cannot be read without guessing"
+    else:
+        return
+    warnings.warn(
+        f"Column {column.name!r} {problem}, so it is read as categories. Write numbers with a "
+        "decimal point and no units, and dates as YYYY-MM-DD; or confirm with a categorical dtype.",
+        stacklevel=2,
+    )
 
 
 def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) -> None:
@@ -75,7 +113,8 @@ def warn_of_other_units(encoder: dict[str, Any], encoded: np.ndarray) -> None:
     low, high = encoder["range"]
     distance = np.abs(encoded[:, 0] - (low + high) / 2)
     if high > low and (distance > 1.5 * (high - low)).mean() > 0.5:
-        low, high = (encoder["centre"] + encoder["scale"] * each for each in (low, high))
+        centre = encoder["origin"] + encoder["centre"]
+        low, high = (centre + encoder["scale"] * each for each in (low, high))
         warnings.warn(
             f"In most of these rows, column {encoder['name']!r} is far outside the range that fit "
             f"saw, {low:.3g} to {high:.3g}. Are the units the same? In a Pipeline, pass context "

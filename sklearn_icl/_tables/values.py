@@ -1,109 +1,143 @@
-"""One meaning for the many ways in which a table spells a value."""
+"""What a single value is: an amount, a category or an id. Text goes through Python's own casts."""
 
 import datetime as dt
-import re
+import json
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
-from numbers import Real
-from typing import Any
+from fractions import Fraction
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._utils import is_missing
 
-Value = float | dt.datetime | str | None
-
-_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil"}
-_MISSING |= {"missing", "?", "-", "--", ".", "\\n", "#div/0!", "#value!", "#num!", "#ref!"}
-_BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)")
-_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,100}(\.0*)?")
-_EXPONENT_FORM = re.compile(r"\d(\.\d+)?[eE]\+\d\d")  # how R writes 100000
-_ISO_DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d{8}t\d{4}).*")
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-OTHER_DATE = re.compile(
-    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)|\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
-    rf"|\d{{1,2}}[-. ]*{_MONTH}[-., ]*\d{{2,4}}|{_MONTH}[. ]+\d{{1,2}},? \d{{4}})([ t:].*)?"
-)
-_DIGITS = r"\d+([,.' ]\d{3})*([,.]\d+)?(e[-+]\d+)?"
-DECORATED_NUMBER = re.compile(rf"[-+(]?[$€£¥₹]? ?[-+]?{_DIGITS} ?[%$€£)]?")
-QUANTITY = re.compile(rf"(eur|usd|gbp|chf) ?-?{_DIGITS}|-?\d+[,.]\d+ ?[a-z°/]{{1,4}}")
-EPOCH = dt.datetime(1970, 1, 1)
+Kind = Literal["number", "date", "duration", "category", "empty"]
+# Among amounts these mean that there is none. Among categories they are names like any other.
+NO_AMOUNT = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "nil"}
+NO_AMOUNT |= {"missing", "?", "-", "--", ".", "\\n", "#div/0!", "#value!", "#num!", "#ref!"}
+TRUTHS = {"false": 0, "true": 1, "no": 0, "yes": 1}
+_NUMBERS = int | float | Decimal | Fraction | np.integer | np.floating | np.bool_
+_TIMES = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
+_EPOCH, _SECOND = dt.datetime(1970, 1, 1), dt.timedelta(seconds=1)
 
 
-def interpret(value: Any) -> Value:
-    """Return a number, a naive time (in UTC if it had a zone), folded text, or None if missing."""
-    meaning = _parse(value)
-    if isinstance(meaning, dt.datetime):
-        wall_time = dt.datetime.combine(meaning.date(), meaning.time())
-        return wall_time - (meaning.utcoffset() or dt.timedelta())
-    return meaning
+class Amount(NamedTuple):
+    """Its size is `main + rest`: one float holds neither a 64-bit integer nor a time in full."""
+
+    kind: Kind
+    main: float  # for dates and durations, the whole seconds
+    rest: float
+    offset: dt.timedelta | None = None  # of a date, from UTC
 
 
-def spells_missing(value: Any) -> bool:
-    return str(value).strip().casefold() in _MISSING
-
-
-def utc_offset(value: Any) -> dt.timedelta | None:
-    meaning = _parse(value)
-    return meaning.utcoffset() if isinstance(meaning, dt.datetime) else None
-
-
-def _parse(value: Any) -> Value:
-    if is_missing(value):
-        return None
+def amount(value: Any) -> Amount | None:
+    """Return the number, date or duration that a value is, if it is one."""
+    nanoseconds = getattr(value, "nanosecond", getattr(value, "nanoseconds", 0))  # of pandas' types
+    if isinstance(value, str | bytes):
+        text = folded(value).replace("\N{MINUS SIGN}", "-")
+        value, fraction = _cast(text.upper()), text.partition(".")[2][:9]
+        nanoseconds = int(fraction[6:]) if len(fraction) == 9 and fraction.isdecimal() else 0
+    value = getattr(value, "start_time", value)  # of a pandas Period
     if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(f"{value.dtype.char}8[us]").item()
-    if isinstance(value, Real | Decimal | np.bool_):
-        return float(value)
+        return Amount(dtype_kind(value.dtype), *pairs(np.array([value]))[0])
+    if isinstance(value, _NUMBERS):
+        main = float(value)
+        return Amount("number", main, int(value) - int(main) if 2**53 <= abs(main) < 1e99 else 0)
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value, None) - _EPOCH
     if isinstance(value, dt.timedelta):
-        return value.total_seconds()
-    if isinstance(value, dt.datetime):
-        return value
+        return Amount("duration", *_seconds(value, nanoseconds))
     if isinstance(value, dt.date):
-        return dt.datetime.combine(value, dt.time())
-    if hasattr(value, "start_time"):  # a pandas Period
-        return value.start_time
-    text = " ".join(_as_text(value).replace("\N{MINUS SIGN}", "-").split()).casefold()
-    if text in _MISSING:
-        return None
-    if _NUMBER.fullmatch(text):
-        return float(text)
-    if clock := _CLOCK.fullmatch(text):
-        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
-    if _ISO_DATE.fullmatch(text):
-        try:
-            return dt.datetime.fromisoformat(text.upper())
-        except ValueError:
-            return text
-    return _BOOLEANS.get(text, text)
+        time = value if isinstance(value, dt.datetime) else dt.datetime.combine(value, dt.time())
+        since = dt.datetime.combine(time, time.time(), None) - _EPOCH
+        offset = time.utcoffset()
+        return Amount("date", *_seconds(since - (offset or dt.timedelta()), nanoseconds), offset)
+    return None
 
 
-def category_key(value: Any) -> str:
-    """Return the same text for every spelling of a category; "" for a missing one."""
-    meaning = interpret(value)
-    if isinstance(meaning, float):
-        whole = identifier(value)  # exact, where a float would merge long codes
-        return whole if _WHOLE_NUMBER.fullmatch(whole) else identifier(meaning)
-    return "" if meaning is None else str(meaning)
+def _cast(text: str) -> Any:
+    """The conditions shut out what the casts allow but tables mean otherwise, such as "1_2"."""
+    with suppress(ValueError):
+        if text[4:5] == text[7:8] == "-" or text[8:9] == "T":
+            return dt.datetime.fromisoformat(text) if text[10:11] != "-" else None
+        if ":" in text:
+            return dt.time.fromisoformat(text if text.index(":") > 1 else f"0{text}")
+        if "_" not in text:
+            return int(text) if text.lstrip("+-").isdecimal() and len(text) < 99 else float(text)
+    return None
+
+
+def _seconds(time: dt.timedelta, nanoseconds: int) -> tuple[float, float]:
+    return time // _SECOND, (1000 * time.microseconds + nanoseconds) / 1e9
+
+
+def dtype_kind(dtype: np.dtype) -> Kind:
+    return "date" if dtype.kind == "M" else "duration" if dtype.kind == "m" else "number"
+
+
+def pairs(values: np.ndarray) -> np.ndarray:
+    """Return the (n, 2) `main` and `rest` of an array of numbers, dates or durations."""
+    if values.dtype.kind in "mM":
+        seconds = values.astype(f"{values.dtype.kind}8[s]")
+        main = np.where(np.isnat(values), np.nan, seconds.view(np.int64))
+        return np.c_[main, (values - seconds).astype("m8[ns]").view(np.int64) / 1e9]
+    main = values.astype(np.float64)
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+        return np.c_[main, np.zeros_like(main)]
+    low = values % 2048  # what is left fits a float exactly
+    return np.c_[main, (values - low).astype(np.float64) - main + low]
 
 
 def identifier(value: Any) -> str:
-    """Return the same text for 7, 7.0 and "7"; "" for a missing id. Letter case is kept."""
+    """Return one text for equal values, such as 7, 7.0, "7" and "7.0"; "" for a missing one."""
+    if isinstance(value, tuple):
+        return json.dumps([identifier(part) for part in value], ensure_ascii=False)
     if is_missing(value):
         return ""
-    if isinstance(value, dt.date | np.datetime64):
-        return str(interpret(value)).removesuffix(" 00:00:00")
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+        return str(value)
+    if isinstance(value, str | bytes):
+        text = _text(value).strip()
+        if ("." not in text and "+" not in text) or not isinstance(_cast(text), float):
+            return text
+        value = Decimal(text) if float(text).is_integer() else text
+    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
         return str(int(value))
-    text = _as_text(value).strip()
-    if _EXPONENT_FORM.fullmatch(text):
-        text = f"{Decimal(text):f}"
-    return str(int(text.partition(".")[0])) if _WHOLE_NUMBER.fullmatch(text) else text
+    if isinstance(value, _TIMES) and (time := amount(value)):
+        kind, seconds, rest, _ = time
+        whole = str(_EPOCH + seconds * _SECOND if kind == "date" else seconds * _SECOND)
+        return whole + f"{rest:.9f}"[1:] if rest else whole.removesuffix(" 00:00:00")
+    return str(value)
 
 
-def _as_text(value: Any) -> str:
+def literal(value: Any) -> str:
+    """Return the name of a declared category; "" only for a missing one."""
+    return _text(value) or "''" if isinstance(value, str | bytes) else identifier(value)
+
+
+def folded(value: Any) -> str:
+    """Return the name of any other category, without regard to letter case and spaces."""
+    text = _text(value) if isinstance(value, str | bytes) else identifier(value)
+    return " ".join(text.split()).casefold()
+
+
+def matched(names: list[str], known: list[str]) -> list[str]:
+    """Replace each unknown name by the one known name that is only another spelling of it."""
+    if (exact := set(known)).issuperset(names):
+        return names
+    alike: dict[str, list[str]] = {}
+    for name in known:
+        alike.setdefault(_loose(name), []).append(name)
+    choices = ([name] if name in exact else alike.get(_loose(name), []) for name in names)
+    return [each[0] if len(each) == 1 else name for name, each in zip(names, choices, strict=True)]
+
+
+def _loose(name: str) -> str:
+    text = identifier(folded(name))
+    return str(TRUTHS.get(text, text))
+
+
+def _text(value: str | bytes) -> str:
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     return unicodedata.normalize("NFC", text)

@@ -1,5 +1,6 @@
 """Train a network for tables on windows of groups' histories."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
@@ -71,7 +72,7 @@ def fit_history_network(
     plan = plan_steps(
         spec,
         settings,
-        n_prompts=data.n_rows,
+        n_prompts=math.isqrt(data.n_rows),  # rows of one group repeat each other
         batch_size=batch_size,
         l1_penalty=data.l1_penalty,
         validates=bool(data.validation),

@@ -17,7 +17,14 @@ from .._training import (
     fit_network,
     from_arrays,
 )
-from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
+from .._utils import (
+    as_generator,
+    check_integer,
+    is_auto,
+    restored_on_failure,
+    row_chunks,
+    warn_of_other_index,
+)
 from ..nn import PromptNetwork, can_read
 from ..prompts import (
     PromptLayout,
@@ -27,8 +34,10 @@ from ..prompts import (
     check_labels,
     check_layout,
     check_layout_size,
+    check_stated_size,
     features_and_slots,
     layout_at_width,
+    missing_as_nan,
     n_columns_of,
     width_error,
 )
@@ -78,6 +87,8 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         with restored_on_failure(self):
             self._check_parameters()
             rng = fit_generator(self.random_state, self.checkpoint)
+            warn_of_other_index(X, sample_weight, "sample_weight")
+            warn_of_other_index(X, groups, "groups")
             X, y = self._check_data(X, y, reset=True)
             data = from_arrays(
                 X,
@@ -113,6 +124,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                     f"fit_tasks got n_context={n_context}, but the estimator has "
                     f"n_context={self.n_context}. Make them equal, or leave the latter at 'auto'."
                 )
+            self._check_stated_size(None, n_context)
             rng = fit_generator(self.random_state, self.checkpoint)
             validate = self.validation_fraction is not None
             data = from_tasks(tasks, n_context, self.classes, validate=validate, rng=rng)
@@ -241,7 +253,9 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             check_layout_size(layout)
             if not can_read(self.module_, layout.n_context):
                 raise self._width_error(n_columns, "Its network cannot read other lengths.")
-            prompts = _finite(check_array(X, dtype="numeric", ensure_all_finite=False))
+            prompts = _finite(
+                check_array(missing_as_nan(X), dtype="numeric", ensure_all_finite=False)
+            )
         check_layout(prompts, layout)
         return prompts, layout
 
@@ -249,7 +263,9 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         n_columns = n_columns_of(X)
         if not reset and self.layout_.n_context and n_columns not in (None, self.n_features_in_):
             raise self._width_error(n_columns, "Only prediction takes other lengths.")
-        prompts = validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+        prompts = validate_data(
+            self, missing_as_nan(X), reset=reset, dtype="numeric", ensure_all_finite=False
+        )
         return _finite(prompts)
 
     def _width_error(self, n_columns: Any, cause: str) -> ValueError:
@@ -257,9 +273,16 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         return width_error(self.layout_, n_columns, type(self).__name__, f"{cause} {remedy}")
 
     def _check_data(self, X: ArrayLike, y: Any, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        if reset:
+            self._check_stated_size(n_columns_of(X), self.n_context)
+        warn_of_other_index(X, y, "y")
         prompts, labels = self._check_prompts(X, reset=reset), check_labels(y)
         check_consistent_length(prompts, labels)
         return prompts, labels
+
+    def _check_stated_size(self, n_columns: int | None, n_context: Any) -> None:
+        n_classes = None if self.classes is None else len(check_classes(self.classes))
+        check_stated_size(n_columns, None if is_auto(n_context) else n_context, n_classes)
 
     def _read_slots(self, X: np.ndarray, y: np.ndarray, classes: Any) -> Slots:
         return read_slots(X, y, None if is_auto(self.n_context) else int(self.n_context), classes)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from .._training import StreamSource, TrainingData, affordable
+from .._utils import spread_rows
 from ..prompts import (
     Examples,
     PromptLayout,
@@ -16,13 +17,16 @@ from ..prompts import (
     check_labels,
     check_layout,
     check_layout_size,
+    check_stated_size,
     encode_labels,
     infer_layout,
     name_slots,
+    unflatten,
 )
 
 FLOAT32_LIMIT = 1e37
 _MAX_STREAM_SAMPLE = 4096
+_SURELY_SEEN = 12  # a label expected this often in y is absent once in 100,000 times
 
 
 def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any) -> Slots:
@@ -30,6 +34,7 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
     classes = None if classes is None else check_classes(classes)
     n_classes, n_labels = None if classes is None else len(classes), len(np.unique(y))
     layout = None
+    check_stated_size(None, n_context, n_labels)
     if n_context != 0:
         layout = infer_layout(X, n_context=n_context, n_classes=n_classes, n_labels=n_labels)
     if layout is None:
@@ -41,7 +46,25 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
             )
         layout = PromptLayout(X.shape[1], n_classes or n_labels, 0, "plain")
     check_layout_size(layout)
-    return Slots(layout, name_slots(y, layout.n_classes, classes))
+    slots = Slots(layout, name_slots(y, layout.n_classes, classes))
+    if n_labels < layout.n_classes and layout.n_context:
+        _warn_of_slots_never_asked(X, y, slots)
+    return slots
+
+
+def _warn_of_slots_never_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:
+    """A small fold may lack a class by chance, but not one that is common among the examples."""
+    _, examples = unflatten(X[spread_rows(len(X), 256)], slots.layout)
+    counts = np.bincount(examples[examples >= 0], minlength=slots.layout.n_classes)
+    expected = len(y) * counts / max(1, counts.sum()) * ~np.isin(slots.labels, y)
+    if expected.max() > _SURELY_SEEN:
+        slot = expected.argmax()
+        warnings.warn(
+            f"Slot {slot} is common among the examples in X, but no query in y has its label, "
+            f"{slots.labels.tolist()[slot]!r}. y must name the same classes as the slots. Wrappers "
+            "such as OneVsRestClassifier recode y and break that; they are not needed here.",
+            stacklevel=6,
+        )
 
 
 def from_tasks(
@@ -59,8 +82,12 @@ def from_tasks(
         check_finite(X, limit=FLOAT32_LIMIT)
         return X, np.asarray(y)
 
+    stated = [getattr(tasks, name, 1) for name in ("n_features", "n_classes")]
+    if all(isinstance(each, int) for each in stated):
+        check_layout_size(PromptLayout(stated[0], stated[1], n_context))
     seeds = rng.integers(2**31, size=3).tolist()
     n_columns = sample(1, seeds[0])[0].shape[1]
+    check_stated_size(n_columns, n_context, None)
     size = affordable(_MAX_STREAM_SAMPLE, n_columns)
     X, y = sample(size, seeds[0])
     slots = read_slots(X, check_labels(y), n_context, classes)

@@ -219,7 +219,7 @@ def _task_run(
     X, y = procedure.training_prompts(tasks, n_tasks, n_context, seed)
     X_test, truth = procedure.test_prompts(tasks, n_context)
     return {
-        "risk": procedure.risk(procedure.fit(estimator, X, y, seed), X_test, truth),
+        "risk": procedure.risk(procedure.fit(estimator, X, y, n_context, seed), X_test, truth),
         "d": X.shape[1],
         "d_continuous": X.shape[1] - truth.shape[1] * (n_context + 1),
     }
@@ -229,7 +229,7 @@ def _context_run(
     procedure: Procedure, estimator: Any, tasks: Any, n_tasks: int, lengths: list[int], seed: int
 ) -> list[dict[str, float]]:
     X, y = procedure.training_prompts(tasks, n_tasks, lengths[-1], seed)
-    model, rows = procedure.fit(estimator, X, y, seed), []
+    model, rows = procedure.fit(estimator, X, y, lengths[-1], seed), []
     for length in lengths:
         X_test, truth = procedure.test_prompts(tasks, length)
         parts = split_prompts(X_test, n_context=length, n_classes=truth.shape[1])
@@ -251,7 +251,7 @@ def _pool_run(
     pool = FinitePoolTasks(tasks, pool_size, random_state=procedure.seed(4, seed))
     X_new, truth = procedure.test_prompts(tasks, n_context)
     X, y = procedure.training_prompts(pool, n_tasks, n_context, seed)
-    model = procedure.fit(estimator, X, y, seed)
+    model = procedure.fit(estimator, X, y, n_context, seed)
     memorised = pool.bayes_proba(X_new)
     return {
         "risk_pool": procedure.risk(model, *procedure.test_prompts(pool, n_context)),

@@ -86,18 +86,18 @@ def _run(
     seed: int,
 ) -> dict[str, float]:
     X, y = procedure.training_prompts(tasks, n_tasks, n_context, seed)
-    model = procedure.fit(estimator, X, y, seed)
+    model = procedure.fit(estimator, X, y, n_context, seed)
     same_class = clone(estimator).set_params(
         epsilon=model.epsilon_,
         exchangeable=model.exchangeable_,
         symmetric_classes=model.symmetric_classes_,
     )
     plenty = procedure.training_prompts(tasks, n_reference, n_context, seed)
-    reference = procedure.fit(same_class, *plenty, seed)
+    reference = procedure.fit(same_class, *plenty, n_context, seed)
     defaults = model.module_.training_defaults
     n_steps = _LONGER * planned_steps(estimator._settings().max_steps, defaults, n_tasks)
     same_class.set_params(max_steps=n_steps, validation_fraction=None, weight_decay=0.0)
-    fits = [model, reference, procedure.fit(same_class, X, y, seed)]
+    fits = [model, reference, procedure.fit(same_class, X, y, n_context, seed)]
 
     def training_loss(proba: np.ndarray) -> float:
         return float(-np.log(proba[np.arange(n_tasks), y]).mean())

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import clone
 
-from .._utils import check_integer
+from .._utils import check_integer, is_auto
 from ..metrics import check_truncation, truncated_kl
 
 SHARED_PARAMETERS = """n_seeds : int, default=3
@@ -61,10 +61,15 @@ class Procedure:
         X, _ = tasks.sample(self.n_test, n_context, self.seed(2))
         return X, tasks.bayes_proba(X)
 
-    def fit(self, estimator: Any, X: np.ndarray, y: np.ndarray, seed: int) -> Any:
+    def fit(self, estimator: Any, X: np.ndarray, y: np.ndarray, n_context: int, seed: int) -> Any:
+        """The length is stated, because prompts without a hidden task do not reveal theirs."""
         model = clone(estimator)
-        names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
-        return model.set_params(**dict.fromkeys(names, self.seed(3, seed))).fit(X, y)
+        for name, value in model.get_params().items():
+            if name.split("__")[-1] == "random_state":
+                model.set_params(**{name: self.seed(3, seed)})
+            elif name == "n_context" and is_auto(value):
+                model.set_params(n_context=n_context)
+        return model.fit(X, y)
 
     def risk(self, model: Any, X: np.ndarray, truth: np.ndarray) -> float:
         return truncated_kl(

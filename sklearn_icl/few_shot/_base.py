@@ -12,17 +12,24 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import (
-    Columns,
     GroupColumns,
     KnownRows,
     Rows,
     RowStore,
+    Table,
     TableReader,
     named_ids,
     positions,
 )
 from .._training import fit_generator
-from .._utils import Seed, check_integer, check_weights, is_auto, restored_on_failure
+from .._utils import (
+    Seed,
+    check_integer,
+    check_weights,
+    is_auto,
+    restored_on_failure,
+    warn_of_other_index,
+)
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ..nn import HistoryNetwork
 from ..prompts import PromptLayout, check_layout_size
@@ -77,9 +84,11 @@ class BaseFewShot(StoredEstimator):
         n_context = check_integer("n_context", self.n_context, 1, auto=True)
         n_members = check_integer("n_members", self.n_members, 1, auto=True)
         with restored_on_failure(self):
-            table = Columns(X)
+            table = Table(X)
+            warn_of_other_index(X, y, "y")
+            warn_of_other_index(X, sample_weight, "sample_weight")
             reader, read = TableReader.of_groups(table, self.group, self.order)
-            labels = self._fit_targets(y, table)
+            labels = self._fit_targets(y, table.n_rows)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
             check_layout_size(PromptLayout(len(table.names), len(self.classes_), n_context or 1))
             reader, read = reader.with_features(table, read, labels)
@@ -120,9 +129,14 @@ class BaseFewShot(StoredEstimator):
         model : object
             The copy. This model is unchanged.
         """
-        read = self._read(X, as_context=True)
-        numbers = self._store.n_given + np.arange(len(read.groups))
-        rows = KnownRows(*read, self._read_targets(y, len(numbers)), numbers)
+        check_is_fitted(self)
+        table = Table(X, may_be_empty=True)
+        if not table.n_rows and not np.size(y):
+            return self._knowing(self._store)
+        warn_of_other_index(X, y, "y")
+        targets = self._read_targets(y, table.n_rows)
+        numbers = self._store.n_given + np.arange(table.n_rows)
+        rows = KnownRows(*self._read(table, as_context=True), targets, numbers)
         return self._knowing(self._store.added(rows.in_order()))
 
     def without_context(self, groups: Any = None) -> Self:
@@ -144,7 +158,7 @@ class BaseFewShot(StoredEstimator):
         check_is_fitted(self)
         if groups is None:
             return self._knowing(self._store.emptied())
-        ids = named_ids(groups, len(self._reader.group))
+        ids = named_ids(groups, self._reader.spellings)
         if unknown := sorted(each for each in ids if each not in self._store):
             raise ValueError(
                 f"The model knows no rows of group {unknown[0]!r}, so it cannot forget them "
@@ -153,7 +167,7 @@ class BaseFewShot(StoredEstimator):
         return self._knowing(self._store.without(ids))
 
     @abstractmethod
-    def _fit_targets(self, y: Any, table: Columns) -> np.ndarray:
+    def _fit_targets(self, y: Any, n_rows: int) -> np.ndarray:
         """Learn what the targets are, and return them as they are kept."""
 
     @abstractmethod
@@ -184,14 +198,15 @@ class BaseFewShot(StoredEstimator):
             )
         return estimator
 
-    def _read(self, X: Any, *, as_context: bool = False) -> Rows:
-        check_is_fitted(self)
-        rows = self._reader.read(self._reader.columns(X), as_context=as_context)
+    def _read(self, table: Table, *, as_context: bool = False) -> Rows:
+        # SHAP sets the names to None on its copy of a model, to ask for silence about them.
+        self._reader.align(table, None if self.feature_names_in_ is None else type(self).__name__)
+        rows = self._reader.read(table, as_context=as_context)
         for group in rows.ids:
             if known := self._store.other_spelling(group):
                 warnings.warn(
-                    f"Group {group!r} is new, but differs only in letter case from the known "
-                    f"{known!r}. Spell them alike if they are one group.",
+                    f"Group {group!r} is new, but differs only in letter case or leading zeros "
+                    f"from the known {known!r}. Spell them alike if they are one group.",
                     stacklevel=3,
                 )
                 break
@@ -199,7 +214,8 @@ class BaseFewShot(StoredEstimator):
 
     def _queries(self, X: Any) -> tuple[KnownRows, Queries]:
         """Return the known rows of the table's groups, and its rows as queries of them."""
-        ids, groups, times, features = self._read(X)
+        check_is_fitted(self)
+        ids, groups, times, features = self._read(Table(X))
         rows = self._store.select(ids)
         before = None if self._reader.order is None else times
         return rows, Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
@@ -209,7 +225,7 @@ class BaseFewShot(StoredEstimator):
         rows, query = self._queries(X)
         if len(query.times) != 1:
             raise ValueError(f"X must hold one row, the query; got {len(query.times)}.")
-        arrival = np.lexsort((rows.numbers, rows.times))
+        arrival = np.lexsort((rows.numbers, *rows.times.T[::-1]))
         counts = np.arange(query.n_known[0] + 1)
         copies = query.take(counts * 0)._replace(n_known=counts)
         return self._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)

@@ -6,15 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._tables import (
-    Columns,
-    GroupColumns,
-    as_column,
-    category_key,
-    identifier,
-    positions,
-    warn_of_doubtful_names,
-)
+from .._tables import Column, GroupColumns, literal, matched, positions, warn_of_doubtful_names
 from .._utils import Seed, check_integer, check_number
 from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
 from ..prompts import check_labels
@@ -175,8 +167,8 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
     def _number_explained(self, predictions: np.ndarray, entry: dict[str, Any]) -> np.ndarray:
         return predictions[..., np.searchsorted(self.classes_, entry["label"])]
 
-    def _fit_targets(self, y: Any, table: Columns) -> np.ndarray:
-        self.classes_, labels = np.unique(_check_y(y, table.n_rows), return_inverse=True)
+    def _fit_targets(self, y: Any, n_rows: int) -> np.ndarray:
+        self.classes_, labels = np.unique(_check_y(y, n_rows), return_inverse=True)
         warn_of_doubtful_names("labels", self.classes_.tolist())
         return labels
 
@@ -202,14 +194,11 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
 
     def _slot_numbers(self, name: str, labels: Any) -> np.ndarray:
         """Match labels to `classes_`, across types and then across letter case if that is safe."""
-        column, classes = as_column(name, labels), self.classes_.tolist()
-        slots = np.full(len(labels), -1)
-        for spell in (str, identifier, category_key):
-            names, (keys, codes) = [spell(each) for each in classes], column.keys(spell)
-            distinct = [name if name and names.count(name) == 1 else "\0" for name in names]
-            slots = np.where(slots < 0, positions(keys, distinct)[codes], slots)
-            if (slots >= 0).all():
-                return slots
+        column, classes = Column.of(name, labels), self.classes_.tolist()
+        (keys, codes), names = column.keys(literal), list(map(literal, self.classes_))
+        slots = positions(matched(keys, names), names)[codes]
+        if (slots >= 0).all():
+            return slots
         problem = f"a label never seen in training. The classes are {classes}."
         if name == "y":
             raise column.error(slots < 0, problem)

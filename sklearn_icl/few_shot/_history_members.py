@@ -19,7 +19,6 @@ from ._queries import Queries
 from ._windows import LONGEST_WINDOW, WindowSampler, one_hot, time_between
 
 _ROWS_OF_A_STEP = 512
-_STEPS_OF_ONE_ROW, _STEP_GROWTH = 30, 0.25  # rows of one group repeat each other
 _L1_PENALTY = 2.0  # divided by the number of groups
 _RESTRAINTS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
 _ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
@@ -66,8 +65,6 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
             held_out.windows_of(chosen[some], rng)
             for some in row_chunks(len(chosen), 1, 4 * batch_size)
         ]
-    if is_auto(member.max_steps):
-        member.set_params(max_steps=round(_STEPS_OF_ONE_ROW * len(rows) ** _STEP_GROWTH))
     n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
     data = HistoryData(
         slots=Slots(layout, job.classes),
@@ -96,7 +93,7 @@ class HistoryEnsemble:
     @torch.inference_mode()
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
         latest = np.where(queries.n_known > 0, queries.starts + queries.n_known - 1, -1)
-        wait = time_between(np.append(rows.times, 0)[latest], queries.times) * (latest >= 0)
+        wait = time_between(np.vstack([rows.times, [0, 0]])[latest], queries.times) * (latest >= 0)
         place = np.arange(len(rows)) - np.searchsorted(rows.groups, rows.groups)
         gap = _gaps(rows.times) * (place > 0)
         result = np.empty((len(self.members), len(latest), len(self.members[0].classes_)))
@@ -121,7 +118,7 @@ class HistoryEnsemble:
         """Each row's term is taken out of the sums, so all of them together cost one pass."""
         own = slice(query.starts[0], query.starts[0] + query.n_known[0])
         times, results = rows.times[own], []
-        last_times = np.full(len(times), times[-1])
+        last_times = times[-1:].repeat(len(times), axis=0)
         last_times[-1] = times[-2:][0]
         for predictor in self._predictors:
             network, tensor = _network(predictor), predictor.tensor
@@ -148,7 +145,7 @@ def _stretches(latest: np.ndarray, cost: int) -> Iterator[tuple[slice, np.ndarra
 
 
 def _gaps(times: np.ndarray) -> np.ndarray:
-    return time_between(np.append(times[:1], times[:-1]), times)
+    return time_between(np.vstack([times[:1], times[:-1]]), times)
 
 
 def _proba(log_proba: Tensor) -> np.ndarray:

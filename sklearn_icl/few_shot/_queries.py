@@ -9,7 +9,7 @@ from .._tables import KnownRows
 
 class Queries(NamedTuple):
     features: np.ndarray
-    times: np.ndarray
+    times: np.ndarray  # (Q, 2)
     starts: np.ndarray  # where each query's group begins among the known rows
     n_known: np.ndarray  # how many rows from there on it reads
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._tables import Columns, GroupColumns, group_columns, read_groups
+from .._tables import GroupColumns, Table, TableReader
 from .._utils import Seed, as_generator, check_integer
 
 
@@ -71,8 +71,8 @@ class FewShotSplit(BaseCrossValidator):
         """Return each row's group, its fold (-1 if never tested) and its rank within its group."""
         check_integer("n_splits", self.n_splits, 2)
         check_integer("n_context", self.n_context, 0)
-        table, rng = Columns(X), as_generator(self.random_state)
-        _, groups = read_groups(table, group_columns(table, self.group))
+        rng = as_generator(self.random_state)
+        _, (_, groups, times, _) = TableReader.of_groups(Table(X), self.group, self.order)
         sizes = np.bincount(groups)
         testable = np.flatnonzero(sizes > self.n_context)
         if len(testable) < self.n_splits:
@@ -83,8 +83,6 @@ class FewShotSplit(BaseCrossValidator):
         folds = np.full(len(sizes), -1)
         folds[rng.permutation(testable)] = np.arange(len(testable)) % self.n_splits
 
-        keys = [rng.random(len(groups))]
-        if self.order is not None:
-            keys.append(table.times(table.name_of(self.order, "order"))[0])
-        ranks = np.lexsort((*keys, groups)).argsort() - (sizes.cumsum() - sizes)[groups]
+        in_order = np.lexsort((rng.random(len(groups)), *times.T[::-1], groups))
+        ranks = in_order.argsort() - (sizes.cumsum() - sizes)[groups]
         return groups, folds[groups], ranks

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from .._tables import KnownRows
+from .._tables import KnownRows, elapsed
 from .._training import Windows
 from ..nn import Histories
 
@@ -59,10 +59,10 @@ class WindowSampler:
                 offsets[own] = rng.choice(sizes[each], lengths[each], replace=False)
         numbers = starts[window] + offsets
         times = self.rows.times[numbers]
-        gap = time_between(np.roll(times, 1), times) * (place > 0)
+        gap = time_between(np.roll(times, 1, axis=0), times) * (place > 0)
         n_read = place
         if self.ordered:  # rows of one time do not read each other
-            opens_a_time = (place == 0) | (times != np.roll(times, 1))
+            opens_a_time = (place == 0) | (times != np.roll(times, 1, axis=0)).any(1)
             n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]
         latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)
         arrays = Histories(
@@ -77,8 +77,7 @@ class WindowSampler:
 
 
 def time_between(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return (later - earlier).clip(0, _LONGEST_GAP).astype(np.float32)
+    return elapsed(earlier, later).clip(0, _LONGEST_GAP).astype(np.float32)
 
 
 def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:

@@ -11,15 +11,18 @@ from ._labels import (
     name_slots as name_slots,
 )
 from ._layout import (
+    MAX_FEATURES as MAX_FEATURES,
     PromptLayout,
     as_tokens as as_tokens,
     check_finite as check_finite,
     check_layout as check_layout,
     check_layout_size as check_layout_size,
+    check_stated_size as check_stated_size,
     features_and_slots as features_and_slots,
     find_fault as find_fault,
     flatten as flatten,
     layout_at_width as layout_at_width,
+    missing_as_nan as missing_as_nan,
     n_columns_of as n_columns_of,
     unflatten as unflatten,
     width_error as width_error,

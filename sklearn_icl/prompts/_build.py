@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from .._utils import check_integer
 from ._infer import require_layout
 from ._labels import check_classes, slot_numbers
-from ._layout import PADDING, flatten, unflatten
+from ._layout import PADDING, flatten, missing_as_nan, unflatten
 
 
 def make_prompts(
@@ -115,7 +115,9 @@ def split_prompts(
     >>> split_prompts([[0.1, 1, 0, 0.9, 0, 1, 0.8, 0, 0]])[1]
     array([[0, 1]])
     """
-    prompts = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
+    prompts = check_array(
+        missing_as_nan(X), dtype=[np.float64, np.float32], ensure_all_finite=False
+    )
     layout = require_layout(
         prompts,
         check_integer("n_context", n_context, 0, auto=True),
@@ -127,7 +129,7 @@ def split_prompts(
 
 def _as_features(values: Any, name: str) -> np.ndarray:
     try:
-        return np.asarray(values, dtype=np.float64)
+        return np.asarray(missing_as_nan(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
 

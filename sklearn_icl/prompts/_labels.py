@@ -3,6 +3,7 @@
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -15,22 +16,27 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return class labels as a vector, naming the row of a missing one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    declared = isinstance(series, nw.Series) and isinstance(series.dtype, nw.Categorical | nw.Enum)
     # Left to NumPy, a NaN among strings would become text, and nullable integers floats.
-    if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
-        y = y.to_list()
+    if isinstance(series, nw.Series) and not isinstance(getattr(y, "dtype", None), np.dtype):
+        y = series.to_list()
     labels = column_or_1d(
         np.array(y, dtype=object) if isinstance(y, list | tuple) else y, warn=True
     )
     check_present(labels, name, "label")
     if labels.dtype == object and not all(isinstance(label, str) for label in labels):
-        if not all(isinstance(label, Real | np.bool_) for label in labels):
-            kinds = sorted({type(label).__name__ for label in labels})
+        kinds = sorted({type(label).__name__ for label in labels})
+        if all(isinstance(label, Real | np.bool_) for label in labels):
+            labels = np.array(labels.tolist())
+            check_present(labels, name, "label")
+        elif declared or kinds == ["Interval"]:  # scikit-learn's metrics know only text and numbers
+            labels = np.array([str(label) for label in labels])
+        else:
             raise ValueError(
                 f"Unknown label type: {name} mixes text and other labels, or has neither text nor "
                 f"numbers: it has {kinds}. Convert all labels to text or to integers."
             )
-        labels = np.array(labels.tolist())
-        check_present(labels, name, "label")
     check_classification_targets(labels)
     return labels
 

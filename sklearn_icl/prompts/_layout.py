@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 
-from .._utils import row_chunks
+from .._utils import is_missing, row_chunks
 from ..storage import PublicClass
 
 PADDING = -1
@@ -59,6 +60,18 @@ def check_layout_size(layout: PromptLayout) -> None:
             raise ValueError(f"The data has {size:,} {what}; the limit is {limit:,}. Use fewer.")
 
 
+def check_stated_size(n_columns: int | None, n_context: int | None, n_classes: int | None) -> None:
+    """Refuse what the width of X and the parameters rule out, before any value is read."""
+    check_layout_size(PromptLayout(1, n_classes or 1, n_context or 0))
+    length = 1 + (MAX_CONTEXT if n_context is None else n_context)
+    widest = length * (MAX_FEATURES + (n_classes or MAX_CLASSES))
+    if (n_columns or 0) > widest:
+        raise ValueError(
+            f"X has {n_columns:,} columns; with at most {MAX_FEATURES:,} features an example, the "
+            f"limit is {widest:,}. Use fewer."
+        )
+
+
 def layout_at_width(fitted: PromptLayout, n_columns: int, owner: str) -> PromptLayout:
     """Return the layout of prompts like the fitted ones, but with another context length."""
     size = fitted.n_features + fitted.n_classes
@@ -82,6 +95,20 @@ def n_columns_of(X: Any) -> int | None:
     """Return the width of a matrix, frame or list of rows, without reading all of it."""
     shape: Any = np.shape(X[:1]) if isinstance(X, list | tuple) else getattr(X, "shape", ())
     return shape[1] if len(shape) == 2 else None
+
+
+def missing_as_nan(X: Any) -> Any:
+    """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
+    if is_pandas_dataframe(X):
+        return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+        values = np.asarray(X)
+        if values.dtype == object:
+            return np.where(np.vectorize(is_missing, otypes=[bool])(values), np.nan, values)
+        return values
+    return X
 
 
 def as_tokens(X: np.ndarray, layout: PromptLayout) -> np.ndarray:

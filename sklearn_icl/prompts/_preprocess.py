@@ -11,7 +11,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._utils import check_integer
 from ..storage import PublicClass
 from ._infer import require_layout
-from ._layout import PADDING, check_layout, flatten, layout_at_width, n_columns_of, unflatten
+from ._layout import (
+    PADDING,
+    check_layout,
+    flatten,
+    layout_at_width,
+    missing_as_nan,
+    n_columns_of,
+    unflatten,
+)
 
 _DTYPES = [np.float64, np.float32]
 
@@ -90,7 +98,7 @@ class PromptPreprocessor(PublicClass, TransformerMixin, BaseEstimator):
             prompts = self._validate(X, reset=False)
         else:
             layout = layout_at_width(layout, n_columns, type(self).__name__)
-            prompts = check_array(X, dtype=_DTYPES, ensure_all_finite=False)
+            prompts = check_array(missing_as_nan(X), dtype=_DTYPES, ensure_all_finite=False)
         check_layout(prompts, layout)
         features, labels = unflatten(prompts, layout)
         real = _real_examples(labels)
@@ -107,7 +115,9 @@ class PromptPreprocessor(PublicClass, TransformerMixin, BaseEstimator):
         return np.array([f"{at}_{part}" for at in positions for part in parts], dtype=object)
 
     def _validate(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
-        return validate_data(self, X, reset=reset, dtype=_DTYPES, ensure_all_finite=False)
+        return validate_data(
+            self, missing_as_nan(X), reset=reset, dtype=_DTYPES, ensure_all_finite=False
+        )
 
     def _apply(self, examples: np.ndarray) -> np.ndarray:
         result = self.transformer_.transform(examples)

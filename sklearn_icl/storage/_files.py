@@ -1,7 +1,8 @@
 """Nested plain data in a safetensors file: versioned, checksummed and written atomically.
 
-Numeric arrays are the file's tensors. Everything else is JSON in its metadata, where a container,
-array or described object is a pair of a tag and its contents.
+Numeric arrays are the file's tensors. Everything else is JSON, in which a container, array or
+described object is a pair of a tag and its contents. The JSON is a tensor of bytes too, because the
+metadata, where format 1 kept it, cannot exceed 100 MB.
 """
 
 import hashlib
@@ -31,11 +32,12 @@ def write_file(
 ) -> None:
     """Replace the file in one step, or leave it as it was. `describe` makes objects plain."""
     tensors: dict[str, np.ndarray] = {}
+    text = json.dumps(_pack(contents, tensors, describe))
+    tensors["contents"] = np.frombuffer(text.encode(), dtype=np.uint8)
     metadata = {
         "sklearn_icl": kind,
         "format_version": str(FORMAT_VERSION),
         "written_by": __version__,
-        "contents": json.dumps(_pack(contents, tensors, describe)),
     }
     data = safetensors.numpy.save(tensors, metadata | {"sha256": _digest(metadata, tensors)})
     target = Path(os.path.realpath(path))  # a link keeps pointing at the model
@@ -90,7 +92,7 @@ def read_file(path: FilePath, kind: str, rebuild: Callable[[Any, int], Any] | No
                 return rebuild(unpack(description), version)
         return packed
 
-    return unpack(json.loads(metadata["contents"]))
+    return unpack(json.loads(metadata.get("contents") or tensors["contents"].tobytes()))
 
 
 def _digest(metadata: dict[str, str], tensors: dict[str, np.ndarray]) -> str:

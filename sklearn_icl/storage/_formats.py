@@ -40,13 +40,21 @@ def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _few_shot_of_1(fitted: dict[str, Any]) -> dict[str, Any]:
-    reader = {name: fitted[name] for name in ("column_names", "order", "order_reading", "encoders")}
-    n_rows = len(fitted["known_rows"]["labels"])
+    reader = {name: fitted[name] for name in ("column_names", "order", "order_reading")}
+    later_fields = {"spelling": "format 1", "origin": 0.0, "blanks": [], "lenient": False}
+    reader |= {
+        "group": [fitted["group"]],
+        "id_digits": [None],
+        "encoders": [each | later_fields for each in fitted["encoders"]],
+        "is_of_format_1": True,
+    }
+    times = fitted["known_rows"]["times"]
+    # The order in which the rows were given was not kept.
+    rows = {"times": np.c_[times, np.zeros_like(times)], "numbers": np.full(len(times), -1)}
     return {
-        "reader": reader | {"group": [fitted["group"]]},
-        # The order in which the rows were given was not kept.
-        "known_rows": fitted["known_rows"] | {"numbers": np.full(n_rows, -1)},
-        "n_given": n_rows,
+        "reader": reader,
+        "known_rows": fitted["known_rows"] | rows,
+        "n_given": len(times),
         "members": [_member_of_1(each) for each in fitted["members"]],
     }
 

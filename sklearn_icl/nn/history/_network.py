@@ -34,7 +34,11 @@ class HistoryNetwork(PromptNetwork):
     cells_a_head: ClassVar[int]
     symmetries = "unused"
     training_defaults = TrainingDefaults(
-        learning_rate=0.015, scale_rate_factor=2, weight_decay=0.05
+        learning_rate=0.015,
+        scale_rate_factor=2,
+        steps_per_root_prompt=30,
+        spare_share=1.5,
+        weight_decay=0.05,
     )
 
     start_weight: Tensor
