@@ -8,13 +8,14 @@ from .estimators import (
     PaperConstraints,
     architecture_report,
 )
-from .few_shot import FewShotClassifier, FewShotSplit
-from .metrics import make_truncated_kl_scorer, squared_hellinger, truncated_kl
+from .few_shot import FewShotClassifier, FewShotRegressor, FewShotSplit
+from .metrics import make_crps_scorer, make_truncated_kl_scorer, squared_hellinger, truncated_kl
 from .prompts import PromptPreprocessor, make_prompts, split_prompts
 from .storage import _blank as _blank, load, save
 
 __all__ = [
     "FewShotClassifier",
+    "FewShotRegressor",
     "FewShotSplit",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",
@@ -24,6 +25,7 @@ __all__ = [
     "architecture_report",
     "experiments",
     "load",
+    "make_crps_scorer",
     "make_prompts",
     "make_truncated_kl_scorer",
     "save",

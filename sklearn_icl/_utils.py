@@ -65,6 +65,14 @@ def check_number(
     raise ValueError(f"{name} must be {allowed}; got {value!r}.")
 
 
+def check_levels(quantiles: Any) -> np.ndarray:
+    """Return the levels of one or more quantiles as a vector."""
+    listed = np.atleast_1d(np.asarray(quantiles, dtype=object))
+    if listed.ndim != 1 or not len(listed):
+        raise ValueError(f"quantiles must list at least one level; got {quantiles!r}.")
+    return np.array([check_number("Each of quantiles", each, 0, 1) for each in listed])
+
+
 def check_option(name: str, value: Any, options: tuple[Any, ...]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")

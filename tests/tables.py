@@ -1,10 +1,12 @@
 """Small grouped tables, and a few-shot model that fits them in a second."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from sklearn_icl import FewShotClassifier, ICLTransformerClassifier
+from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLTransformerClassifier
 
 
 def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
@@ -25,7 +27,11 @@ def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
     return table, np.where(buys, "buy", "skip")
 
 
-def few_shot(max_steps=8, *, Network=ICLTransformerClassifier, **parameters):
+def few_shot(
+    max_steps=8, *, Network=ICLTransformerClassifier, Model=FewShotClassifier, **parameters
+):
     defaults = {"group": "customer", "n_members": 1, "random_state": 0}
-    network = Network(width=8, depth=1, max_steps=max_steps)
-    return FewShotClassifier(network, **defaults | parameters)
+    return Model(Network(width=8, depth=1, max_steps=max_steps), **defaults | parameters)
+
+
+few_shot_regressor = partial(few_shot, Model=FewShotRegressor)

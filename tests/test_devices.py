@@ -8,7 +8,14 @@ import torch
 from networks import flat
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_icl import load, make_prompts, save
+from sklearn_icl import (
+    FewShotClassifier,
+    FewShotRegressor,
+    ICLTransformerClassifier,
+    load,
+    make_prompts,
+    save,
+)
 from sklearn_icl._training.batches import BatchRecipe
 from sklearn_icl._training.callbacks import ClipGradients
 from sklearn_icl._training.net import PromptNet
@@ -54,3 +61,20 @@ def test_a_fit_on_a_gpu_learns_and_leaves_nothing_there(Classifier, tmp_path, ar
     assert all(each.is_cpu for each in [*moments, *model.module_.parameters()])
     on_the_cpu = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
     assert_allclose(on_the_cpu.predict_proba(X), model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("order", [None, "time"])
+@pytest.mark.parametrize("Model", [FewShotClassifier, FewShotRegressor])
+@pytest.mark.parametrize("device", AVAILABLE)
+def test_a_table_is_fitted_on_a_gpu_as_on_the_cpu(Model, order, device):
+    if not AVAILABLE[device]:
+        pytest.skip(f"needs {device}")
+    rng = np.random.default_rng(0)
+    table = {"id": np.arange(900) // 9, "time": rng.random(900), "x": rng.normal(size=900)}
+    y = (rng.normal(table["x"] + rng.normal(size=100).repeat(9)) > 0).astype(int)
+    explanations = []
+    for each in ("cpu", device):
+        network = ICLTransformerClassifier(max_steps=20, device=each)
+        model = Model(network, group="id", order=order, n_members=1, random_state=0).fit(table, y)
+        explanations.append(model.explain({name: table[name][:20] for name in table})["informed"])
+    assert_allclose(*explanations, atol=0.01)

@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import (
     FewShotClassifier,
+    FewShotRegressor,
     ICLMLPClassifier,
     ICLTransformerClassifier,
     PromptPreprocessor,
@@ -47,6 +48,14 @@ class FewShotOfAnyMatrix(FewShotClassifier):
         return super().predict_proba(with_column(X, -1))
 
 
+class RegressorOfAnyMatrix(FewShotRegressor):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(with_column(X, np.arange(5)), y, sample_weight)
+
+    def predict(self, X):
+        return super().predict(with_column(X, -1))
+
+
 class PreprocessorOfAnyMatrix(PromptPreprocessor):
     def fit(self, X, y=None):
         return super().fit(with_column(X, np.int8(0)), y)
@@ -71,6 +80,9 @@ REPEAT_ROWS = {
             group=-1,
             n_context=2,
             n_members=1,
+        ),
+        RegressorOfAnyMatrix(
+            ICLMLPClassifier(width=8, depth=1, max_steps=2), group=-1, n_members=1
         ),
         PreprocessorOfAnyMatrix(StandardScaler(), n_context=0, n_classes=1),
     ],

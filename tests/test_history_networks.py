@@ -1,5 +1,7 @@
 """The networks for tables: their sums equal plain loops, and no row reads its own label."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -12,8 +14,8 @@ from sklearn_icl._tables import KnownRows
 from sklearn_icl._training.pooled import column_scales
 from sklearn_icl._training.traits import principal_slopes
 from sklearn_icl.few_shot import _history_members
-from sklearn_icl.few_shot._windows import WindowSampler
-from sklearn_icl.nn import HistoryMLP, HistoryTransformer
+from sklearn_icl.few_shot._windows import WindowSampler, one_hot
+from sklearn_icl.nn import HistoryMLP, HistoryQuantiles, HistoryTransformer
 from sklearn_icl.nn.history._sums import running_sums
 
 
@@ -30,7 +32,8 @@ def test_running_sums_equal_a_loop(sizes):
 
 
 def random_network(Network, ordered):
-    sizes = {"n_features": 2, "n_classes": 3, "width": 8, "depth": 2, "n_heads": 2}
+    sizes = {"n_features": 2, "width": 8, "depth": 2, "n_heads": 2}
+    sizes |= {"n_classes": 3} if Network.predicts_classes else {}
     network = Network(**sizes, epsilon=1e-3, ordered=ordered, most_rows=None, restraint=0)
     generator = torch.Generator().manual_seed(0)
     for each in network.parameters():
@@ -39,7 +42,7 @@ def random_network(Network, ordered):
 
 
 @pytest.mark.parametrize("ordered", [False, True])
-@pytest.mark.parametrize("Network", [HistoryTransformer, HistoryMLP])
+@pytest.mark.parametrize("Network", [HistoryTransformer, HistoryMLP, HistoryQuantiles])
 def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, ordered):
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
@@ -47,12 +50,14 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, ordered)
     rows = KnownRows(
         [*"abc"], groups, np.c_[times, 0 * times], features, rng.integers(3, size=18), np.arange(18)
     )
-    sampler = WindowSampler(rows, np.ones(18), np.arange(3), n_classes=3, ordered=ordered)
+    sampler = WindowSampler(
+        rows, np.ones(18), np.arange(3), code=partial(one_hot, n_classes=3), ordered=ordered
+    )
     histories = sampler.windows_of(np.arange(3), rng).histories
     network, when = random_network(Network, ordered), times if ordered else np.arange(18)
     for row in range(18):
         labels = histories.labels.clone()
-        labels[row] = labels[row].roll(1)
+        labels[row] = 1 - labels[row]
         moved = (network(histories._replace(labels=labels)) != network(histories)).any(1)
         assert moved.tolist() == ((groups == groups[row]) & (when > when[row])).tolist()
 
@@ -74,7 +79,9 @@ def test_prediction_computes_what_training_did():
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
     rows = model._store.all()
-    sampler = WindowSampler(rows, np.ones(len(y)), np.arange(40), n_classes=2, ordered=True)
+    sampler = WindowSampler(
+        rows, np.ones(len(y)), np.arange(40), code=partial(one_hot, n_classes=2), ordered=True
+    )
     histories = sampler.windows_of(np.arange(40), np.random.default_rng(0)).histories
     in_training = model.estimators_[0].module_(histories).exp().detach()
     assert_allclose(model.predict_proba(table)[rows.numbers], in_training, atol=1e-5)
@@ -97,7 +104,7 @@ def test_a_column_that_only_names_groups_is_closed_and_one_that_matters_is_kept(
     of_groups = rng.normal(size=(100, 7))
     columns = np.c_[rng.normal(size=2000), of_groups[groups, :6]]
     y = rng.logistic(2 * of_groups[groups, 0] + 2 * of_groups[groups, 6]) > 0
-    scales = column_scales(columns, np.c_[~y, y].astype(float), groups, np.ones(2000))
+    scales = column_scales(columns, lambda _: y[:, None] - y.mean(), groups, np.ones(2000))
     assert scales[0] == 1 > scales[1] > 0
     assert not scales[2:].any()
 

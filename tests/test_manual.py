@@ -39,7 +39,15 @@ def test_a_pages_code_runs(page):
 
 
 @pytest.mark.parametrize(
-    "name", ["attention_maps", "diagnostics", "digits_episodes", "few_shot_table", "group_history"]
+    "name",
+    [
+        "attention_maps",
+        "diagnostics",
+        "digits_episodes",
+        "few_shot_table",
+        "group_history",
+        "narrowing_interval",
+    ],
 )
 def test_an_example_saves_its_picture(name):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

@@ -33,15 +33,16 @@ def test_every_format_version_has_stored_models():
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
-    few_shot = isinstance(model, sklearn_icl.FewShotClassifier)
+    few_shot = path.stem.startswith("few_shot")
     X = expected["table" if few_shot else "prompts"]
-    assert_allclose(model.predict_proba(X), expected[path.stem], atol=1e-5)
+    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
+    assert_allclose(getattr(model, method)(X), expected[path.stem], atol=1e-5)
     if few_shot:
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
     else:
         model.partial_fit(X, model.predict(X))
-    assert not np.allclose(model.predict_proba(X), expected[path.stem])
+    assert not np.allclose(getattr(model, method)(X), expected[path.stem])
 
 
 def test_a_stored_model_goes_on_after_its_network_gains_an_argument(monkeypatch):

@@ -7,10 +7,13 @@ peer fits on the `train` rows, and returns a function that predicts the rows wit
 import gpboost
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from scipy.stats import norm
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+LEVELS = (np.arange(50) + 0.5) / 50  # of the quantiles that are predicted for a number
 
 
 def own_features(table):
@@ -61,6 +64,20 @@ def boosting_on_history(table, train, ordered):
     return lambda rows: np.mean([model.predict_proba(features[rows]) for model in models], axis=0)
 
 
+def boosting_for_quantiles(table, train, ordered):
+    """A mean as above, a boosted spread, and the shape of the errors on held-out groups."""
+    y, held = table.target.to_numpy(float), train & (table.group % 5 == 0).to_numpy()
+    features = history_features(table, table[["target"]], train, ordered)
+    linear = make_pipeline(StandardScaler(), Ridge(5)).fit(features[train], y[train])
+    trees = boosted(HistGradientBoostingRegressor, features, y, table, train)
+    mean = (linear.predict(features) + trees.predict(features)) / 2
+    sizes = np.abs(y - mean) + 1e-9
+    spread = boosted(HistGradientBoostingRegressor, features, sizes, table, train, loss="poisson")
+    spread = spread.predict(features)
+    shape = np.quantile(((y - mean) / spread)[held], LEVELS)
+    return lambda rows: mean[rows, None] + spread[rows, None] * shape
+
+
 def trees_and_intercepts(table, y, train, likelihood):
     """GPBoost, with its number of trees chosen on a fifth of the training groups."""
     X, groups = own_features(table).to_numpy(), table.group.to_numpy()
@@ -105,5 +122,15 @@ def gpboost_by_class(table, train, ordered):
     def predict(rows):
         proba = np.column_stack([model(rows)["mu"] for model in models])
         return np.c_[1 - proba, proba] if len(models) == 1 else proba / proba.sum(1, keepdims=True)
+
+    return predict
+
+
+def gpboost_for_quantiles(table, train, ordered):
+    model = trees_and_intercepts(table, table.target.to_numpy(float), train, "gaussian")
+
+    def predict(rows):
+        moments = model(rows)
+        return norm.ppf(LEVELS, moments["mu"][:, None], np.sqrt(moments["var"])[:, None])
 
     return predict

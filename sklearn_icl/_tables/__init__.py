@@ -8,6 +8,7 @@ from .order import elapsed
 from .reader import Rows, TableReader
 from .store import RowStore
 from .suspicions import warn_of_doubtful_names
+from .targets import read_numbers
 from .values import literal, matched
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "matched",
     "named_ids",
     "positions",
+    "read_numbers",
     "warn_of_doubtful_names",
 ]

@@ -18,7 +18,7 @@ class KnownRows:
     groups: np.ndarray  # each row's index in `ids`
     times: np.ndarray  # (n, 2); all zero without an order column
     features: np.ndarray
-    labels: np.ndarray  # slot numbers
+    labels: np.ndarray  # slot numbers, or a numeric target as floats
     numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
 
     def __len__(self) -> int:
@@ -36,7 +36,7 @@ class KnownRows:
         return cls(ids, groups, *map(np.concatenate, columns)).in_order()
 
     def in_order(self) -> "KnownRows":
-        order = np.lexsort((self._fingerprints(), *self.times.T[::-1], self.groups))
+        order = np.lexsort((self.labels, self._fingerprints(), *self.times.T[::-1], self.groups))
         return self.take(order, self.ids, self.groups[order])
 
     def take(self, rows: np.ndarray, ids: list[str], groups: np.ndarray) -> "KnownRows":
@@ -85,7 +85,9 @@ class KnownRows:
 
     def _fingerprints(self) -> np.ndarray:
         """Hash each row, which also shuffles it among its group's rows."""
-        hashes = self.labels.astype(np.uint64) + np.uint64(1)
+        hashes = np.ones(len(self), dtype=np.uint64)
+        if self.labels.dtype.kind != "f":  # a numeric target's units are not to affect the order
+            hashes += self.labels.astype(np.uint64)
         for rows in row_chunks(*self.features.shape):
             unsigned_zeros = self.features[rows] + np.float32(0)  # turns -0 into 0
             for bits in unsigned_zeros.view(np.uint32).T:

@@ -8,10 +8,11 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 
-from ..nn import Histories, HistoryNetwork, NetworkSpec
+from ..nn import Histories, HistoryNetwork, HistoryQuantiles, NetworkSpec
 from ..prompts import Slots
 from .batches import Batch, Batches
 from .checkpoint import checkpoint_file
+from .linear_mixed import start_from_linear_mixed_model
 from .mixed_effects import start_from_mixed_effects
 from .settings import Settings, Treatment, check_step_size, floor_parameter, plan_steps
 from .trained import Trained
@@ -24,10 +25,11 @@ class Windows(NamedTuple):
     histories: Histories
     weights: np.ndarray
 
-    def batch(self) -> Batch:
-        labels = self.histories.labels
-        answers = labels * torch.from_numpy(self.weights).float()[:, None]
-        return self.histories._asdict() | {"answers": answers[:, None]}, labels.argmax(1)
+    def batch(self, *, of_classes: bool) -> Batch:
+        labels, weights = self.histories.labels, torch.from_numpy(self.weights).float()[:, None]
+        answers = labels * weights if of_classes else torch.cat([labels, weights], 1)
+        targets = labels.argmax(1) if of_classes else labels[:, 0]
+        return self.histories._asdict() | {"answers": answers[:, None]}, targets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +48,10 @@ class HistoryData:
 @dataclass
 class _WindowBatches(Batches):
     windows: Sequence[Windows]
+    of_classes: bool
 
     def __iter__(self) -> Iterator[Batch]:
-        return (each.batch() for each in self.windows)
+        return (each.batch(of_classes=self.of_classes) for each in self.windows)
 
     @property
     def X(self) -> np.ndarray:
@@ -56,7 +59,7 @@ class _WindowBatches(Batches):
 
     @property
     def y(self) -> np.ndarray:
-        return np.vstack([each.histories.labels for each in self.windows]).argmax(1)
+        return np.concatenate([targets for _, targets in self])
 
 
 def fit_history_network(
@@ -68,7 +71,11 @@ def fit_history_network(
     check_step_size(spec, batch_size, cost, f"windows of {data.window_length} rows")
     network = cast(HistoryNetwork, spec.build(seed))
     network.floor.epsilon = floor_parameter(settings.epsilon, data.n_rows, network.n_classes)
-    start_from_mixed_effects(network, *data.sample)
+    if isinstance(network, HistoryQuantiles):
+        start_from_linear_mixed_model(network, *data.sample)
+    else:
+        start_from_mixed_effects(network, *data.sample)
+    of_classes = network.predicts_classes
     plan = plan_steps(
         spec,
         settings,
@@ -80,10 +87,12 @@ def fit_history_network(
     )
 
     def draw(step: int) -> Batch:
-        return data.draw(plan.batch_size, np.random.default_rng([seed, step])).batch()
+        return data.draw(plan.batch_size, np.random.default_rng([seed, step])).batch(
+            of_classes=of_classes
+        )
 
-    sample = _WindowBatches([data.draw(plan.batch_size, rng)])
-    validation = _WindowBatches(data.validation) if data.validation else None
+    sample = _WindowBatches([data.draw(plan.batch_size, rng)], of_classes)
+    validation = _WindowBatches(data.validation, of_classes) if data.validation else None
     checkpoint = checkpoint_file(spec, network, plan, data.contents, settings)
     net, continuation = train(
         spec, network, draw, sample, validation, plan, settings, checkpoint=checkpoint

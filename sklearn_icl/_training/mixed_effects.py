@@ -1,10 +1,13 @@
 """Set a network for tables to a mixed-effects model, which its training then has to beat."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
-from ..nn import Histories, HistoryNetwork
+from ..nn import Evidence, Histories, HistoryNetwork
 from .pooled import column_scales, logistic
 from .traits import principal_slopes
 
@@ -21,10 +24,7 @@ def start_from_mixed_effects(
     network: HistoryNetwork, sample: Histories, weights: np.ndarray
 ) -> None:
     """Fit the network's linear parts in turn, on a sample in which each group occurs once."""
-    labels, groups = sample.labels.numpy(), np.cumsum(sample.place.numpy() == 0) - 1
-    network.describe.scaler.fit(sample.features)
-    if (gaps := sample.gap[sample.gap > 0]).numel():
-        network.evidence.memory.time_unit.copy_(gaps.median())
+    labels, groups = sample.labels.numpy(), read_sample(network, sample)
 
     # Weighting a class shifts its logit. What is left of the weights does not depend on the class.
     class_weights = ((weights @ labels + 1e-9) / (labels.sum(0) + 1e-9)).clip(_LEAST_CLASS_WEIGHT)
@@ -35,19 +35,56 @@ def start_from_mixed_effects(
     _fit_traits(network, sample, groups, weights)
     answers = sample.labels * torch.from_numpy(weights).float()[:, None]
     _choose_prior(network, sample, answers)
-    _fit_linear(network, sample, answers)
+    _, evidence = network.gather(sample)
+    fit_linear(network, evidence, lambda change: _log_loss(evidence.start + change, answers))
+
+
+def read_sample(network: HistoryNetwork, sample: Histories) -> np.ndarray:
+    """Learn the scales of the features and of time, and return each row's group."""
+    network.describe.scaler.fit(sample.features)
+    if (gaps := sample.gap[sample.gap > 0]).numel():
+        network.evidence.memory.time_unit.copy_(gaps.median())
+    return np.cumsum(sample.place.numpy() == 0) - 1
+
+
+def choose_columns(
+    network: HistoryNetwork,
+    sample: Histories,
+    residuals_from: Callable[[np.ndarray], np.ndarray],
+    groups: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Close off columns that only name groups. Return the pooled model's, and their factors."""
+    scores, z_scores = (each.numpy() for each in network.describe.scaler(sample.features))
+    scales = column_scales(scores, residuals_from, groups, weights)
+    if groups[-1] < _GROUPS_TO_TRUST:
+        network.describe.free.copy_(torch.from_numpy(scales > 0))
+    scales = np.tile(scales, 2)
+    return np.hstack([scores, z_scores]) * scales, scales
+
+
+def add_loadings(network: HistoryNetwork, slopes: np.ndarray) -> None:
+    """`slopes` is (K, r, p + 1): on the z-scores, and then the intercept."""
+    flat, layer = torch.from_numpy(slopes).flatten(0, 1), network.describe.loadings
+    layer.weight[:, network.n_features : 2 * network.n_features] += flat[:, :-1]
+    layer.bias.add_(flat[:, -1])
+
+
+def _log_loss(logits: Tensor, answers: Tensor) -> Tensor:
+    return -(logits.log_softmax(1) * answers).sum()
 
 
 def _fit_pooled(
     network: HistoryNetwork, sample: Histories, groups: np.ndarray, weights: np.ndarray
 ) -> None:
     encoder, labels = network.describe, sample.labels.numpy()
-    scores, z_scores = (each.numpy() for each in encoder.scaler(sample.features))
-    scales = column_scales(scores, labels, groups, weights)
-    if groups[-1] < _GROUPS_TO_TRUST:
-        encoder.free.copy_(torch.from_numpy(scales > 0))
-    scales = np.tile(scales, 2)
-    slopes, intercepts = logistic(np.hstack([scores, z_scores]) * scales, labels, weights)
+
+    def residuals_from(columns: np.ndarray) -> np.ndarray:
+        slopes, intercepts = logistic(columns, labels, weights)
+        return labels - softmax(columns @ slopes.T + intercepts, axis=1)
+
+    columns, scales = choose_columns(network, sample, residuals_from, groups, weights)
+    slopes, intercepts = logistic(columns, labels, weights)
     encoder.start_weight.copy_(torch.from_numpy(slopes * scales))
     encoder.start_bias.copy_(torch.from_numpy(intercepts))
 
@@ -55,14 +92,11 @@ def _fit_pooled(
 def _fit_traits(
     network: HistoryNetwork, sample: Histories, groups: np.ndarray, weights: np.ndarray
 ) -> None:
-    rows, layer = network.describe(sample.features), network.describe.loadings
+    rows = network.describe(sample.features)
     roots = np.sqrt(weights)[:, None]
     residuals = roots * (sample.labels - rows.pooled.exp()).numpy()
     columns = roots * np.c_[rows.scores.numpy(), np.ones(len(groups))]
-    slopes = principal_slopes(columns, residuals, groups, rank=rows.loadings.shape[2])
-    flat = torch.from_numpy(slopes).flatten(0, 1)
-    layer.weight[:, network.n_features : 2 * network.n_features] += flat[:, :-1]  # of the z-scores
-    layer.bias.add_(flat[:, -1])
+    add_loadings(network, principal_slopes(columns, residuals, groups, rows.loadings.shape[2]))
     network.trust[0], network.trust[-2] = _TRUST_IN_COUNTS, _TRUST_IN_TRAITS
 
 
@@ -77,19 +111,20 @@ def _choose_prior(network: HistoryNetwork, sample: Histories, answers: Tensor) -
 
     def loss(n_rows: float) -> float:
         ratios = (observed + n_rows * shares) / (expected + n_rows * shares)
-        return -float(((pooled + ratios.log()).log_softmax(1) * answers).sum())
+        return float(_log_loss(pooled + ratios.log(), answers))
 
     network.evidence.prior_rows.copy_(min(_PRIOR_ROWS, key=loss) * shares)
 
 
-def _fit_linear(network: HistoryNetwork, sample: Histories, answers: Tensor) -> None:
-    """Ridge logistic regression on the evidence, around the model so far."""
-    rows, evidence = network.gather(sample)
+def fit_linear(
+    network: HistoryNetwork, evidence: Evidence, loss_of: Callable[[Tensor], Tensor]
+) -> None:
+    """Ridge regression on the evidence, around the model so far. `loss_of` takes the changes."""
     _, inputs = network.linear_inputs(evidence)
     deviation, mean = torch.std_mean(inputs, 0, correction=0)
     deviation = deviation.clamp(min=_LEAST_DEVIATION)
     inputs, by_class = (inputs - mean) / deviation, evidence.by_class.contiguous()
-    offset = rows.pooled + by_class @ network.trust
+    offset = by_class @ network.trust
     shapes = (network.start_weight, network.linear.bias, network.trust)
     slopes, bias, trust = (torch.zeros_like(each, requires_grad=True) for each in shapes)
     solver = torch.optim.LBFGS(
@@ -98,10 +133,10 @@ def _fit_linear(network: HistoryNetwork, sample: Histories, answers: Tensor) -> 
 
     def objective() -> Tensor:
         solver.zero_grad()
-        logits = offset + inputs @ slopes.T + bias + by_class @ trust
+        changes = offset + inputs @ slopes.T + bias + by_class @ trust
         penalty = _RIDGE * slopes.square().sum() + _RIDGE_OF_TRUST * trust.square().sum()
         penalty = penalty + bias.square().sum()  # a class may be absent from the sample
-        loss = (penalty / 2 - (logits.log_softmax(1) * answers).sum()) / len(inputs)
+        loss = (penalty / 2 + loss_of(changes)) / len(inputs)
         loss.backward()
         return loss
 

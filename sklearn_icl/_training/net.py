@@ -1,4 +1,4 @@
-"""The skorch net that trains a prompt network, and its loss."""
+"""The skorch net that trains a prompt network."""
 
 from contextlib import nullcontext
 from typing import Any
@@ -9,17 +9,10 @@ from skorch.callbacks import LRScheduler
 from skorch.utils import to_device
 from torch import Tensor, nn
 
-from ..nn import Histories, PromptNetwork, Prompts, seeded
+from ..nn import Histories, HistoryQuantiles, PromptNetwork, Prompts, seeded
 from .batches import Batches, TrainingBatches
+from .losses import WeightedLogLoss, WeightedPinballLoss
 from .user_callbacks import CtrlC, fast_forward, marked_ctrl_c
-
-
-class WeightedLogLoss(nn.Module):
-    """The cross-entropy of a prompt's targets, averaged over prompts."""
-
-    def forward(self, log_proba: Tensor, answers: Tensor) -> Tensor:
-        """Both are (B, Q, K); `answers` holds one-hot labels times their targets' weights."""
-        return -(log_proba * answers).sum() / len(answers)
 
 
 class PromptNet(NeuralNetClassifier):
@@ -35,14 +28,17 @@ class PromptNet(NeuralNetClassifier):
 
     @classmethod
     def around(cls, network: PromptNetwork, *, device: str = "cpu", **settings: Any) -> "PromptNet":
+        head: dict[str, Any] = {"criterion": WeightedLogLoss, "predict_nonlinearity": torch.exp}
+        if isinstance(network, HistoryQuantiles):
+            head = {"criterion": WeightedPinballLoss, "predict_nonlinearity": None}
+            head["criterion__unit"] = float(network.unit)
         return cls(
             network,
-            criterion=WeightedLogLoss,
+            **head,
             optimizer=torch.optim.AdamW,
             optimizer__betas=(0.9, 0.99),
             optimizer__fused=torch.device(device).type in ("cpu", "cuda"),
             classes=list(range(network.n_classes)),
-            predict_nonlinearity=torch.exp,
             train_split=None,
             device=device,
             # Accuracy on every epoch would cost more than it tells; users can add it back.

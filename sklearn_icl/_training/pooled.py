@@ -1,9 +1,9 @@
 """Pooled logistic regression, with care for columns that are constant within groups."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
 from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -14,12 +14,16 @@ _INVERSE_RIDGE = 0.1
 
 
 def column_scales(
-    scores: np.ndarray, labels: np.ndarray, groups: np.ndarray, weights: np.ndarray
+    scores: np.ndarray,
+    residuals_from: Callable[[np.ndarray], np.ndarray],
+    groups: np.ndarray,
+    weights: np.ndarray,
 ) -> np.ndarray:
     """Return 1 for each column that varies within groups, and less or 0 for the others.
 
     A column that is constant within groups has one observation a group, however many rows there
     are. It is kept only if a test across groups finds its effect, and is then shrunk accordingly.
+    `residuals_from` fits a pooled model to the columns that it is given.
     """
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     sizes = np.bincount(groups)[:, None]
@@ -28,12 +32,11 @@ def column_scales(
     varies = within > _WITHIN_SHARE * scores.var(0)
     if varies.all():
         return np.ones(len(varies))
-    slopes, intercepts = logistic(scores * varies, labels, weights)
-    residuals = weights[:, None] * (labels - softmax(scores @ slopes.T + intercepts, axis=1))
+    residuals = weights[:, None] * residuals_from(scores * varies)
     residuals = np.add.reduceat(residuals, starts) / sizes
     means, residuals = means - means.mean(0), residuals - residuals.mean(0)
     statistics = (means.T @ residuals) / np.sqrt(means.T**2 @ residuals**2 + 1e-12)
-    n_tests = max(1, labels.shape[1] - 1)
+    n_tests = max(1, residuals.shape[1] - 1)
     matters = np.abs(statistics).max(1) > norm.isf(_SIGNIFICANCE / 2 / n_tests)
     return np.where(varies, 1, matters / np.sqrt(sizes.mean()))
 

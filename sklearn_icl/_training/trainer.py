@@ -1,5 +1,6 @@
 """Assemble a skorch net and run it."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -81,8 +82,11 @@ def _callbacks(
     theirs = without_names(settings.callbacks)
     ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
     ours.append(ClipGradients())
-    # The loss of a network that knows only how common each class is.
-    chance = float(entropy(np.bincount((batches.validation or batches).y)))
+    # The loss of knowing only how common each class is. A fitted start is past that plateau.
+    has_start = isinstance(network, HistoryNetwork)
+    chance = (
+        math.inf if has_start else float(entropy(np.bincount((batches.validation or batches).y)))
+    )
     if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, chance))
     if network.training_defaults.average_weights:
@@ -94,7 +98,6 @@ def _callbacks(
         projection.append(Project(limits, ramp_steps))
     if batches.validation is not None:
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
-        has_start = isinstance(network, HistoryNetwork)
         patience = _PATIENCE_FROM_A_START if has_start else _PATIENCE
         ours.append(
             KeepBest(

@@ -8,7 +8,7 @@ from ._curve_displays import ContextLengthDisplay, PoolSizeDisplay, TaskScalingD
 from ._curves import fit_slopes, risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._decomposition import ErrorDecompositionDisplay, error_decomposition
 from ._group_history import GroupHistoryDisplay
-from ._known_rows import KnownRowsDisplay, log_loss_vs_known_rows
+from ._known_rows import KnownRowsDisplay, crps_vs_known_rows, log_loss_vs_known_rows
 from ._probability_map import ProbabilityMapDisplay, probability_map
 from ._reliability import ReliabilityDisplay, reliability
 
@@ -21,6 +21,7 @@ __all__ = [
     "ProbabilityMapDisplay",
     "ReliabilityDisplay",
     "TaskScalingDisplay",
+    "crps_vs_known_rows",
     "error_decomposition",
     "fit_slopes",
     "log_loss_vs_known_rows",

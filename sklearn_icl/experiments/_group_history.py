@@ -38,7 +38,7 @@ class GroupHistoryDisplay:
 
         Parameters
         ----------
-        model : FewShotClassifier
+        model : FewShotClassifier or FewShotRegressor
             A fitted model. Without an `order`, rows arrive in the order in which it got them.
         X : data frame, dict of columns or 2-d array
             A table with one row, the query.
@@ -92,6 +92,7 @@ class GroupHistoryDisplay:
         rows, labels, effects = (
             self.explanation[key] for key in ("rows", "row_labels", "row_effects")
         )
+        labels = [f"{each:.6g}" if isinstance(each, float) else each for each in labels]
         names = [f"row {row}: {as_text(label)}" for row, label in zip(rows, labels, strict=True)]
         colours = ["C0" if effect > 0 else "C3" for effect in effects]
         ax.barh(range(len(names)), effects, color=colours)

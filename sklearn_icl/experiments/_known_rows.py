@@ -1,4 +1,4 @@
-"""Log loss on new groups against the number of their rows that are known."""
+"""The loss on new groups against the number of their rows that are known."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -11,11 +11,12 @@ from sklearn.utils import _safe_indexing, check_consistent_length
 
 from .._parallel import Cache, Table, as_table, run_jobs
 from .._plotting import as_text, get_axes, pyplot
-from .._tables import GroupColumns
+from .._tables import GroupColumns, Table as Columns, read_numbers
 from .._utils import check_integer
-from ..few_shot import FewShotClassifier, FewShotSplit
+from ..few_shot import BaseFewShot, FewShotSplit
+from ..metrics import crps_by_row
 from ..prompts import check_labels
-from ._runs import by_name, check_grid
+from ._runs import by_name, check_grid, with_names
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss
 
@@ -65,14 +66,56 @@ def log_loss_vs_known_rows(
         A row a point: ``estimator``, ``n_known``, ``log_loss`` (the mean over rows) and
         ``standard_error``, for which each group is one observation.
     """
-    named, counts, labels = by_name(estimators), check_grid("n_known", n_known, 0), check_labels(y)
-    seed = check_integer("random_state", random_state, 0)
-    cv = FewShotSplit(n_splits, group=group, order=order, n_context=counts[-1], random_state=seed)
+    cv = FewShotSplit(n_splits, group=group, order=order, random_state=random_state)
+    options = {"n_jobs": n_jobs, "memory": memory, "verbose": verbose}
+    return _curve("log_loss", by_name(estimators), X, check_labels(y), cv, n_known, options)
+
+
+def crps_vs_known_rows(
+    estimators: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    group: GroupColumns,
+    order: str | int | None = None,
+    n_known: Sequence[int] = (0, 1, 2, 4, 8),
+    n_splits: int = 5,
+    n_jobs: int | None = None,
+    memory: Cache = None,
+    verbose: bool = True,
+    random_state: int = 0,
+) -> Table:
+    """Do for regressors what :func:`log_loss_vs_known_rows` does, with the same parameters.
+
+    Returns
+    -------
+    table : dict of arrays
+        A row a point: ``estimator``, ``n_known``, ``crps`` (as in
+        :func:`~sklearn_icl.make_crps_scorer`) and ``standard_error``.
+    """
+    cv = FewShotSplit(n_splits, group=group, order=order, random_state=random_state)
+    options = {"n_jobs": n_jobs, "memory": memory, "verbose": verbose}
+    named, targets = by_name(estimators, regressors=True), read_numbers(y, Columns(X).n_rows)
+    return _curve("crps", named, X, targets, cv, n_known, options)
+
+
+def _curve(
+    loss: str,
+    named: dict[str, Any],
+    X: Any,
+    y: np.ndarray,
+    cv: FewShotSplit,
+    n_known: Sequence[int],
+    options: dict[str, Any],
+) -> Table:
+    counts, n_splits = check_grid("n_known", n_known, 0), cv.n_splits
+    check_integer("random_state", cv.random_state, 0)
+    cv.n_context = counts[-1]
     groups, folds, ranks = cv._assign(X)
-    check_consistent_length(groups, labels)
-    runs = list(product(named, range(n_splits)))
-    jobs = [(named[name], X, labels, folds == fold, ranks, counts) for name, fold in runs]
-    results = run_jobs(_fold_losses, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
+    check_consistent_length(groups, y)
+    runs = product(named.values(), range(n_splits))
+    jobs = [(estimator, X, y, folds == fold, ranks, counts) for estimator, fold in runs]
+    results = run_jobs(_fold_losses, jobs, **options)
 
     tested = [groups[(folds == fold) & (ranks >= counts[-1])] for fold in range(n_splits)]
     distinct, owners = np.unique(np.concatenate(tested), return_inverse=True)
@@ -83,7 +126,7 @@ def log_loss_vs_known_rows(
             deviations = np.bincount(owners, losses - losses.mean())
             error = np.sqrt(len(distinct) * deviations.var(ddof=1)) / len(losses)
             row = {"estimator": name, "n_known": count}
-            rows.append(row | {"log_loss": losses.mean(), "standard_error": error})
+            rows.append(row | {loss: losses.mean(), "standard_error": error})
     return as_table(rows)
 
 
@@ -97,27 +140,32 @@ def _fold_losses(
         return _safe_indexing(X, rows), y[rows]
 
     queries, answers = take(new & (ranks >= counts[-1]))
-    fitted = clone(estimator).fit(*take(~new)) if isinstance(estimator, FewShotClassifier) else None
-    losses = []
+    fitted = clone(estimator).fit(*take(~new)) if isinstance(estimator, BaseFewShot) else None
+    losses, losses_of = [], _log_losses if hasattr(estimator, "predict_proba") else crps_by_row
     for count in counts:
         known = new & (ranks < count)
         if fitted is None:
             model = clone(estimator).fit(*take(~new | known))
         else:
-            known &= np.isin(y, fitted.classes_)  # a rare class may occur in this fold only
-            model = fitted.with_context(*take(known)) if known.any() else fitted
-        hits = (model.predict_proba(queries) * (answers[:, None] == model.classes_)).sum(1)
-        losses.append(-np.log(hits.clip(_LEAST_PROBABILITY)))
+            if hasattr(fitted, "classes_"):  # a rare class may occur in this fold only
+                known &= np.isin(y, fitted.classes_)
+            model = fitted.with_context(*take(known))
+        losses.append(losses_of(model, queries, answers))
     return np.array(losses)
 
 
+def _log_losses(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
+    hits = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(1)
+    return -np.log(hits.clip(_LEAST_PROBABILITY))
+
+
 class KnownRowsDisplay:
-    """Log loss against the number of known rows, with bars of one standard error by group.
+    """The loss against the number of known rows, with bars of one standard error by group.
 
     Parameters
     ----------
     table : dict of arrays
-        From :func:`log_loss_vs_known_rows`.
+        From :func:`log_loss_vs_known_rows` or :func:`crps_vs_known_rows`.
 
     Attributes
     ----------
@@ -132,19 +180,22 @@ class KnownRowsDisplay:
     def from_estimator(
         cls, estimators: Any, X: Any, y: ArrayLike, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Run :func:`log_loss_vs_known_rows` and plot it."""
+        """Plot :func:`log_loss_vs_known_rows`, or for regressors :func:`crps_vs_known_rows`."""
         pyplot()
-        return cls(log_loss_vs_known_rows(estimators, X, y, **options)).plot(ax)
+        classifies = any(hasattr(each, "predict_proba") for each in with_names(estimators).values())
+        curve = log_loss_vs_known_rows if classifies else crps_vs_known_rows
+        return cls(curve(estimators, X, y, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
         self.ax_ = get_axes(ax)
         self.figure_ = self.ax_.figure
+        loss, axis_label = ("crps", "CRPS") if "crps" in self.table else ("log_loss", "log loss")
         for name in dict.fromkeys(self.table["estimator"].tolist()):
             own = self.table["estimator"] == name
-            columns = (self.table[key][own] for key in ("n_known", "log_loss", "standard_error"))
+            columns = (self.table[key][own] for key in ("n_known", loss, "standard_error"))
             self.ax_.errorbar(*columns, marker="o", capsize=3, label=as_text(name))
         self.ax_.set_xticks(np.unique(self.table["n_known"]))
-        self.ax_.set(xlabel="known rows of a new group", ylabel="log loss")
+        self.ax_.set(xlabel="known rows of a new group", ylabel=axis_label)
         self.ax_.legend(fontsize="small")
         return self

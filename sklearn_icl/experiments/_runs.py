@@ -87,17 +87,23 @@ def all_columns(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:
     return proba
 
 
-def by_name(estimators: Any) -> dict[str, Any]:
+def with_names(estimators: Any) -> dict[str, Any]:
     """Name one estimator, or each in a list; a dict has its own names."""
     if isinstance(estimators, Mapping):
-        named = {str(name): estimator for name, estimator in estimators.items()}
-    else:
-        listed = estimators if isinstance(estimators, list | tuple) else [estimators]
-        named = {type(estimator).__name__: estimator for estimator in listed}
-        if len(named) < len(listed):
-            raise ValueError("Two estimators have the same class. Pass a dict that names them.")
-    if not named or not all(hasattr(each, "predict_proba") for each in named.values()):
-        raise ValueError(f"estimators must be classifiers with predict_proba; got {estimators!r}.")
+        return {str(name): estimator for name, estimator in estimators.items()}
+    listed = estimators if isinstance(estimators, list | tuple) else [estimators]
+    named = {type(estimator).__name__: estimator for estimator in listed}
+    if len(named) < len(listed):
+        raise ValueError("Two estimators have the same class. Pass a dict that names them.")
+    return named
+
+
+def by_name(estimators: Any, *, regressors: bool = False) -> dict[str, Any]:
+    """Return named clones of classifiers, or of regressors."""
+    named = with_names(estimators)
+    if not named or any(hasattr(each, "predict_proba") == regressors for each in named.values()):
+        wanted = "regressors" if regressors else "classifiers with predict_proba"
+        raise ValueError(f"estimators must be {wanted}; got {estimators!r}.")
     return {name: clone(estimator) for name, estimator in named.items()}
 
 

@@ -2,6 +2,7 @@
 
 from ._base import BaseFewShot as BaseFewShot
 from ._classifier import FewShotClassifier
+from ._regressor import FewShotRegressor
 from ._split import FewShotSplit
 
-__all__ = ["FewShotClassifier", "FewShotSplit"]
+__all__ = ["FewShotClassifier", "FewShotRegressor", "FewShotSplit"]

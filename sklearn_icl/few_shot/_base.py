@@ -4,7 +4,7 @@ import copy
 import warnings
 from abc import abstractmethod
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,17 +31,14 @@ from .._utils import (
     warn_of_other_index,
 )
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
-from ..nn import HistoryNetwork
 from ..prompts import PromptLayout, check_layout_size
 from ..storage import StoredEstimator
-from ._history_members import HistoryEnsemble, fit_history_member, reads_histories
-from ._members import fit_members
-from ._prompt_members import PromptEnsemble, fit_prompt_member
+from ._members import FitMember, fit_members
 from ._queries import Ensemble, Queries
 
 
 class BaseFewShot(StoredEstimator):
-    _fitted_attributes = (
+    _fitted_attributes: ClassVar[tuple[str, ...]] = (
         *("_ensemble", "_reader", "_store"),
         *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
     )
@@ -54,6 +51,8 @@ class BaseFewShot(StoredEstimator):
     n_jobs: int | None
     verbose: bool
     random_state: Seed
+    estimators_: list[Any]
+    _ensemble: Ensemble
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; an ``estimator__`` one first fills in the default estimator."""
@@ -88,19 +87,18 @@ class BaseFewShot(StoredEstimator):
             warn_of_other_index(X, y, "y")
             warn_of_other_index(X, sample_weight, "sample_weight")
             reader, read = TableReader.of_groups(table, self.group, self.order)
-            labels = self._fit_targets(y, table.n_rows)
+            targets, labels = self._fit_targets(y, table.n_rows)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
-            check_layout_size(PromptLayout(len(table.names), len(self.classes_), n_context or 1))
+            check_layout_size(PromptLayout(len(table.names), labels.max() + 1, n_context or 1))
             reader, read = reader.with_features(table, read, labels)
-            rows = KnownRows(*read, labels, np.arange(table.n_rows)).in_order()
+            rows = KnownRows(*read, targets, np.arange(table.n_rows)).in_order()
             del read
             weights = weights[rows.numbers] / weights.max()
             members = fit_members(
-                fit_history_member if reads_histories(estimator) else fit_prompt_member,
+                self._member_fitter(estimator, rows, weights),
                 estimator,
                 rows,
                 weights / weights.mean(),
-                self.classes_,
                 n_context=n_context,
                 ordered=self.order is not None,
                 n_members=n_members,
@@ -167,8 +165,17 @@ class BaseFewShot(StoredEstimator):
         return self._knowing(self._store.without(ids))
 
     @abstractmethod
-    def _fit_targets(self, y: Any, n_rows: int) -> np.ndarray:
-        """Learn what the targets are, and return them as they are kept."""
+    def _fit_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the targets as they are kept, and as the classes that encoders are fitted to."""
+
+    @abstractmethod
+    def _member_fitter(
+        self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
+    ) -> FitMember: ...
+
+    @abstractmethod
+    def _adopt_members(self, members: list[Any]) -> None:
+        """Set `estimators_` and `_ensemble` from what the fitter returned."""
 
     @abstractmethod
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
@@ -235,16 +242,11 @@ class BaseFewShot(StoredEstimator):
         model.__dict__.update(vars(self), estimator=copy.copy(self.estimator), _store=store)
         return model
 
-    def _adopt(
-        self, reader: TableReader, store: RowStore, members: list[BaseICLClassifier]
-    ) -> None:
-        self._reader, self._store, self.estimators_ = reader, store, members
-        self.classes_: np.ndarray = members[0].classes_
+    def _adopt(self, reader: TableReader, store: RowStore, members: list[Any]) -> None:
+        self._reader, self._store = reader, store
         self.feature_names_in_ = reader.column_names
         self.n_features_in_ = len(reader.column_names)
-        self._ensemble: Ensemble = HistoryEnsemble(members)
-        if not isinstance(members[0].module_, HistoryNetwork):
-            self._ensemble = PromptEnsemble(members, ordered=reader.order is not None)
+        self._adopt_members(members)
 
     def _fitted_state(self) -> dict[str, Any]:
         return {

@@ -1,17 +1,35 @@
 """A classifier for one table of many small groups."""
 
+import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from .._tables import Column, GroupColumns, literal, matched, positions, warn_of_doubtful_names
+from .._tables import (
+    Column,
+    GroupColumns,
+    KnownRows,
+    literal,
+    matched,
+    positions,
+    warn_of_doubtful_names,
+)
 from .._utils import Seed, check_integer, check_number
-from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
+from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
+from ..nn import HistoryNetwork
 from ..prompts import check_labels
 from ._base import BaseFewShot
 from ._explain import explanation
+from ._history_members import HistoryEnsemble, fit_history_member, reads_histories
+from ._members import FitMember
+from ._prompt_members import PromptEnsemble, fit_prompt_member
+from ._windows import one_hot
+
+_MANY_CLASSES = 15
+_REGRESSOR_ADVICE = "If y holds amounts, counts or scores, use FewShotRegressor."
 
 
 class FewShotClassifier(ClassifierMixin, BaseFewShot):
@@ -167,10 +185,31 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
     def _number_explained(self, predictions: np.ndarray, entry: dict[str, Any]) -> np.ndarray:
         return predictions[..., np.searchsorted(self.classes_, entry["label"])]
 
-    def _fit_targets(self, y: Any, n_rows: int) -> np.ndarray:
+    def _fit_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         self.classes_, labels = np.unique(_check_y(y, n_rows), return_inverse=True)
         warn_of_doubtful_names("labels", self.classes_.tolist())
-        return labels
+        if self.classes_.dtype.kind in "iuf" and len(self.classes_) > _MANY_CLASSES:
+            warnings.warn(
+                f"y has {len(self.classes_)} distinct numbers, and each becomes a class of its "
+                f"own. {_REGRESSOR_ADVICE}",
+                stacklevel=3,
+            )
+        return labels, labels
+
+    def _member_fitter(
+        self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
+    ) -> FitMember:
+        fit_member = fit_history_member if reads_histories(estimator) else fit_prompt_member
+        return partial(fit_member, classes=self.classes_)
+
+    def _adopt_members(self, members: list[Any]) -> None:
+        self.estimators_, self.classes_ = members, members[0].classes_
+        if isinstance(members[0].module_, HistoryNetwork):
+            networks = [(member.module_, member.device) for member in members]
+            code = partial(one_hot, n_classes=len(self.classes_))
+            self._ensemble = HistoryEnsemble(networks, code)
+        else:
+            self._ensemble = PromptEnsemble(members, ordered=self._reader.order is not None)
 
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         return self._slot_numbers("y", _check_y(y, n_rows))
@@ -201,6 +240,7 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
             return slots
         problem = f"a label never seen in training. The classes are {classes}."
         if name == "y":
+            problem += f" {_REGRESSOR_ADVICE}" * (self.classes_.dtype.kind in "iuf")
             raise column.error(slots < 0, problem)
         raise ValueError(f"{name} names {labels[0]!r}, {problem}")
 

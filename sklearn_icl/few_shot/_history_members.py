@@ -1,24 +1,28 @@
 """Members that read a group's whole history: the standard networks for tables."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .._tables import KnownRows
-from .._training import HistoryData, Predictor, fit_history_network
+from .._training import HistoryData, Predictor, Trained, fit_history_network
 from .._utils import is_auto, row_chunks
 from ..estimators import BaseICLClassifier, ICLTransformerClassifier
-from ..nn import HistoryMLP, HistoryNetwork, HistoryTransformer, NetworkSpec
+from ..nn import HistoryMLP, HistoryNetwork, HistoryTransformer, NetworkSpec, PromptNetwork
 from ..prompts import PromptLayout, Slots, check_layout_size
 from ._members import Assignment
 from ._queries import Queries
-from ._windows import LONGEST_WINDOW, WindowSampler, one_hot, time_between
+from ._windows import LONGEST_WINDOW, Code, WindowSampler, one_hot, time_between
 
 _ROWS_OF_A_STEP = 512
+# A group that is new to the model may be late in its life, when groups have drifted further apart.
+# Intervals need to learn that; for classes, it costs more than it gains.
+_LATE_WINDOWS = 0.25
 _L1_PENALTY = 2.0  # divided by the number of groups
 _RESTRAINTS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
 _ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
@@ -32,18 +36,37 @@ def reads_histories(estimator: BaseICLClassifier) -> bool:
     return estimator.architecture == "standard" and not treats_alike
 
 
-def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLClassifier:
-    rows, n_classes, rng = job.rows, len(job.classes), np.random.default_rng(job.seed)
+def fit_history_member(
+    member: BaseICLClassifier, job: Assignment, classes: np.ndarray
+) -> BaseICLClassifier:
+    network = HistoryTransformer if isinstance(member, ICLTransformerClassifier) else HistoryMLP
+    code = partial(one_hot, n_classes=len(classes))
+    return member._adopt(train_on_histories(network, member, job, code, classes))
+
+
+def train_on_histories(
+    network: type[HistoryNetwork],
+    member: BaseICLClassifier,
+    job: Assignment,
+    code: Code,
+    classes: ArrayLike = ("location", "scale"),
+) -> Trained:
+    """Train a network with the size and settings of `member`."""
+    rows, classes, rng = job.rows, np.asarray(classes), np.random.default_rng(job.seed)
+    n_classes = len(classes)
 
     def sampler(groups: np.ndarray) -> WindowSampler:
-        return WindowSampler(rows, job.weights, groups, n_classes=n_classes, ordered=job.ordered)
+        late = 0 if network.predicts_classes else _LATE_WINDOWS
+        return WindowSampler(
+            rows, job.weights, groups, code=code, ordered=job.ordered, late_share=late
+        )
 
     training = sampler(job.training_groups)
     layout = PromptLayout(rows.features.shape[1], n_classes, job.n_context or LONGEST_WINDOW - 1)
     check_layout_size(layout)
     attends = isinstance(member, ICLTransformerClassifier)
     spec = NetworkSpec.of(
-        HistoryTransformer if attends else HistoryMLP,
+        network,
         n_features=layout.n_features,
         n_classes=n_classes,
         width=int(member.width),
@@ -67,7 +90,7 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
         ]
     n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
     data = HistoryData(
-        slots=Slots(layout, job.classes),
+        slots=Slots(layout, classes),
         draw=training.draw,
         batch_size=batch_size,
         window_length=round(training.mean_length),
@@ -77,18 +100,19 @@ def fit_history_member(member: BaseICLClassifier, job: Assignment) -> BaseICLCla
         contents=(rows.groups, rows.times, rows.features, rows.labels, job.weights),
         l1_penalty=_L1_PENALTY / len(rows.ids),
     )
-    return member._adopt(fit_history_network(spec, data, member._settings(), rng))
+    return fit_history_network(spec, data, member._settings(), rng)
 
 
 class HistoryEnsemble:
     """Walks once through the known rows, and answers each query when its last row is reached."""
 
-    def __init__(self, members: list[BaseICLClassifier]) -> None:
-        self.members = members
+    def __init__(self, networks: list[tuple[PromptNetwork, str]], code: Code) -> None:
+        """`networks` pairs each member's module with its device."""
+        self.networks, self.code = networks, code
 
     @cached_property
     def _predictors(self) -> list[Predictor]:
-        return [Predictor(member.module_, member.device) for member in self.members]
+        return [Predictor(*each) for each in self.networks]
 
     @torch.inference_mode()
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
@@ -96,21 +120,23 @@ class HistoryEnsemble:
         wait = time_between(np.vstack([rows.times, [0, 0]])[latest], queries.times) * (latest >= 0)
         place = np.arange(len(rows)) - np.searchsorted(rows.groups, rows.groups)
         gap = _gaps(rows.times) * (place > 0)
-        result = np.empty((len(self.members), len(latest), len(self.members[0].classes_)))
-        for proba, predictor in zip(result, self._predictors, strict=True):
+        result = np.empty(
+            (len(self.networks), len(latest), _network(self._predictors[0]).n_outputs)
+        )
+        for outputs, predictor in zip(result, self._predictors, strict=True):
             network, tensor, sums = _network(predictor), predictor.tensor, None
             for block, asked in _stretches(latest, network.cost(1, 1)):
                 n_rows = block.stop - block.start
                 features = np.vstack([rows.features[block], queries.features[asked]])
                 described = network.describe(tensor(features))
-                labels = tensor(one_hot(rows.labels[block], network.n_classes))
-                terms = network.evidence.terms(described.take(slice(n_rows)), labels)
+                labels = tensor(self.code(rows.labels[block]))
+                terms = network.terms(described.take(slice(n_rows)), labels)
                 sums = network.evidence.memory(
                     terms, tensor(place[block]), tensor(gap[block]), sums
                 )
                 read = sums.after(tensor(latest[asked] - block.start))
                 own = described.take(slice(n_rows, None))
-                proba[asked] = _proba(network.answer(own, read, tensor(wait[asked])))
+                outputs[asked] = _finished(network, network.answer(own, read, tensor(wait[asked])))
         return result
 
     @torch.inference_mode()
@@ -122,12 +148,12 @@ class HistoryEnsemble:
         last_times[-1] = times[-2:][0]
         for predictor in self._predictors:
             network, tensor = _network(predictor), predictor.tensor
-            labels = tensor(one_hot(rows.labels[own], network.n_classes))
-            terms = network.evidence.terms(network.describe(tensor(rows.features[own])), labels)
+            labels = tensor(self.code(rows.labels[own]))
+            terms = network.terms(network.describe(tensor(rows.features[own])), labels)
             sums = network.evidence.memory.without_each(terms, tensor(_gaps(times)))
             copies = network.describe(tensor(query.features.repeat(len(times), axis=0)))
             wait = tensor(time_between(last_times, query.times))
-            results.append(_proba(network.answer(copies, sums, wait)))
+            results.append(_finished(network, network.answer(copies, sums, wait)))
         return np.stack(results)
 
 
@@ -148,5 +174,7 @@ def _gaps(times: np.ndarray) -> np.ndarray:
     return time_between(np.vstack([times[:1], times[:-1]]), times)
 
 
-def _proba(log_proba: Tensor) -> np.ndarray:
-    return log_proba.cpu().double().softmax(1).numpy()
+def _finished(network: HistoryNetwork, outputs: Tensor) -> np.ndarray:
+    """Return probabilities or quantiles."""
+    outputs = outputs.cpu().double()
+    return (outputs.softmax(1) if network.predicts_classes else outputs).numpy()

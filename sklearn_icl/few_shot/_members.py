@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -22,7 +23,6 @@ class Assignment:
 
     rows: KnownRows
     weights: np.ndarray  # of the rows, as targets
-    classes: np.ndarray
     n_context: int | None
     ordered: bool
     index: int  # of the member
@@ -31,12 +31,14 @@ class Assignment:
     seed: int
 
 
+FitMember = Callable[[BaseICLClassifier, Assignment], Any]
+
+
 def fit_members(
-    fit_member: Callable[[BaseICLClassifier, Assignment], BaseICLClassifier],
+    fit_member: FitMember,
     estimator: BaseICLClassifier,
     rows: KnownRows,
     weights: np.ndarray,
-    classes: np.ndarray,
     *,
     n_context: int | None,
     ordered: bool,
@@ -44,7 +46,7 @@ def fit_members(
     n_jobs: int | None,
     verbose: bool,
     rng: np.random.Generator,
-) -> list[BaseICLClassifier]:
+) -> list[Any]:
     shuffled = rng.permutation(np.flatnonzero(np.bincount(rows.groups, weights)))
     if len(shuffled) < 2:
         raise ValueError("Only one group has rows whose weight is not zero; at least two must.")
@@ -62,7 +64,6 @@ def fit_members(
         return Assignment(
             rows=rows,
             weights=weights,
-            classes=classes,
             n_context=n_context,
             ordered=ordered,
             index=index,

@@ -28,9 +28,11 @@ _MIN_QUERIES_FOR_FLOAT32 = 1000
 _QUERY_BLOCKS = (64, 16, 8, 4, 3, 2, 1)
 
 
-def fit_prompt_member(member: BaseICLClassifier, job: Assignment) -> BaseICLClassifier:
+def fit_prompt_member(
+    member: BaseICLClassifier, job: Assignment, classes: np.ndarray
+) -> BaseICLClassifier:
     rows, rule = job.rows, ContextRule(job.n_context or _AUTO_CONTEXT, job.ordered)
-    layout = PromptLayout(rows.features.shape[1], len(job.classes), rule.n_context)
+    layout = PromptLayout(rows.features.shape[1], len(classes), rule.n_context)
     check_layout_size(layout)
     network = member._spec(layout).outline
     _settle_for_tables(member, network.training_defaults, job.ordered, len(rows))
@@ -39,7 +41,7 @@ def fit_prompt_member(member: BaseICLClassifier, job: Assignment) -> BaseICLClas
     validation_seed, stream_seed, sample_seed = rng.integers(2**31, size=3).tolist()
 
     def sampler(groups: np.ndarray, *, shorten: bool) -> PromptSampler:
-        return PromptSampler(rows, job.weights, groups, rule, len(job.classes), shorten=shorten)
+        return PromptSampler(rows, job.weights, groups, rule, len(classes), shorten=shorten)
 
     validation = None
     if n_held := len(job.held_out_groups):
@@ -48,7 +50,7 @@ def fit_prompt_member(member: BaseICLClassifier, job: Assignment) -> BaseICLClas
         validation = sampler(job.held_out_groups, shorten=False)(size, validation_seed)
     draw = sampler(job.training_groups, shorten=not leaves_one_out)
     data = TrainingData(
-        Slots(layout, job.classes),
+        Slots(layout, classes),
         StreamSource(draw, stream_seed),
         draw(affordable(_SAMPLE_PROMPTS, layout.n_columns), sample_seed),
         validation,

@@ -21,7 +21,7 @@ class Ensemble(Protocol):
     """The M fitted networks of a model, ready to predict."""
 
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
-        """Return (M, Q, K) probabilities."""
+        """Return (M, Q, K) predictions: probabilities, or for numbers the mean alone."""
 
     def predict_without_each(self, rows: KnownRows, query: Queries) -> np.ndarray:
-        """Return one query's (M, n, K) probabilities, with each of its n rows left out in turn."""
+        """Return one query's (M, n, K) predictions, with each of its n rows left out in turn."""

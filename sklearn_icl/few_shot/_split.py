@@ -13,7 +13,7 @@ from .._utils import Seed, as_generator, check_integer
 class FewShotSplit(BaseCrossValidator):
     """Split a table so that each test group shows only `n_context` rows to the training side.
 
-    Scores then measure few-shot skill, for :class:`FewShotClassifier` or any other classifier.
+    Scores then measure few-shot skill, for the few-shot estimators or any other model.
     Plain K-fold measures groups that are already well known; group K-fold, groups with no context.
     A group with at most `n_context` rows is always on the training side.
 

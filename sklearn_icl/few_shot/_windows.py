@@ -1,11 +1,15 @@
 """Cut groups' histories into the windows that a network for tables trains on."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
 from .._tables import KnownRows, elapsed
 from .._training import Windows
 from ..nn import Histories
+
+Code = Callable[[np.ndarray], np.ndarray]  # from targets as they are kept to a network's labels
 
 LONGEST_WINDOW = 256
 _LONGEST_GAP = 1e30  # within float32
@@ -26,11 +30,13 @@ class WindowSampler:
         weights: np.ndarray,
         groups: np.ndarray,
         *,
-        n_classes: int,
+        code: Code,
         ordered: bool,
+        late_share: float = 0,
     ) -> None:
+        """`late_share` of the ordered windows lose a random number of their first rows."""
         self.rows, self.weights, self.groups = rows, weights, groups
-        self.n_classes, self.ordered = n_classes, ordered
+        self.code, self.ordered, self.late_share = code, ordered, late_share
         self.starts, self.sizes = rows.spans(groups)
         self.lengths = self.sizes.clip(max=LONGEST_WINDOW)
         odds = np.sqrt(self.sizes / self.lengths)
@@ -48,6 +54,9 @@ class WindowSampler:
 
     def windows_of(self, chosen: np.ndarray, rng: np.random.Generator) -> Windows:
         starts, sizes, lengths = self.starts[chosen], self.sizes[chosen], self.lengths[chosen]
+        if self.ordered and self.late_share:
+            skipped = rng.integers(lengths) * (rng.random(len(chosen)) < self.late_share)
+            starts, sizes, lengths = starts + skipped, sizes - skipped, lengths - skipped
         window, firsts = np.arange(len(chosen)).repeat(lengths), lengths.cumsum() - lengths
         place = np.arange(len(window)) - firsts[window]
         if self.ordered:
@@ -67,7 +76,7 @@ class WindowSampler:
         latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)
         arrays = Histories(
             features=torch.from_numpy(self.rows.features[numbers]),
-            labels=torch.from_numpy(one_hot(self.rows.labels[numbers], self.n_classes)),
+            labels=torch.from_numpy(self.code(self.rows.labels[numbers])).float(),
             place=torch.from_numpy(place),
             gap=torch.from_numpy(gap),
             latest=torch.from_numpy(latest),

@@ -1,5 +1,6 @@
-"""Divergences between class probabilities, and a scorer for model selection."""
+"""Divergences between class probabilities, and scorers for model selection."""
 
+from ._crps import crps_by_row as crps_by_row, make_crps_scorer
 from ._divergences import (
     check_probabilities as check_probabilities,
     check_truncation as check_truncation,
@@ -8,4 +9,4 @@ from ._divergences import (
 )
 from ._scorer import make_truncated_kl_scorer
 
-__all__ = ["make_truncated_kl_scorer", "squared_hellinger", "truncated_kl"]
+__all__ = ["make_crps_scorer", "make_truncated_kl_scorer", "squared_hellinger", "truncated_kl"]

@@ -58,13 +58,38 @@ def make_truncated_kl_scorer(
     return TruncatedKLScorer(check_truncation(truncation), oracle)
 
 
-class TruncatedKLScorer:
+class RoutedScorer:
+    """A scorer that takes part in scikit-learn's metadata routing."""
+
+    def __init__(self, **requests: bool | str | None) -> None:
+        self._requests = requests
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Decline or rename metadata such as `sample_weight`, as on any scorer."""
+        if unknown := requests.keys() - self._requests.keys():
+            taken = " and ".join(self._requests)
+            raise ValueError(f"The scorer takes {taken}; got {sorted(unknown)}.")
+        self._requests |= requests
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # scikit-learn asks this of every scorer in a multi-metric dict when routing is off.
+        return True
+
+
+class TruncatedKLScorer(RoutedScorer):
     """What :func:`make_truncated_kl_scorer` returns."""
 
     def __init__(self, truncation: float, oracle: Callable[[Any], ArrayLike] | None) -> None:
         self.truncation = truncation
         self.oracle = oracle
-        self._requests: dict[str, bool | str | None] = {"p_true": True, "sample_weight": True}
+        super().__init__(p_true=True, sample_weight=True)
 
     def __call__(
         self,
@@ -98,23 +123,6 @@ class TruncatedKLScorer:
         return -truncated_kl(
             truth, aligned, truncation=self.truncation, sample_weight=sample_weight
         )
-
-    def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Decline or rename the `p_true` and `sample_weight` metadata, as on any scorer."""
-        if unknown := requests.keys() - self._requests.keys():
-            raise ValueError(f"The scorer takes p_true and sample_weight; got {sorted(unknown)}.")
-        self._requests |= requests
-        return self
-
-    def get_metadata_routing(self) -> MetadataRequest:
-        request = MetadataRequest(owner=type(self).__name__)
-        for name, alias in self._requests.items():
-            request.score.add_request(param=name, alias=alias)
-        return request
-
-    def _accept_sample_weight(self) -> bool:
-        # scikit-learn asks this of every scorer in a multi-metric dict when routing is off.
-        return True
 
     def __repr__(self) -> str:
         return f"make_truncated_kl_scorer(truncation={self.truncation}, oracle={self.oracle!r})"

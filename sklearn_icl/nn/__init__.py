@@ -13,9 +13,13 @@ from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
 from .first_generation import StandardMLP, StandardTransformer
 from .history import (
+    KNOTS as KNOTS,
+    N_TRAITS as N_TRAITS,
+    Evidence as Evidence,
     Histories as Histories,
     HistoryMLP as HistoryMLP,
     HistoryNetwork as HistoryNetwork,
+    HistoryQuantiles as HistoryQuantiles,
     HistoryTransformer as HistoryTransformer,
 )
 

@@ -16,7 +16,7 @@ from ._paper import PaperMLP, PaperTransformer
 from ._transformer import EvidenceTransformer
 from ._vanilla import VanillaMLP, VanillaTransformer
 from .first_generation import StandardMLP, StandardTransformer
-from .history import HistoryMLP, HistoryTransformer
+from .history import HistoryMLP, HistoryQuantiles, HistoryTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
@@ -41,6 +41,7 @@ _SHIPPED = {
         *_SUCCESSORS,
         HistoryTransformer,
         HistoryMLP,
+        HistoryQuantiles,
     )
 }
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")

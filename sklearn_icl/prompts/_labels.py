@@ -37,6 +37,12 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
                 f"Unknown label type: {name} mixes text and other labels, or has neither text nor "
                 f"numbers: it has {kinds}. Convert all labels to text or to integers."
             )
+    if labels.dtype.kind == "f" and (fractional := labels % 1 != 0).any():
+        raise ValueError(
+            f"Unknown label type: continuous. Row {fractional.argmax()} of {name} is "
+            f"{labels[fractional][0]}, but a classifier needs classes. For a table with a numeric "
+            "target, use FewShotRegressor."
+        )
     check_classification_targets(labels)
     return labels
 

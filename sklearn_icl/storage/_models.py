@@ -20,14 +20,14 @@ _BIT_GENERATORS = {
 
 
 def save(model: StoredEstimator, path: FilePath) -> None:
-    """Write a classifier, fitted or not, to a versioned safetensors file.
+    """Write an estimator, fitted or not, to a versioned safetensors file.
 
     The file is replaced in one step: after a full disk or a kill, an earlier one is still whole.
-    The file of a :class:`FewShotClassifier` contains its known rows, so guard it like the table.
+    The file of a few-shot estimator contains its known rows, so guard it like the table.
 
     Parameters
     ----------
-    model : ICLTransformerClassifier, ICLMLPClassifier or FewShotClassifier
+    model : ICLTransformerClassifier, ICLMLPClassifier, FewShotClassifier or FewShotRegressor
         Its ``skorch_callbacks`` are code, and are left out with a warning. Of a network of your
         own, the file holds the weights and the name.
     path : str or path-like
@@ -44,7 +44,7 @@ def save(model: StoredEstimator, path: FilePath) -> None:
     """
     if not isinstance(model, StoredEstimator):
         raise ValueError(
-            f"save stores the classifiers of sklearn_icl; got a {type(model).__name__}. Of a "
+            f"save stores the estimators of sklearn_icl; got a {type(model).__name__}. Of a "
             "search, save best_estimator_; for a pipeline, use joblib."
         )
     parameters = model.get_params()
@@ -69,7 +69,7 @@ def load(path: FilePath, architecture: Callable[..., torch.nn.Module] | None = N
 
     Returns
     -------
-    model : ICLTransformerClassifier, ICLMLPClassifier or FewShotClassifier
+    model : ICLTransformerClassifier, ICLMLPClassifier, FewShotClassifier or FewShotRegressor
         The model as it was saved.
 
     Raises

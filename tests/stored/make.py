@@ -11,6 +11,7 @@ import numpy as np
 
 from sklearn_icl import (
     FewShotClassifier,
+    FewShotRegressor,
     ICLMLPClassifier,
     ICLTransformerClassifier,
     PaperConstraints,
@@ -57,6 +58,13 @@ for name, network, order in [
     model = FewShotClassifier(network, group=0, order=order, n_context=2, n_members=1)
     models[name] = model.set_params(random_state=0).fit(table, labels[:90])
     arrays[name] = model.predict_proba(table[::9])
+
+amounts = rng.poisson(rng.gamma(1, 3, 10).repeat(9))
+model = FewShotRegressor(
+    ICLTransformerClassifier(n_heads=1, **small), group=0, order=1, n_members=1
+)
+models["few_shot_regressor"] = model.set_params(random_state=0).fit(table, amounts)
+arrays["few_shot_regressor"] = model.predict(table[::9])
 
 np.savez(folder / "expected.npz", prompts=X[:10], table=table[::9], **arrays)
 for name, model in models.items():

@@ -1,6 +1,6 @@
 """A pooled model, corrected by what a group's known rows say."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,8 @@ from torch.nn.functional import silu
 from .._base import PromptNetwork, Prompts, TrainingDefaults
 from .._floor import ProbabilityFloor
 from .._layers import linear, random_weight, zeros
-from ._evidence import Evidence, GroupEvidence
+from ._class_evidence import ClassEvidence
+from ._evidence import Evidence
 from ._memory import Sums
 from ._rows import N_TRAITS, Described, Histories, RowEncoder
 
@@ -32,12 +33,14 @@ class HistoryNetwork(PromptNetwork):
     """
 
     cells_a_head: ClassVar[int]
+    evidence_class: ClassVar[Any] = ClassEvidence
+    predicts_classes = True
     symmetries = "unused"
     training_defaults = TrainingDefaults(
         learning_rate=0.015,
         scale_rate_factor=2,
         steps_per_root_prompt=30,
-        spare_share=1.5,
+        spare_share=1,
         weight_decay=0.05,
     )
 
@@ -60,10 +63,10 @@ class HistoryNetwork(PromptNetwork):
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
         self.width, self.ordered, self.restraint = width, ordered, restraint
-        self.most_rows = most_rows
+        self.most_rows, self.n_outputs = most_rows, n_classes
         sizes = (n_features, n_classes, width, self.cells_a_head * n_heads)
-        self.describe = RowEncoder(*sizes, generator)
-        self.evidence = GroupEvidence(*sizes, ordered=ordered, generator=generator)
+        self.describe = RowEncoder(*sizes, generator, of_classes=self.predicts_classes)
+        self.evidence = self.evidence_class(*sizes, ordered=ordered, generator=generator)
         n_kinds = self.evidence.n_by_class
         n_inputs = self.evidence.n_facts + n_classes * (n_kinds - 1)
         self.register_buffer("start_weight", torch.zeros(n_classes, n_inputs))
@@ -78,37 +81,48 @@ class HistoryNetwork(PromptNetwork):
         self.class_out = zeros(n_classes, width)
 
     def forward(self, X: Tensor | Prompts | Histories) -> Tensor:
-        """For `Histories`, return the (R, K) log-probabilities of all rows."""
+        """For `Histories`, return the :meth:`output` for all rows."""
         if isinstance(X, Histories):
-            return self.floor(self.weigh(*self.gather(X)))
+            return self.output(*self.gather(X))
         return super().forward(X)
 
     def gather(self, histories: Histories) -> tuple[Described, Evidence]:
         """Return each row, and what the rows that it may read say about it."""
         rows = self.describe(histories.features)
-        terms = self.evidence.terms(rows, histories.labels)
+        terms = self.terms(rows, histories.labels)
         sums = self.evidence.memory(terms, histories.place, histories.gap)
         return rows, self.evidence(rows, sums.after(histories.latest), histories.wait)
 
-    def answer(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
-        """Return (Q, K) log-probabilities from each query's sums."""
-        return self.floor(self._from_sums(queries, sums, wait))
+    def terms(self, rows: Described, labels: Tensor) -> Sums:
+        return self.evidence.terms(rows, labels)
 
-    def _from_sums(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
+    def answer(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
+        """Return the :meth:`output` for queries that have these sums."""
+        return self.output(queries, self._read(queries, sums, wait))
+
+    def output(self, queries: Described, evidence: Evidence) -> Tensor:
+        """Return (Q, K) log-probabilities."""
+        return self.floor(self._logits(queries, evidence))
+
+    def _read(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
         if self.most_rows is not None:
             sums = self.evidence.capped(sums, self.most_rows)
-        return self.weigh(queries, self.evidence(queries, sums, wait))
+        return self.evidence(queries, sums, wait)
+
+    def _logits(self, queries: Described, evidence: Evidence) -> Tensor:
+        return evidence.start + self.tilt + self.weigh(queries, evidence)[0]
 
     def linear_inputs(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """Return the squashed evidence by class, and all that the linear model reads."""
         seen = _SEEN_LIMIT * (evidence.by_class / _SEEN_LIMIT).tanh()
         return seen, torch.cat([evidence.facts, seen[..., :-1].flatten(1)], 1)
 
-    def weigh(self, queries: Described, evidence: Evidence) -> Tensor:
+    def weigh(self, queries: Described, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """Return the (Q, K) changes to the evidence's start, and the states that they came from."""
         seen, inputs = self.linear_inputs(evidence)
-        logits = queries.pooled + evidence.by_class @ self.trust + self.tilt
         weight = self.start_weight + self.linear.weight
-        logits = logits + nn.functional.linear(inputs, weight, self.linear.bias)
+        changes = nn.functional.linear(inputs, weight, self.linear.bias)
+        changes = changes + evidence.by_class @ self.trust
 
         shared = queries.hidden + self.from_group(torch.cat([inputs, evidence.messages], 1))
         state = self.from_class(seen) + self.class_state + shared[:, None]  # (Q, K, W)
@@ -117,7 +131,7 @@ class HistoryNetwork(PromptNetwork):
         state = state if self.blocks else silu(state)
         gates = 0.3 * self.gates(state)
         correction = gates[..., -1] + (gates[..., :-1].tanh() * seen).sum(2)
-        return logits + correction + 0.15 * (state * self.class_out).sum(2)
+        return changes + correction + 0.15 * (state * self.class_out).sum(2), state
 
     def logits(self, prompts: Prompts) -> Tensor:
         """Read each prompt as a history whose rows are one typical gap apart."""
@@ -130,7 +144,8 @@ class HistoryNetwork(PromptNetwork):
         ends = torch.arange(1, n_prompts + 1, device=real.device) * n_context
         sums = memory(terms, place, real * memory.time_unit).after(ends - 1)
         queries = self.describe(prompts.features[:, -1])
-        return self._from_sums(queries, sums, memory.time_unit.expand(n_prompts))[:, None]
+        evidence = self._read(queries, sums, memory.time_unit.expand(n_prompts))
+        return self._logits(queries, evidence)[:, None]
 
     def cost(self, length: int, n_targets: int) -> int:
         by_class = 3 * N_TRAITS + 6 * self.describe.n_cells + 6 * self.evidence.n_by_class

@@ -15,7 +15,7 @@ class Histories(NamedTuple):
     """The rows of several groups, end to end. Each is predicted from the rows up to `latest`."""
 
     features: Tensor  # (R, p)
-    labels: Tensor  # (R, K), one-hot
+    labels: Tensor  # (R, K), one-hot; for numbers, see `HistoryQuantiles`
     place: Tensor  # (R,), how many rows of its history come before it
     gap: Tensor  # (R,), the time since the row before it
     latest: Tensor  # (R,), the last row that it may read, or -1
@@ -25,7 +25,7 @@ class Histories(NamedTuple):
 class Described(NamedTuple):
     """All that depends on a row's features alone."""
 
-    pooled: Tensor  # (R, K), log-probabilities if nothing is known of the group
+    pooled: Tensor  # (R, K), log-probabilities if nothing is known; or a location and log scale
     loadings: Tensor  # (R, K, r), what each of a group's hidden traits adds to the logits
     cells: Tensor  # (R, C), the row's shares of the cells that attention matches on
     scores: Tensor  # (R, p), its scaled features
@@ -36,7 +36,7 @@ class Described(NamedTuple):
 
 
 class RowEncoder(nn.Module):
-    """A fixed logistic regression, and learned functions of the features that are `free`.
+    """A fixed regression, and learned functions of the features that are `free`.
 
     A fit closes off features that would only serve to recognise a training group.
     """
@@ -52,9 +52,11 @@ class RowEncoder(nn.Module):
         width: int,
         n_cells: int,
         generator: torch.Generator | None,
+        *,
+        of_classes: bool,
     ) -> None:
         super().__init__()
-        self.n_cells = n_cells
+        self.n_cells, self.of_classes = n_cells, of_classes
         self.scaler = FeatureScaler(n_features)
         self.register_buffer("free", torch.ones(n_features))
         self.register_buffer("start_weight", torch.zeros(n_classes, 2 * n_features))
@@ -72,8 +74,11 @@ class RowEncoder(nn.Module):
         start = nn.functional.linear(both, self.start_weight, self.start_bias)
         scores, z_scores = scores * self.free, z_scores * self.free
         embedded = self.embedding(scores[None], z_scores[None])[0]
+        pooled = start + self.pooled(embedded)
+        if self.of_classes:
+            pooled = (pooled + start * self.start_stretch).log_softmax(1)
         return Described(
-            pooled=(start * (1 + self.start_stretch) + self.pooled(embedded)).log_softmax(1),
+            pooled=pooled,
             loadings=self.loadings(embedded).unflatten(1, (-1, N_TRAITS)),
             cells=self.cells(embedded).softmax(1)[:, : self.n_cells],
             scores=z_scores,

@@ -1,0 +1,33 @@
+"""Read a numeric target."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from .columns import Column
+
+_LARGEST = 1e150  # so that a square is still a number
+
+
+def read_numbers(y: Any, n_rows: int) -> np.ndarray:
+    """Return a float for each row. Unlike a feature, a target is never text, and never missing."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    column = Column.of("y", column_or_1d(values, warn=True))
+    if len(column.present) != n_rows:
+        raise ValueError(f"The table has {n_rows} rows but y has {len(column.present)} targets.")
+    if not column.is_typed:
+        is_text = np.array([isinstance(each, str | bytes) for each in column.levels[0]])
+        if is_text.any():
+            problem = "which is text. Convert y to numbers, or use FewShotClassifier for classes."
+            raise column.error(is_text[column.levels[1]], problem)
+    targets = column.amounts("number")[:, 0]
+    if np.isnan(targets).any():
+        raise column.error(
+            np.isnan(targets), "a missing target (NaN). Give it one or drop the row."
+        )
+    if (huge := np.abs(targets) > _LARGEST).any():
+        raise column.error(huge, f"beyond the limit of {_LARGEST:g}. Rescale y.")
+    return targets

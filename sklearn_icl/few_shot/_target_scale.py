@@ -1,0 +1,128 @@
+"""The scale on which a numeric target is modelled, and the values that it can take."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+# Where a scale turns logarithmic, in typical distances from its anchor.
+_BENDS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
+# In log-likelihood a row. Slopes that differ between groups look like heavy tails, but not like skew.
+_COST_OF_A_SKEWED_BEND, _COST_OF_A_SYMMETRIC_BEND = 0.015, 0.2
+_SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
+_FEWEST_VALUES_TO_BEND, _MAX_ROWS = 4, 20_000
+_FARTHEST = 1e12
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetScale:
+    """Maps y to ``(warp((y - anchor) / unit) - centre) / deviation``; the warp is arsinh or none.
+
+    Its fields are plain data, and are stored under these names.
+    """
+
+    anchor: float
+    unit: float
+    is_bent: bool = False
+    centre: float = 0.0
+    deviation: float = 1.0
+    lowest: float = -np.inf
+    highest: float = np.inf
+    step: float = 0.0  # between the possible values, if they are evenly spaced from the anchor
+
+    @classmethod
+    def fit(cls, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> Self:
+        """Choose the scale on which the noise within groups is nearest to normal.
+
+        `groups` must be sorted.
+        """
+        values, counts = np.unique(y, return_counts=True)
+        (low, high), shares = values[[0, -1]].tolist(), counts / len(y)
+        is_common = (shares >= _SHARE_OF_A_BOUND) & (counts > 1)
+        best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]))
+        is_positive = best.is_bent and best.anchor == low
+        scale = replace(
+            best,
+            centre=float(best.forward(y).mean()),
+            deviation=float(best.forward(y).std() or 1.0),
+            lowest=low if is_common[0] or is_positive else -np.inf,
+            highest=high if is_common[-1] else np.inf,
+        )
+        if len(values) > 1 and shares.max() >= _SHARE_OF_A_LATTICE:
+            lattice = replace(scale, step=float(np.diff(values).min()))
+            if (high - low) / lattice.step < 1e5 and not lattice.is_impossible(values).any():
+                return lattice
+        return scale
+
+    @classmethod
+    def _likeliest(cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Self:
+        middle = float(np.quantile(y, 0.5, method="lower"))
+        best = cls(anchor=middle, unit=_typical_distance(y, middle))
+        if len(np.unique(sample[0])) < _FEWEST_VALUES_TO_BEND:
+            return best
+        best_fit = best._log_likelihood(*sample)
+        costs = {middle: _COST_OF_A_SYMMETRIC_BEND}
+        costs |= dict.fromkeys([float(y.min()), float(y.max())], _COST_OF_A_SKEWED_BEND)
+        for anchor, cost in costs.items():
+            for unit in np.multiply(_BENDS, _typical_distance(y, anchor)).tolist():
+                scale = cls(anchor=anchor, unit=unit, is_bent=True)
+                if (fit := scale._log_likelihood(*sample) - cost) > best_fit:
+                    best, best_fit = scale, fit
+        return best
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            shifted = (y - self.anchor) / self.unit
+        warped = np.arcsinh(shifted) if self.is_bent else shifted
+        return ((warped - self.centre) / self.deviation).clip(-_FARTHEST, _FARTHEST)
+
+    def back(self, z: np.ndarray) -> np.ndarray:
+        warped = self.centre + self.deviation * z
+        return self.anchor + self.unit * (
+            np.sinh(warped.clip(-200, 200)) if self.is_bent else warped
+        )
+
+    def labels(self, y: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) labels that a network takes."""
+        return np.c_[self.forward(y), y == self.lowest, y == self.highest]
+
+    def is_impossible(self, y: np.ndarray) -> np.ndarray:
+        off_the_lattice = np.abs(self.rounded(y) - y) > 1e-4 * self.step
+        return (y < self.lowest) | (y > self.highest) | off_the_lattice
+
+    def rounded(self, y: np.ndarray) -> np.ndarray:
+        return self.anchor + self.step * ((y - self.anchor) / self.step).round() if self.step else y
+
+    def _log_likelihood(self, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> float:
+        """Of a row, if all that differs between groups is an intercept."""
+        groups = np.unique(groups, return_inverse=True)[1]
+        starts, sizes = np.flatnonzero(np.diff(groups, prepend=-1)), np.bincount(groups)[:, None]
+        columns = np.c_[self.forward(y), features[:, :100].clip(-5, 5)]
+        means = np.add.reduceat(columns, starts) / sizes
+        within = columns - means[groups]
+        products = within.T @ within
+        slopes = np.linalg.solve(products[1:, 1:] + np.eye(len(products) - 1), products[1:, 0])
+        noise = (products[0, 0] - slopes @ products[1:, 0]) / max(1, len(y) - len(sizes))
+        between = (means[:, 0] - means[:, 1:] @ slopes).var() * sizes.mean()
+        share = len(sizes) / len(y)
+        log_variance = (1 - share) * np.log(max(noise, 1e-12)) + share * np.log(max(between, 1e-12))
+        return float(-log_variance / 2 + self._log_slope(y))
+
+    def _log_slope(self, y: np.ndarray) -> float:
+        """The mean log of the warp's slope.
+
+        A heap on the anchor, as of zeros, would gain without limit as the scale bends. It gets the
+        slope over a stretch that widens with its share of the rows instead.
+        """
+        if not self.is_bent:
+            return -np.log(self.unit)
+        slopes, heap = 1 / np.hypot(self.unit, y - self.anchor), y == self.anchor
+        width = 2 * heap.mean() * _typical_distance(y, self.anchor)
+        if width:
+            slopes[heap] = np.arcsinh(width / self.unit) / width
+        return float(np.log(slopes).mean())
+
+
+def _typical_distance(y: np.ndarray, anchor: float) -> float:
+    distances = np.abs(y - anchor)
+    return float(np.median(distances[distances > 0])) if distances.any() else abs(anchor) or 1.0
