@@ -13,7 +13,7 @@ from tables import customers, few_shot
 from sklearn_icl._tables import KnownRows
 from sklearn_icl._training.pooled import column_scales
 from sklearn_icl._training.traits import principal_slopes
-from sklearn_icl.few_shot import _history_members
+from sklearn_icl.few_shot import _history_ensemble
 from sklearn_icl.few_shot._windows import WindowSampler, one_hot
 from sklearn_icl.nn import HistoryMLP, HistoryQuantiles, HistoryTransformer
 from sklearn_icl.nn.history._sums import running_sums
@@ -71,7 +71,7 @@ def informed(request):
 def test_predicting_in_small_stretches_changes_nothing(informed, monkeypatch):
     model, table = informed
     expected = model.predict_proba(table)
-    monkeypatch.setattr(_history_members, "_NUMBERS_AT_ONCE", 3000)
+    monkeypatch.setattr(_history_ensemble, "_NUMBERS_AT_ONCE", 3000)
     assert_allclose(model.predict_proba(table), expected, atol=1e-10)
 
 

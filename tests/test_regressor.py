@@ -80,7 +80,7 @@ def test_it_comes_within_3_percent_of_the_exact_posterior_predictive(mixed, mode
 def test_a_target_needs_no_transformation(mixed, transform, slack):
     table, y, mean, deviation = mixed
     y, exact = transform(y), transform(norm.ppf(LEVELS, mean[:, None], deviation[:, None]))
-    model = informed(table, y, 100)
+    model = informed(table, y, 250)
     quantiles = model.predict_quantiles(table[ASKED], LEVELS)
     # In the target's own units, three or four rows in the tail would decide the comparison.
     ours, best = (pinball(np.arcsinh(each), np.arcsinh(y[ASKED])) for each in (quantiles, exact))

@@ -34,7 +34,8 @@ class Column:
     @classmethod
     def of(cls, name: str, given: Any) -> Self:
         """Read a series of any data frame library, an array or a list."""
-        series = nw.from_native(given, series_only=True, pass_through=True)
+        is_plain = isinstance(given, np.ndarray | list)  # asking narwhals would slow a one-row call
+        series = given if is_plain else nw.from_native(given, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
             present, dtype = ~series.is_null().to_numpy(), series.dtype
             values = (series if present.all() else series.drop_nulls()).to_numpy()

@@ -23,7 +23,8 @@ from ..nn import HistoryNetwork
 from ..prompts import check_labels
 from ._base import BaseFewShot
 from ._explain import explanation
-from ._history_members import HistoryEnsemble, fit_history_member, reads_histories
+from ._history_ensemble import HistoryEnsemble
+from ._history_members import fit_history_member, reads_histories
 from ._members import FitMember
 from ._prompt_members import PromptEnsemble, fit_prompt_member
 from ._windows import one_hot
@@ -205,9 +206,9 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_, self.classes_ = members, members[0].classes_
         if isinstance(members[0].module_, HistoryNetwork):
-            networks = [(member.module_, member.device) for member in members]
+            networks = [member.module_ for member in members]
             code = partial(one_hot, n_classes=len(self.classes_))
-            self._ensemble = HistoryEnsemble(networks, code)
+            self._ensemble = HistoryEnsemble(networks, members[0].device, code)
         else:
             self._ensemble = PromptEnsemble(members, ordered=self._reader.order is not None)
 

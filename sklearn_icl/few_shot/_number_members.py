@@ -10,7 +10,8 @@ from .._tables import KnownRows
 from .._utils import row_chunks
 from ..estimators import BaseICLClassifier
 from ..nn import KNOTS, HistoryQuantiles
-from ._history_members import HistoryEnsemble, train_on_histories
+from ._history_ensemble import HistoryEnsemble
+from ._history_members import train_on_histories
 from ._members import Assignment
 from ._queries import Queries
 from ._target_scale import TargetScale

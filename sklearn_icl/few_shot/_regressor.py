@@ -14,7 +14,8 @@ from .._utils import Seed, check_integer, check_levels
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ._base import BaseFewShot
 from ._explain import explanation
-from ._history_members import HistoryEnsemble, reads_histories
+from ._history_ensemble import HistoryEnsemble
+from ._history_members import reads_histories
 from ._members import FitMember
 from ._number_members import NumberEnsemble, fit_number_member
 from ._target_scale import TargetScale
@@ -183,8 +184,10 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         self._trained = [Trained.from_plain(each) for each in members]
         self.estimators_ = [each.net for each in self._trained]
         device = "cpu" if self.estimator is None else self.estimator.device
-        networks = [(each.network, device) for each in self._trained]
-        self._ensemble = NumberEnsemble(HistoryEnsemble(networks, self._scale.labels), self._scale)
+        networks = [each.network for each in self._trained]
+        self._ensemble = NumberEnsemble(
+            HistoryEnsemble(networks, device, self._scale.labels), self._scale
+        )
 
     def _fitted_state(self) -> dict[str, Any]:
         members = [each.to_plain() for each in self._trained]

@@ -7,7 +7,7 @@ import numpy as np
 
 # Where a scale turns logarithmic, in typical distances from its anchor.
 _BENDS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
-# In log-likelihood a row. Slopes that differ between groups look like heavy tails, but not like skew.
+# In log-likelihood a row. Slopes that differ by group look like heavy tails, but not like skew.
 _COST_OF_A_SKEWED_BEND, _COST_OF_A_SYMMETRIC_BEND = 0.015, 0.2
 _SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
 _FEWEST_VALUES_TO_BEND, _MAX_ROWS = 4, 20_000

@@ -21,6 +21,7 @@ from .history import (
     HistoryNetwork as HistoryNetwork,
     HistoryQuantiles as HistoryQuantiles,
     HistoryTransformer as HistoryTransformer,
+    Sums as Sums,
 )
 
 __all__ = [

@@ -8,6 +8,7 @@ p features, width W, r traits, C cells, and H memories that fade at different ra
 """
 
 from ._evidence import Evidence
+from ._memory import Sums
 from ._network import HistoryMLP, HistoryNetwork, HistoryTransformer
 from ._quantiles import KNOTS, HistoryQuantiles
 from ._rows import N_TRAITS, Histories
@@ -21,4 +22,5 @@ __all__ = [
     "HistoryNetwork",
     "HistoryQuantiles",
     "HistoryTransformer",
+    "Sums",
 ]
