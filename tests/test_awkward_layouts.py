@@ -71,6 +71,13 @@ def test_sparse_binary_features_are_not_taken_for_padding():
     assert_array_equal(split_prompts(X, n_classes=2)[1], labels)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("block", "k"), [("dummy pair", 2), ("one-hot of 3", 3)])
+def test_one_one_hot_feature_with_informative_labels_is_read_rightly(block, k):
+    X, labels = prompts_of([block], k, 8, 300, informative=True)
+    assert_array_equal(split_prompts(X)[1], labels)
+
+
 FAMILIES = ["GaussianMixtureTasks", "DirichletHistogramTasks", "MarkovChainTasks", "ThresholdTasks"]
 
 

@@ -110,7 +110,37 @@ def test_a_group_far_from_all_others_is_followed_but_one_outlier_is_not(model, l
     low, high = model.with_context(rows, level + noise).predict_quantiles(query, [0.05, 0.95])[0]
     assert level - 2 < low < level < high < level + 2
     noise[0] = level
-    assert abs(model.with_context(rows, noise).predict(query)) < abs(level) / 4
+    low, high = model.with_context(rows, noise).predict_quantiles(query, [0.05, 0.95])[0]
+    assert -5 < low < 0.3
+    assert -0.3 < high < 5
+
+
+def test_a_group_of_wild_rows_gets_a_wide_interval(model):
+    wild = model.with_context({"customer": [-1] * 6, "x": [0] * 6}, [0, 0, 0, 500, 900, 700])
+    low, high = wild.predict_quantiles({"customer": [-1], "x": [0]}, [0.05, 0.95])[0]
+    assert low < 200 < 500 < high
+
+
+def test_a_target_of_nearly_all_zeros_keeps_its_scale():
+    rng, table = np.random.default_rng(0), {"customer": GROUPS[:360], "day": RANK[:360]}
+    y = np.where(rng.random(360) < 0.95, 0, rng.lognormal(3, 1, 360))
+    means = few_shot_regressor(order="day").fit(table, y).predict(table)
+    assert means.max() < y.max()
+    assert means.mean() < 3 * y.mean()
+
+
+@pytest.mark.parametrize("values", [[9.99, 19.99, 49.99], [0.1, 0.2, 0.3, 0.4], [1, 2, 5, 10]])
+def test_the_quantiles_of_a_discrete_target_are_its_very_values(values):
+    y = np.random.default_rng(0).choice(values, 240)
+    assert set(few_shot_regressor().fit(TABLE, y).predict_quantiles(TABLE, LEVELS).flat) == set(
+        values
+    )
+
+
+def test_a_masked_target_is_missing():
+    for model, y in [(few_shot_regressor(), Y), (few_shot(), Y > 1)]:
+        with pytest.raises(ValueError, match=r"(?i)row 3 "):
+            model.fit(TABLE, np.ma.masked_array(y, np.arange(240) == 3))
 
 
 def test_recent_rows_count_most_in_a_random_walk():

@@ -50,6 +50,15 @@ def encoded(fitted, later=None):
         NANOSECONDS,
         NANOSECONDS.astype(str),
         list(pd.DatetimeIndex(NANOSECONDS)),
+        [f"2024-01-01T00:00:00.000000{digit}" for digit in range(3)],
+        pl.Series([0, 100, 200]).cast(pl.Time),
+        list(
+            pd.date_range("2024-10-27", periods=4, freq="30min", tz="UTC")
+            .tz_convert("Europe/Berlin")
+            .to_pydatetime()
+        ),
+        pa.array(["a", "A", None]).dictionary_encode(null_encoding="encode"),
+        pd.arrays.ArrowExtensionArray(pa.array(["a", "A", None]).dictionary_encode()),
         np.ma.masked_equal([1, 2, 3, -999], -999),
     ],
     ids=lambda values: type(values).__name__,
@@ -106,6 +115,7 @@ def test_a_column_that_was_empty_is_ignored_later(empty, later):
     [
         [7, 7.0, "7", " 7 ", "7.0", np.uint8(7), np.float32(7), Decimal("7.00"), b"7"],
         [100_000, "1e+05"],
+        [0.1, "0.1", Decimal("0.100")],
         [2**60 + 1, str(2**60 + 1), f"{2**60 + 1}.0", Decimal(2**60 + 1)],
         [(1, "a"), (np.int64(1), np.str_("a")), (1.0, "a")],
         [dt.date(2024, 1, 1), pd.Timestamp("2024-01-01"), NANOSECONDS[0], "2024-01-01"],
@@ -117,7 +127,16 @@ def test_equal_ids_are_one(equal):
 
 def test_different_ids_stay_different():
     ids = ["7", "07", "007", "1e5", "100000", "1.1", "1.10", (1, 2), (12,), "a", "A", *NANOSECONDS]
+    ids += [each.to_bytes(4) for each in range(40)]
     assert len(set(map(identifier, ids))) == len(ids)
+
+
+@pytest.mark.parametrize(
+    "values", [pl.Series([{"a": 1}]), pl.Series([[1]]), pa.array([[1]]), [[1]]]
+)
+def test_nested_values_are_refused(values):
+    with pytest.raises(ValueError, match=r"Column 'x' .*must hold single values"):
+        encoded(values)
 
 
 def n_known(model, **columns):

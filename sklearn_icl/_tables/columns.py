@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pandas
 
 from .._utils import is_missing
+from .series import factorised, read_series
 from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, folded, pairs
 
 FEW_VALUES = 12  # up to here, values such as 1, 2 and "3+" are categories
@@ -34,24 +33,7 @@ class Column:
     @classmethod
     def of(cls, name: str, given: Any) -> Self:
         """Read a series of any data frame library, an array or a list."""
-        is_plain = isinstance(given, np.ndarray | list)  # asking narwhals would slow a one-row call
-        series = given if is_plain else nw.from_native(given, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            present, dtype = ~series.is_null().to_numpy(), series.dtype
-            values = (series if present.all() else series.drop_nulls()).to_numpy()
-            declared = isinstance(dtype, nw.Categorical | nw.Enum)
-            is_ordered = declared and nw.is_ordered_categorical(series)
-            order = series.cat.get_categories().to_list() if is_ordered else None
-            return cls(name, values, present, declared, order, getattr(dtype, "time_zone", None))
-        if (pandas := get_pandas()) and isinstance(given, _pandas_columns(pandas)):
-            return cls.of(name, pandas.Series(given))
-        if hasattr(given, "to_pylist"):  # a plain Arrow array
-            given = given.to_pylist()
-        values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
-        if values.ndim != 1:
-            raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
-        present = ~np.ma.getmaskarray(given if np.ma.isMaskedArray(given) else values)
-        return cls(name, values[present], present)
+        return cls(name, *read_series(name, given))
 
     @property
     def is_typed(self) -> bool:
@@ -61,17 +43,7 @@ class Column:
     @cached_property
     def levels(self) -> tuple[list[Any], np.ndarray]:
         """The distinct values, and the index of each row's among them."""
-        if self.values.dtype != object:
-            distinct, codes = np.unique(self.values, return_inverse=True)
-        else:
-            seen: Any = {}
-            try:
-                codes = np.array([seen.setdefault(each, len(seen)) for each in self.values], int)
-            except TypeError as error:
-                raise ValueError(
-                    f"Column {self.name!r} must hold single values: {error}."
-                ) from error
-            distinct = seen
+        distinct, codes = factorised(self.name, self.values)
         return [*distinct, *[None] * (not self.present.all())], self._in_rows(codes, len(distinct))
 
     @cached_property
@@ -170,8 +142,3 @@ class Column:
         result = np.full((len(self.present), *values.shape[1:]), filler, dtype=values.dtype)
         result[self.present] = values
         return result
-
-
-def _pandas_columns(pandas: Any) -> tuple[type, ...]:
-    """What pandas gives besides series, as for `pd.cut` of an array or `series.values`."""
-    return pandas.Index, pandas.api.extensions.ExtensionArray

@@ -38,6 +38,7 @@ def id_digits(column: Column) -> int | None:
 def padded_id(value: Any, digits: int | None) -> str:
     """Leading zeros tell texts apart, but a number has lost them, so they cannot count there."""
     text = identifier(value)
+    text = {"False": "0", "True": "1"}.get(text, text) if digits == 0 else text
     if digits is not None and text.isdecimal() and not (digits and isinstance(value, str)):
         return (text.lstrip("0") or "0").zfill(digits)
     return text

@@ -37,11 +37,13 @@ def warn_of_doubtful_names(what: str, names: list[Any]) -> None:
 
 def warn_of_merges(column: Column, spell: Callable[[Any], Any], what: str, remedy: str) -> None:
     """Warn if two different texts are read as one."""
-    first_spelling: dict[Any, str] = {}
-    for text in (str(each) for each in column.levels[0] if isinstance(each, str)):
+    first_spelling: dict[Any, Any] = {}
+    for text in column.levels[0]:
+        if not isinstance(text, str | bytes):
+            continue
         key = spell(text)
         if key and (other := first_spelling.setdefault(key, text)) != text:
-            pair = f"{other!r} and {text!r}"
+            pair = f"{str(other)!r} and {str(text)!r}"
             message = f"In column {column.name!r}, {pair} are read as one {what}. {remedy}."
             warnings.warn(message, stacklevel=2)
             return

@@ -14,6 +14,7 @@ def read_numbers(y: Any, n_rows: int) -> np.ndarray:
     """Return a float for each row. Unlike a feature, a target is never text, and never missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = np.ma.filled(y.astype(np.float64), np.nan) if np.ma.isMaskedArray(y) else y
     values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     column = Column.of("y", column_or_1d(values, warn=True))
     if len(column.present) != n_rows:

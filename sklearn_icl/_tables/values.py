@@ -6,6 +6,7 @@ import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -36,8 +37,8 @@ def amount(value: Any) -> Amount | None:
     nanoseconds = getattr(value, "nanosecond", getattr(value, "nanoseconds", 0))  # of pandas' types
     if isinstance(value, str | bytes):
         text = folded(value).replace("\N{MINUS SIGN}", "-")
-        value, fraction = _cast(text.upper()), text.partition(".")[2][:9]
-        nanoseconds = int(fraction[6:]) if len(fraction) == 9 and fraction.isdecimal() else 0
+        value, fraction = _cast(text.upper()), text.partition(".")[2]
+        nanoseconds = int("".join(takewhile(str.isdecimal, fraction))[6:9].ljust(3, "0"))
     value = getattr(value, "start_time", value)  # of a pandas Period
     if isinstance(value, np.datetime64 | np.timedelta64):
         return Amount(dtype_kind(value.dtype), *pairs(np.array([value]))[0])
@@ -98,12 +99,15 @@ def identifier(value: Any) -> str:
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return str(value)
     if isinstance(value, str | bytes):
-        text = _text(value).strip()
+        text = _text(value)
+        text = text.strip() if isinstance(value, str) or text.isprintable() else text
         if ("." not in text and "+" not in text) or not isinstance(_cast(text), float):
             return text
         value = Decimal(text) if float(text).is_integer() else text
     if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, Decimal):
+        return f"{value:f}".rstrip("0")
     if isinstance(value, _TIMES) and (time := amount(value)):
         kind, seconds, rest, _ = time
         whole = str(_EPOCH + seconds * _SECOND if kind == "date" else seconds * _SECOND)

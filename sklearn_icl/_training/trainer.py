@@ -24,7 +24,7 @@ from .settings import Plan, Settings
 from .user_callbacks import without_names, working_copy
 
 _PATIENCE = 8
-_PATIENCE_FROM_A_START = 4  # a network that starts from a fitted model has no plateau to cross
+_PATIENCE_FROM_A_START = 5  # a network that starts from a fitted model has no plateau to cross
 VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 
 

@@ -70,7 +70,9 @@ class NumberEnsemble:
         share = (scores - knots[left]) / (knots[left + 1] - knots[left])
         for some in row_chunks(len(n_broken), len(at_knots) * len(scores)):
             low, high = at_knots[:, some][..., left], at_knots[:, some][..., left + 1]
-            values = self.scale.back(low + share * (high - low))
+            values = self.scale.back(
+                low + share * (high - low), at_knots[:, some, len(knots) // 2, None]
+            )
             bounded = values.clip(self.scale.lowest, self.scale.highest)
             parts.append(reduce(np.where(n_broken[some, None] > 0, values, bounded)))
         return np.concatenate(parts, axis=-2)

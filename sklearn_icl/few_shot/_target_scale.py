@@ -11,6 +11,7 @@ _BENDS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
 _COST_OF_A_SKEWED_BEND, _COST_OF_A_SYMMETRIC_BEND = 0.015, 0.2
 _SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
 _FEWEST_VALUES_TO_BEND, _MAX_ROWS = 4, 20_000
+_MOST_VALUES = 1000  # of a discrete target
 _FARTHEST = 1e12
 
 
@@ -28,7 +29,9 @@ class TargetScale:
     deviation: float = 1.0
     lowest: float = -np.inf
     highest: float = np.inf
-    step: float = 0.0  # between the possible values, if they are evenly spaced from the anchor
+    seen: tuple[float, float] = (-np.inf, np.inf)  # the range of the training targets, warped
+    values: tuple[float, ...] = ()  # of a discrete target, as fit saw them
+    step: float = 0.0  # between all possible values, if they are evenly spaced
 
     @classmethod
     def fit(cls, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> Self:
@@ -47,12 +50,17 @@ class TargetScale:
             deviation=float(best.forward(y).std() or 1.0),
             lowest=low if is_common[0] or is_positive else -np.inf,
             highest=high if is_common[-1] else np.inf,
+            seen=tuple(best.forward(values[[0, -1]]).tolist()),
         )
-        if len(values) > 1 and shares.max() >= _SHARE_OF_A_LATTICE:
-            lattice = replace(scale, step=float(np.diff(values).min()))
-            if (high - low) / lattice.step < 1e5 and not lattice.is_impossible(values).any():
-                return lattice
-        return scale
+        if not 1 < len(values) <= _MOST_VALUES or shares.max() < _SHARE_OF_A_LATTICE:
+            return scale
+        scale, gaps = replace(scale, values=tuple(values.tolist())), np.diff(values)
+        steps = gaps / gaps.min()
+        is_even = np.allclose(steps, steps.round(), rtol=0, atol=1e-3) and steps.sum() < 1e5
+        all_recur = counts.min() >= 3  # then hardly any value is still to come
+        if is_even and not (all_recur and steps.max() > 1.5):
+            return replace(scale, step=float((high - low) / steps.round().sum()))
+        return scale if all_recur else replace(scale, values=())
 
     @classmethod
     def _likeliest(cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Self:
@@ -76,22 +84,36 @@ class TargetScale:
         warped = np.arcsinh(shifted) if self.is_bent else shifted
         return ((warped - self.centre) / self.deviation).clip(-_FARTHEST, _FARTHEST)
 
-    def back(self, z: np.ndarray) -> np.ndarray:
-        warped = self.centre + self.deviation * z
-        return self.anchor + self.unit * (
-            np.sinh(warped.clip(-200, 200)) if self.is_bent else warped
-        )
+    def back(self, z: np.ndarray, median: np.ndarray) -> np.ndarray:
+        """Undo `forward` for quantiles. A bent scale would blow up a stray tail, so that is cut."""
+        warped, median = (self.centre + self.deviation * each for each in (z, median))
+        if self.is_bent:
+            low, high = (
+                np.minimum(self.seen[0] - 1, median - 3),
+                np.maximum(self.seen[1] + 1, median + 3),
+            )
+            warped = np.sinh(warped.clip(low, high).clip(-200, 200))
+        return self.anchor + self.unit * warped
 
     def labels(self, y: np.ndarray) -> np.ndarray:
         """Return the (n, 3) labels that a network takes."""
         return np.c_[self.forward(y), y == self.lowest, y == self.highest]
 
     def is_impossible(self, y: np.ndarray) -> np.ndarray:
-        off_the_lattice = np.abs(self.rounded(y) - y) > 1e-4 * self.step
-        return (y < self.lowest) | (y > self.highest) | off_the_lattice
+        is_new = np.abs(self.rounded(y) - y) > self._tolerance
+        return (y < self.lowest - self._tolerance) | (y > self.highest + self._tolerance) | is_new
 
     def rounded(self, y: np.ndarray) -> np.ndarray:
-        return self.anchor + self.step * ((y - self.anchor) / self.step).round() if self.step else y
+        """Return the nearest possible values; those that fit saw are exact to the last digit."""
+        if not self.values:
+            return y
+        values = np.array(self.values)
+        nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, y)]
+        return nearest + self.step * ((y - nearest) / self.step).round() if self.step else nearest
+
+    @property
+    def _tolerance(self) -> float:
+        return 1e-3 * float(np.diff(self.values).min()) if self.values else 0.0
 
     def _log_likelihood(self, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> float:
         """Of a row, if all that differs between groups is an intercept."""

@@ -1,5 +1,6 @@
 """Work out the layout of a matrix from its values."""
 
+import math
 import warnings
 
 import numpy as np
@@ -120,15 +121,18 @@ def _question_other_lengths(
     ]
     contexts = Contexts(X, chosen) if rivals else None
     for rival in rivals:
-        m, remainder = divmod(chosen.n_context + 1, rival.n_context + 1)
+        length, rival_length = chosen.n_context + 1, rival.n_context + 1
+        m = length // math.gcd(
+            length, rival_length
+        )  # every m-th example ends where one of its does
         readings = (
             f"n_context={e.n_context} with {e.n_features} features" for e in (chosen, rival)
         )
         problem = f"The layout of X is ambiguous: it could be read as {' or '.join(readings)}."
-        if contexts and not remainder and rival.n_classes == chosen.n_classes:
-            verdict = contexts.are_real(m)
+        if contexts and (rival.n_classes, rival.order) == (chosen.n_classes, chosen.order):
+            verdict = contexts.are_real(m if m < length else 2)  # if none does, any will serve
             is_small = m <= _MOST_MIMICKED_EXAMPLES and contexts.n_numeric <= _MOST_MIMICKED_NUMBERS
-            if verdict is None and is_small:
+            if verdict is None and (is_small or length % rival_length):
                 doubts.append(problem)
             if verdict is not False:
                 continue

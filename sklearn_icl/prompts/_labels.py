@@ -16,6 +16,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return class labels as a vector, naming the row of a missing one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        y = y.tolist()  # which has None in the masked rows
     series = nw.from_native(y, series_only=True, pass_through=True)
     declared = isinstance(series, nw.Series) and isinstance(series.dtype, nw.Categorical | nw.Enum)
     # Left to NumPy, a NaN among strings would become text, and nullable integers floats.

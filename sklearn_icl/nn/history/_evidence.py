@@ -14,7 +14,7 @@ _SIZES_OF_NOTE = (0.01, 2.0, 8.0, 32.0)  # a history's length is seen relative t
 
 
 class Evidence(NamedTuple):
-    start: Tensor  # (Q, K), the prediction that the rest is to improve on
+    start: Tensor  # the prediction that the rest is to improve on
     by_class: Tensor  # (Q, K, S) suggested changes; the last is only there to be seen
     facts: Tensor  # (Q, F): how long and how old the history is, and how the query differs from it
     messages: Tensor  # (Q, M): the mean of what the known rows learned to pass on, and the last

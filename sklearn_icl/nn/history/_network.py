@@ -37,10 +37,10 @@ class HistoryNetwork(PromptNetwork):
     predicts_classes = True
     symmetries = "unused"
     training_defaults = TrainingDefaults(
-        learning_rate=0.015,
+        learning_rate=0.013,
         scale_rate_factor=2,
         steps_per_root_prompt=30,
-        spare_share=1,
+        spare_share=1.5,
         weight_decay=0.05,
     )
 

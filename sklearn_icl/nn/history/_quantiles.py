@@ -66,6 +66,6 @@ class HistoryQuantiles(HistoryNetwork):
 
     @staticmethod
     def location_and_scale(start: Tensor, changes: Tensor) -> tuple[Tensor, Tensor]:
-        """The location moves in units of the scale that the mixed model gave."""
+        """`start` has the mixed model's location and log scale, and the least log scale allowed."""
         location = start[:, 0] + start[:, 1].exp() * changes[:, 0]
-        return location, start[:, 1] + changes[:, 1].clamp(-20, 20)
+        return location, torch.maximum(start[:, 1] + changes[:, 1].clamp(-5, 5), start[:, 2])

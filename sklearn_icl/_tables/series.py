@@ -1,0 +1,78 @@
+"""Get the values out of one column, with what its dtype declares about them."""
+
+import datetime as dt
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, get_pyarrow
+
+
+class Contents(NamedTuple):
+    """The fields of a `Column` after its name."""
+
+    values: np.ndarray
+    present: np.ndarray
+    is_declared_category: bool = False
+    declared_order: list[Any] | None = None
+    zone: str | None = None
+
+
+def read_series(name: str, given: Any) -> Contents:
+    if not isinstance(given, np.ndarray | list):  # asking narwhals would slow a one-row call
+        series = nw.from_native(_as_series(given), series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            try:
+                return _from_series(series)
+            except (NotImplementedError, TypeError, ValueError) as error:
+                raise ValueError(
+                    f"Column {name!r} of dtype {series.dtype} cannot be read ({error}). "
+                    "It must hold single values: cast it to a plain dtype."
+                ) from error
+    values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
+    if values.ndim != 1:
+        raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
+    present = ~np.ma.getmaskarray(given if np.ma.isMaskedArray(given) else values)
+    return Contents(values[present], present)
+
+
+def factorised(name: str, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """Return the distinct values, and the index of each row's among them."""
+    if values.dtype != object:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return list(distinct), codes
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.array([seen.setdefault(each, len(seen)) for each in values], dtype=np.int64)
+    except TypeError as error:
+        raise ValueError(f"Column {name!r} must hold single values: {error}.") from error
+    if any(isinstance(each, dt.datetime) and each.tzinfo for each in seen):
+        return list(values), np.arange(len(values))  # the hour that a clock repeats equals itself
+    return list(seen), codes
+
+
+def _as_series(given: Any) -> Any:
+    """Wrap the arrays of pandas and Arrow, and hand Arrow data inside pandas to Arrow."""
+    given = given.to_native() if isinstance(given, nw.Series) else given
+    pandas, arrow = get_pandas(), get_pyarrow()
+    if pandas and isinstance(given, pandas.Index | pandas.api.extensions.ExtensionArray):
+        given = pandas.Series(given)
+    if hasattr(getattr(given, "dtype", None), "pyarrow_dtype"):
+        given = arrow.array(given)
+    return arrow.chunked_array([given]) if arrow and isinstance(given, arrow.Array) else given
+
+
+def _from_series(series: nw.Series) -> Contents:
+    dtype, native = series.dtype, series.to_native()
+    if dtype.is_nested():
+        raise TypeError("it is nested")
+    declared = isinstance(dtype, nw.Categorical | nw.Enum)
+    is_ordered = declared and nw.is_ordered_categorical(series)
+    order = series.cat.get_categories().to_list() if is_ordered else None
+    if declared and series.implementation.is_pyarrow():  # its nulls may be among the categories
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    elif dtype == nw.Time and series.implementation.is_polars():  # Python's have no nanoseconds
+        series = series.cast(nw.Duration("ns"))
+    present = ~series.is_null().to_numpy()
+    values = (series if present.all() else series.drop_nulls()).to_numpy()
+    return Contents(values, present, declared, order, getattr(series.dtype, "time_zone", None))
