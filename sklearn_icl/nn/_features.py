@@ -46,7 +46,8 @@ class FeatureScaler(nn.Module):
         columns = (
             features.flatten(0, -2).T.contiguous().clamp(self.knots[:, :1], self.knots[:, -1:])
         )
-        segments = torch.searchsorted(self.knots[:, 1:-1].contiguous(), columns)
+        inner = self.knots[:, 1:-1].clone()  # under vmap, contiguous() may leave it strided
+        segments = torch.searchsorted(inner, columns)
         widths, rises = self.knots.diff(), self.scores.diff()
         widths = widths.where(widths > 0, 1.0)
         share = (columns - self.knots.gather(1, segments)) / widths.gather(1, segments)

@@ -13,7 +13,9 @@ _LINEAR = 1 + N_TRAITS  # a row's weight, and that times its loadings
 _ROWS_OF_THE_SCALE = (3.0, 20.0)  # what the pooled noise is worth; each gives one estimate
 _OUTLIER = 4.0  # in total deviations from the pooled prediction
 _STRANGE = (4.0, 6.0)  # deviations from the usual groups: following starts, and is complete
-_WILD = 1.2  # the log of a group's scatter over the usual, beyond which training is no guide
+# The log of a group's scatter over the usual, beyond which its scale may not fall far below that.
+# With an order the bar is higher, since scatter may be a trend that can be followed.
+_WILD, _WILD_IN_TIME = 0.55, 1.2
 
 
 class NumberEvidence(SumsOfRows):
@@ -104,8 +106,9 @@ class NumberEvidence(SumsOfRows):
         overall = (self.rows_of_the_scale + unexplained) / (self.rows_of_the_scale + n[:, :1])
         scatter = (squares - (residuals**2 / (weights + 1e-3))[:, :n_memories]).clamp(min=0)
         ratios = torch.cat([overall, ((2 + scatter) / (1 + n.clamp(min=1)))[:, 1:]], 1).log() / 2
-        scales = torch.cat([ratios.clamp(max=2 * _WILD), log_scale - log_noise], 1)
-        least_scale = log_noise + torch.minimum(ratios[:, :1] - 0.5, 10 * (ratios[:, :1] - _WILD))
+        scales = torch.cat([ratios.clamp(max=2 * _WILD_IN_TIME), log_scale - log_noise], 1)
+        wild = _WILD_IN_TIME if self.memory.n_fading else _WILD
+        least_scale = log_noise + torch.minimum(ratios[:, :1] - 0.5, 10 * (ratios[:, :1] - wild))
 
         level = (location / self.total_deviation).clamp(-4, 4)
         by_class = [
