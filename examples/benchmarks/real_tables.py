@@ -85,7 +85,7 @@ def run(package, name, group, label, pattern, n_context):
     X, y = features.assign(group=groups), pd.factorize(table[label])[0]
     train, test = next(FewShotSplit(3, group="group", n_context=n_context, random_state=0).split(X))
     network = ICLTransformerClassifier(max_steps=report.size("auto", 1))
-    model = FewShotClassifier(network, group="group", n_context=n_context, random_state=0)
+    model = FewShotClassifier(network, group="group", random_state=0)
     time = seconds(model.fit, X.iloc[train], y[train])
     predictions = baselines(features, y, groups, train, test, n_context)
     predictions["FewShotClassifier"] = model.predict_proba(X.iloc[test])

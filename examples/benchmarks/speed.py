@@ -16,7 +16,13 @@ from joblib import parallel_config
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from sklearn_icl import FewShotClassifier, ICLTransformerClassifier, make_prompts, split_prompts
+from sklearn_icl import (
+    FewShotClassifier,
+    FewShotRegressor,
+    ICLTransformerClassifier,
+    make_prompts,
+    split_prompts,
+)
 
 # The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
 from sklearn_icl._training.batches import BatchRecipe
@@ -140,24 +146,28 @@ def fitting_and_predicting(n_prompts):
     ]
 
 
-def large_table():
+def large_table(Model):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(MANY, 6))).add_prefix("x")
     table["customer"] = rng.integers(MANY // 20, size=MANY)
     table["shop"] = rng.choice(list("abcdef"), MANY)
     table["product"] = np.char.add("product ", rng.integers(5_000, size=MANY).astype(str))
-    y = np.digitize(rng.normal(table.x0 + rng.normal(size=MANY // 20)[table.customer]), [-1, 1])
-    model, before = FewShotClassifier(ours(), group="customer"), psutil.Process().memory_info().rss
+    y = rng.normal(table.x0 + rng.normal(size=MANY // 20)[table.customer])
+    y = np.digitize(y, [-1, 1]) if Model is FewShotClassifier else y
+    model, before = Model(ours(), group="customer"), psutil.Process().memory_info().rss
     memory, time = memory_and_seconds(model.set_params(random_state=0).fit, table, y)
     scattered, whole_groups = table[: MANY // 20], table[table.customer < MANY // 400]
-    rates = [len(rows) / seconds(model.predict_proba, rows) for rows in (scattered, whole_groups)]
+    rates = [len(rows) / seconds(model.predict, rows) for rows in (scattered, whole_groups)]
+    adding = min(seconds(model.with_context, table[:1], y[:1]) for _ in range(10))
+    predicting = min(seconds(model.predict, table[:1]) for _ in range(10))
     return [
         (
-            "`FewShotClassifier`, a million rows in 50,000 groups",
+            f"`{Model.__name__}`, a million rows in 50,000 groups",
             f"fits in {time:.0f} s, the process peaking at {(before + memory) / 1e9:.1f} GB",
         ),
         ("its predictions, about one query a group", f"{rates[0]:,.0f} rows a second"),
         ("its predictions, about 20 queries a group", f"{rates[1]:,.0f} rows a second"),
+        ("adding one row; predicting one row", f"{1e3 * adding:.0f} ms; {1e3 * predicting:.0f} ms"),
     ]
 
 
@@ -171,5 +181,6 @@ if __name__ == "__main__":
     results = [*against_stock(), *skorch_overhead(), *parallel_search(), *in_new_process(sampling)]
     for n_prompts in report.size((MANY // 10, MANY), (MANY,)):
         results += in_new_process(fitting_and_predicting, n_prompts)
-    results += in_new_process(large_table)
+    for Model in (FewShotClassifier, FewShotRegressor):
+        results += in_new_process(large_table, Model)
     report.table("speed", [{"measure": measure, "result": result} for measure, result in results])
