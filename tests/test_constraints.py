@@ -121,3 +121,8 @@ def test_bad_constraints(prompts, architecture, limits, message):
         ICLMLPClassifier(architecture=architecture, constraints=PaperConstraints(**limits)).fit(
             *prompts
         )
+
+
+def test_the_reported_width_counts_the_input(prompts):
+    model = ICLMLPClassifier(architecture="paper", width=8, max_steps=1).fit(*prompts)
+    assert architecture_report(model, prompts[0]).W == 30

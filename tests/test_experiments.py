@@ -4,12 +4,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from skorch import NeuralNetClassifier
 
 from sklearn_icl import ICLMLPClassifier, experiments
 from sklearn_icl.tasks import DirichletHistogramTasks, HolderTasks
@@ -162,3 +166,13 @@ def test_the_probability_map_puts_each_cell_in_its_place():
     assert_allclose(display.axes_[1, 1].images[0].get_array(), [[0.5, 2 / 3], [0.5, 0.5]])
     with pytest.raises(ValueError, match="two different numbers"):
         experiments.probability_map(model, tasks, prompt, features=(0, 2))
+
+
+def test_random_state_also_seeds_other_torch_models(tasks):
+    net = NeuralNetClassifier(
+        torch.nn.Linear, module__in_features=15, module__out_features=3, max_epochs=1, verbose=0
+    ).set_params(criterion=torch.nn.CrossEntropyLoss)
+    model = make_pipeline(FunctionTransformer(np.float32), net)
+    options = {"n_tasks": [50], "n_context": 2, "n_seeds": 2, "n_test": 50}
+    first, second = (risk_vs_tasks(model, tasks, **options)["risk"].tolist() for _ in range(2))
+    assert first == second

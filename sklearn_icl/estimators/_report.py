@@ -23,7 +23,8 @@ class ArchitectureReport:
     Attributes
     ----------
     L, W, S : int
-        The ReLU network's hidden layers, its widest hidden layer, and its nonzero parameters.
+        The ReLU network's hidden layers, its widest layer, and its nonzero parameters. As in
+        equation 4, the input and the output count as layers for W.
     max_weight : float
         The largest weight or shift in layers 1 to L; equation 5 needs at most 1.
     L1 : float
@@ -123,7 +124,7 @@ def architecture_report(
         }
     return ArchitectureReport(
         L=len(module.head.shifts),
-        W=len(module.head.shifts[0]),
+        W=max(max(weight.shape) for weight in module.head.weights),
         S=_count_nonzero(list(module.head.parameters())),
         max_weight=max(float(each.abs().max()) for each in module._bounded_parameters()),
         L1=largest_ratio(module.head, inputs, np.inf),

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .._utils import check_integer, is_auto
+from ..estimators import BaseICLClassifier
 from ..metrics import check_truncation, truncated_kl
+from ..nn import seeded
 
 SHARED_PARAMETERS = """n_seeds : int, default=3
         Independent repeats, each with new training prompts and a new ``random_state``.
@@ -69,7 +71,12 @@ class Procedure:
                 model.set_params(**{name: self.seed(3, seed)})
             elif name == "n_context" and is_auto(value):
                 model.set_params(n_context=n_context)
-        return model.fit(X, y)
+        if any(
+            isinstance(part, BaseICLClassifier) for part in (model, *model.get_params().values())
+        ):
+            return model.fit(X, y)
+        with seeded(self.seed(3, seed)):  # other torch models have no random_state to set
+            return model.fit(X, y)
 
     def risk(self, model: Any, X: np.ndarray, truth: np.ndarray) -> float:
         return truncated_kl(

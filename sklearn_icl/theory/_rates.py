@@ -90,6 +90,9 @@ def risk_bound(
 ) -> float:
     """The upper bound on the truncated KL risk: Theorem 15 for transformers, 22 for MLPs.
 
+    It holds only for a fit whose optimisation gap, equation 1, is at most a constant times
+    ``K^(a + alpha) T^(-exponent)``. No optimiser is known to guarantee that.
+
     Returns
     -------
     bound : float
@@ -114,7 +117,7 @@ def tasks_needed(
     """Invert the bound of Theorem 15 or 22.
 
     The logarithms make the bound rise before it falls. It is a worst case: real families need far
-    fewer tasks.
+    fewer tasks. Like :func:`risk_bound`, it assumes a small enough optimisation gap.
 
     Returns
     -------
