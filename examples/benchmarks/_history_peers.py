@@ -127,10 +127,14 @@ def gpboost_by_class(table, train, ordered):
 
 
 def gpboost_for_quantiles(table, train, ordered):
-    model = trees_and_intercepts(table, table.target.to_numpy(float), train, "gaussian")
+    """The target is standardised, since the size of GPBoost's steps depends on its units."""
+    y = table.target.to_numpy(float)
+    mean, deviation = y[train].mean(), y[train].std()
+    model = trees_and_intercepts(table, (y - mean) / deviation, train, "gaussian")
 
     def predict(rows):
         moments = model(rows)
-        return norm.ppf(LEVELS, moments["mu"][:, None], np.sqrt(moments["var"])[:, None])
+        centres, spreads = moments["mu"][:, None], np.sqrt(moments["var"])[:, None]
+        return mean + deviation * norm.ppf(LEVELS, centres, spreads)
 
     return predict
