@@ -174,5 +174,7 @@ def test_random_state_also_seeds_other_torch_models(tasks):
     ).set_params(criterion=torch.nn.CrossEntropyLoss)
     model = make_pipeline(FunctionTransformer(np.float32), net)
     options = {"n_tasks": [50], "n_context": 2, "n_seeds": 2, "n_test": 50}
-    first, second = (experiments.risk_vs_tasks(model, tasks, **options)["risk"].tolist() for _ in range(2))
+    first, second = (
+        experiments.risk_vs_tasks(model, tasks, **options)["risk"].tolist() for _ in range(2)
+    )
     assert first == second

@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from skorch.callbacks import Callback
-from tables import customers, few_shot
+from tables import customers, few_shot, few_shot_regressor
 
 from sklearn_icl._tables import KnownRows
 from sklearn_icl._training.pooled import column_scales
@@ -133,3 +133,16 @@ def test_training_that_only_harms_is_undone():
     assert_allclose(harmed.fit(table, y).predict_proba(table), expected, atol=1e-5)
     harmed.set_params(estimator__validation_fraction=None)
     assert (harmed.fit(table, y).predict_proba(table) - expected)[:, 1].mean() > 0.05
+
+
+def test_only_an_effect_that_is_not_a_line_may_bend():
+    rng, groups = np.random.default_rng(0), np.arange(300).repeat(8)
+    x = np.c_[rng.normal(size=(2400, 2)), rng.random(2400) < 0.3]
+    y = x.sum(1) + (np.abs(x[:, 1]) < 0.5) + rng.normal(size=300)[groups] + rng.normal(size=2400)
+    model = few_shot_regressor(1).set_params(estimator__learning_rate=1e-9)
+    model.fit({"customer": groups} | dict(enumerate(x.T)), y)
+    queries = {"customer": [-1] * 3, 0: [0] * 3, 1: [-1, 0, 1], 2: [0] * 3}
+    left, middle, right = model.predict(queries)
+    assert middle - (left + right) / 2 == pytest.approx(1, abs=0.3)
+    ramps = model.estimators_[0].module_.describe.start_weight[0].view(-1, 3)[2:]
+    assert ramps.any(0).tolist() == [False, True, False]

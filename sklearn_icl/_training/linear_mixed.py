@@ -13,6 +13,7 @@ from .mixed_effects import add_loadings, choose_columns, fit_linear, read_sample
 from .traits import principal_slopes
 
 _LEAST_NOISE = 0.003  # the targets come with a deviation near 1
+_NUMBER_BEND = 0.3  # less than for classes, since the ridge is weaker
 _N_ROUNDS = 40
 _ROWS_OF_A_NORMAL_SHAPE = 100
 
@@ -28,14 +29,16 @@ def start_from_linear_mixed_model(
     def residuals_from(columns: np.ndarray) -> np.ndarray:
         return targets - _ridge(columns, targets, weights).predict(columns)[:, None]
 
-    columns, scales = choose_columns(network, sample, residuals_from, groups, weights)
+    columns, to_network = choose_columns(
+        network, sample, residuals_from, groups, weights, _NUMBER_BEND
+    )
     pooled, residuals = _ridge(columns, targets, weights), residuals_from(columns)
     z_scores = encoder(sample.features).scores.double().numpy()
     slopes, noise = _random_slopes(z_scores, residuals, groups, weights)
     network.unit.fill_(noise)
     total = np.sqrt(np.average(residuals[:, 0] ** 2, weights=weights))
     network.evidence.total_deviation.fill_(max(1.0, total / noise))
-    encoder.start_weight[0] = torch.from_numpy(pooled.coef_ * scales / noise)
+    encoder.start_weight[0] = torch.from_numpy(pooled.coef_ @ to_network / noise)
     encoder.start_bias[0] = float(pooled.intercept_ / noise)
     add_loadings(network, np.stack([slopes, 0 * slopes]) / noise)
 

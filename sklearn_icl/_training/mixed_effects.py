@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array, sparray
 from scipy.special import softmax
 from torch import Tensor
 
 from ..nn import Evidence, Histories, HistoryNetwork
-from .pooled import column_scales, logistic
+from .pooled import column_scales, effects_bend, logistic
 from .traits import principal_slopes
 
+_BEND = 1.0  # how freely a feature's effect may bend, against how freely it may slope
 _GROUPS_TO_TRUST = 1000  # with this many, a column cannot name a group
 _PRIOR_ROWS = (0.5, 1, 2, 4, 8, 16, 32, 64, 256, 4096)
 _LEAST_CLASS_WEIGHT = 1e-6
@@ -53,14 +55,24 @@ def choose_columns(
     residuals_from: Callable[[np.ndarray], np.ndarray],
     groups: np.ndarray,
     weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Close off columns that only name groups. Return the pooled model's, and their factors."""
-    scores, z_scores = (each.numpy() for each in network.describe.scaler(sample.features))
+    bend: float,
+) -> tuple[np.ndarray, sparray]:
+    """Close off columns that only name groups, and find those whose effect bends.
+
+    Return the pooled model's columns, and the matrix that turns their slopes into the network's.
+    """
+    both = network.describe.scaler(sample.features)
+    scores = both[0].numpy()
     scales = column_scales(scores, residuals_from, groups, weights)
     if groups[-1] < _GROUPS_TO_TRUST:
         network.describe.free.copy_(torch.from_numpy(scales > 0))
-    scales = np.tile(scales, 2)
-    return np.hstack([scores, z_scores]) * scales, scales
+    columns = network.describe.start_columns(*both).numpy()
+    residuals = residuals_from((columns[:, :2] * scales).reshape(len(columns), -1))
+    bends = effects_bend(columns, weights[:, None] * residuals, groups) & (scales == 1)
+    factors = np.r_[scales, scales, np.tile(bend * bends, columns.shape[1] - 2)]
+    used = np.union1d(np.flatnonzero(factors), [0])
+    to_network = csr_array((factors[used], (np.arange(len(used)), used)), (len(used), len(factors)))
+    return columns.reshape(len(columns), -1)[:, used] * factors[used], to_network
 
 
 def add_loadings(network: HistoryNetwork, slopes: np.ndarray) -> None:
@@ -83,9 +95,9 @@ def _fit_pooled(
         slopes, intercepts = logistic(columns, labels, weights)
         return labels - softmax(columns @ slopes.T + intercepts, axis=1)
 
-    columns, scales = choose_columns(network, sample, residuals_from, groups, weights)
+    columns, to_network = choose_columns(network, sample, residuals_from, groups, weights, _BEND)
     slopes, intercepts = logistic(columns, labels, weights)
-    encoder.start_weight.copy_(torch.from_numpy(slopes * scales))
+    encoder.start_weight.copy_(torch.from_numpy(slopes @ to_network))
     encoder.start_bias.copy_(torch.from_numpy(intercepts))
 
 

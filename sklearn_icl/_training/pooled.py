@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 _WITHIN_SHARE = 0.1  # a column with less of its variance within groups describes the group
-_SIGNIFICANCE = 0.02
+_SIGNIFICANCE, _SIGNIFICANCE_OF_A_BEND = 0.02, 0.1
 _INVERSE_RIDGE = 0.1
 
 
@@ -39,6 +39,25 @@ def column_scales(
     n_tests = max(1, residuals.shape[1] - 1)
     matters = np.abs(statistics).max(1) > norm.isf(_SIGNIFICANCE / 2 / n_tests)
     return np.where(varies, 1, matters / np.sqrt(sizes.mean()))
+
+
+def effects_bend(columns: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Say for each feature whether a test across groups finds its effect not to be a line.
+
+    `columns` is (n, 2 + J, p): the feature's two linear forms, and then its ramps.
+    """
+    starts, bends = np.flatnonzero(np.diff(groups, prepend=-1)), []
+    n_tests = (columns.shape[1] - 2) * max(1, residuals.shape[1] - 1)
+    for own in np.moveaxis(columns, 2, 0):
+        lines, ramps = np.c_[own[:, :2], np.ones(len(own))], own[:, 2:]
+        ramps = ramps - lines @ np.linalg.lstsq(lines, ramps, rcond=1e-5)[0]
+        if ramps.std() < 1e-3:  # as for a feature with two values
+            bends.append(False)
+            continue
+        by_group = np.add.reduceat(ramps[:, :, None] * residuals[:, None], starts)
+        statistics = by_group.sum(0) / np.sqrt((by_group**2).sum(0) + 1e-6)
+        bends.append(np.abs(statistics).max() > norm.isf(_SIGNIFICANCE_OF_A_BEND / 2 / n_tests))
+    return np.array(bends)
 
 
 def logistic(

@@ -150,7 +150,7 @@ class HistoryNetwork(PromptNetwork):
     def cost(self, length: int, n_targets: int) -> int:
         by_class = 3 * N_TRAITS + 6 * self.describe.n_cells + 6 * self.evidence.n_by_class
         by_class += 2 * self.width * (1 + 2 * len(self.blocks))
-        by_feature = 20 + 3 * self.evidence.memory.n_fading
+        by_feature = 32 + 3 * self.evidence.memory.n_fading
         return length * (self.n_classes * by_class + self.n_features * by_feature + 8 * self.width)
 
     def _penalties(self) -> list[tuple[Tensor, float]]:

@@ -9,6 +9,7 @@ from .._features import ExampleEmbedding, FeatureScaler
 from .._layers import linear, zeros
 
 N_TRAITS = 8
+N_RAMPS = 10  # pieces of each feature's effect in the pooled model
 
 
 class Histories(NamedTuple):
@@ -44,6 +45,7 @@ class RowEncoder(nn.Module):
     free: Tensor
     start_weight: Tensor
     start_bias: Tensor
+    ramp_starts: Tensor
 
     def __init__(
         self,
@@ -59,7 +61,9 @@ class RowEncoder(nn.Module):
         self.n_cells, self.of_classes = n_cells, of_classes
         self.scaler = FeatureScaler(n_features)
         self.register_buffer("free", torch.ones(n_features))
-        self.register_buffer("start_weight", torch.zeros(n_classes, 2 * n_features))
+        self.register_buffer("start_weight", torch.zeros(n_classes, (2 + N_RAMPS) * n_features))
+        starts = 0.4 * (torch.arange(N_RAMPS) - N_RAMPS / 2)
+        self.register_buffer("ramp_starts", starts[:, None], persistent=False)
         self.register_buffer("start_bias", torch.zeros(n_classes))
         self.start_stretch = zeros(1)
         self.embedding = ExampleEmbedding(n_features, width, generator)
@@ -68,10 +72,15 @@ class RowEncoder(nn.Module):
         self.cells = linear(self.embedding.size, max(1, n_cells), generator, 2.0)
         self.hidden = linear(self.embedding.size, width, generator)
 
+    def start_columns(self, scores: Tensor, z_scores: Tensor) -> Tensor:
+        """Return (R, 2 + `N_RAMPS`, p): each feature twice, and ramps that bend its effect."""
+        ramps = ((scores[:, None] - self.ramp_starts) / 0.4).clamp(0, 1) - 0.5
+        return torch.cat([scores[:, None], z_scores[:, None], ramps], 1)
+
     def forward(self, features: Tensor) -> Described:
         scores, z_scores = self.scaler(features)
-        both = torch.cat([scores, z_scores], 1)
-        start = nn.functional.linear(both, self.start_weight, self.start_bias)
+        start = self.start_columns(scores, z_scores).flatten(1)
+        start = nn.functional.linear(start, self.start_weight, self.start_bias)
         scores, z_scores = scores * self.free, z_scores * self.free
         embedded = self.embedding(scores[None], z_scores[None])[0]
         pooled = start + self.pooled(embedded)
