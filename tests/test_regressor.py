@@ -159,9 +159,10 @@ Y = np.random.default_rng(0).lognormal(TABLE.customer % 3 + TABLE.price / 2, 0.5
 
 @pytest.mark.parametrize(("shift", "factor"), [(1e9, 1), (0, 1e-9), (-5, 1e30)])
 def test_predictions_follow_the_targets_units(shift, factor):
-    expected = few_shot_regressor().fit(TABLE, Y).predict_quantiles(TABLE, [0.3, 0.9])
-    model = few_shot_regressor().fit(TABLE, shift + factor * Y)
-    assert_allclose((model.predict_quantiles(TABLE, [0.3, 0.9]) - shift) / factor, expected, 0.01)
+    y = (1024 * Y).round() / 1024  # so that the shift loses no digit
+    expected = few_shot_regressor().fit(TABLE, y).predict_quantiles(TABLE, [0.3, 0.9])
+    model = few_shot_regressor().fit(TABLE, shift + factor * y)
+    assert_allclose((model.predict_quantiles(TABLE, [0.3, 0.9]) - shift) / factor, expected, 1e-5)
 
 
 @pytest.mark.parametrize("constant", [0, 0.1, -1e9])
