@@ -4,12 +4,12 @@ from .columns import Column
 from .frames import Table
 from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
+from .names import literal, matched
 from .order import elapsed
 from .reader import Rows, TableReader
 from .store import RowStore
 from .suspicions import warn_of_doubtful_names
 from .targets import read_numbers
-from .values import literal, matched
 
 __all__ = [
     "Column",

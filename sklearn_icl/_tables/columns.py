@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils import is_missing
+from .names import folded
 from .series import factorised, read_series
-from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, folded, pairs
+from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, pairs
 
 FEW_VALUES = 12  # up to here, values such as 1, 2 and "3+" are categories
 ADVICE = {

@@ -10,8 +10,9 @@ from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
 from . import format_1
 from .columns import FEW_VALUES, Column
+from .names import folded, literal, matched
 from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
-from .values import Kind, amount, folded, literal, matched
+from .values import Kind, amount
 
 Encoder = dict[str, Any]
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from .columns import Column
 from .frames import Table
+from .names import identifier
 from .suspicions import warn_of_doubtful_names, warn_of_merges
-from .values import identifier
 
 GroupColumns: TypeAlias = str | int | Sequence[str | int]
 Spelling: TypeAlias = Callable[[Any], str]

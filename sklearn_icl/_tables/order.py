@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .columns import ADVICE, Column
-from .values import literal, matched
+from .names import literal, matched
 
 OrderReading = dict[str, Any]
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .columns import Column
-from .values import NO_AMOUNT, folded
+from .names import folded
+from .values import NO_AMOUNT
 
 _MIN_ROWS_TO_SUSPECT = 30
 _UNSEEN_SHARE = 0.2
