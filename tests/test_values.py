@@ -276,3 +276,8 @@ def test_a_model_of_format_1_reads_tables_as_it_did_even_when_saved_again(tmp_pa
     save(old, tmp_path / "model")
     for model in (old, load(tmp_path / "model"), pickle.loads(pickle.dumps(old))):
         assert_allclose(model.predict_proba(table), expected["few_shot_transformer"], atol=1e-5)
+
+
+def test_a_dtype_that_numpy_lacks_is_refused_with_the_columns_name():
+    with pytest.raises(ValueError, match="Column 'x' of dtype Int128 cannot be read"):
+        encoded(pl.Series([1, 2], dtype=pl.Int128))

@@ -24,7 +24,7 @@ def read_series(name: str, given: Any) -> Contents:
         if isinstance(series, nw.Series):
             try:
                 return _from_series(series)
-            except (NotImplementedError, TypeError, ValueError) as error:
+            except Exception as error:  # each library has errors of its own
                 raise ValueError(
                     f"Column {name!r} of dtype {series.dtype} cannot be read ({error}). "
                     "It must hold single values: cast it to a plain dtype."
