@@ -85,6 +85,11 @@ def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slic
         yield slice(start, min(start + step, n_rows))
 
 
+def group_starts(groups: np.ndarray) -> np.ndarray:
+    """Return the first row of each group, given the rows' sorted group numbers."""
+    return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
 def ceil_divide(numerator: Count, denominator: int) -> Count:
     return (numerator + denominator - 1) // denominator
 

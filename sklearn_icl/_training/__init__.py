@@ -12,9 +12,11 @@ from .histories import HistoryData, Windows, fit_history_network
 from .predict import Predictor, device_fault
 from .settings import Settings, planned_steps
 from .trained import Trained
+from .trainer import VALIDATION_BATCH_FACTOR
 
 __all__ = [
     "SHORTENED_SHARE",
+    "VALIDATION_BATCH_FACTOR",
     "HistoryData",
     "Predictor",
     "Settings",

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from sklearn.linear_model import Ridge
 from torch import Tensor
 
+from .._utils import group_starts
 from ..nn import KNOTS, N_TRAITS, Histories, HistoryQuantiles
 from .mixed_effects import add_loadings, choose_columns, fit_linear, read_sample
 from .traits import principal_slopes
@@ -32,7 +33,8 @@ def start_from_linear_mixed_model(
     columns, to_network = choose_columns(
         network, sample, residuals_from, groups, weights, _NUMBER_BEND
     )
-    pooled, residuals = _ridge(columns, targets, weights), residuals_from(columns)
+    pooled = _ridge(columns, targets, weights)
+    residuals = targets - pooled.predict(columns)[:, None]
     z_scores = encoder(sample.features).scores.double().numpy()
     slopes, noise = _random_slopes(z_scores, residuals, groups, weights)
     network.unit.fill_(noise)
@@ -71,7 +73,7 @@ def _random_slopes(
 
     Moments within groups find the directions; expectation maximisation gives their covariance.
     """
-    starts, sizes = np.flatnonzero(np.diff(groups, prepend=-1)), np.bincount(groups)[:, None]
+    starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
     roots = np.sqrt(weights)[:, None]
 
     def within(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from .._utils import group_starts
+
 _WITHIN_SHARE = 0.1  # a column with less of its variance within groups describes the group
 _SIGNIFICANCE, _SIGNIFICANCE_OF_A_BEND = 0.02, 0.1
 _INVERSE_RIDGE = 0.1
@@ -25,7 +27,7 @@ def column_scales(
     are. It is kept only if a test across groups finds its effect, and is then shrunk accordingly.
     `residuals_from` fits a pooled model to the columns that it is given.
     """
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    starts = group_starts(groups)
     sizes = np.bincount(groups)[:, None]
     means = np.add.reduceat(scores, starts) / sizes
     within = ((scores - means[groups]) ** 2).sum(0) / max(1, len(groups) - len(sizes))
@@ -46,7 +48,7 @@ def effects_bend(columns: np.ndarray, residuals: np.ndarray, groups: np.ndarray)
 
     `columns` is (n, 2 + J, p): the feature's two linear forms, and then its ramps.
     """
-    starts, bends = np.flatnonzero(np.diff(groups, prepend=-1)), []
+    starts, bends = group_starts(groups), []
     n_tests = (columns.shape[1] - 2) * max(1, residuals.shape[1] - 1)
     for own in np.moveaxis(columns, 2, 0):
         lines, ramps = np.c_[own[:, :2], np.ones(len(own))], own[:, 2:]

@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from .._utils import group_starts
+
 _RIDGE = 0.05  # as a share of the mean variance
 
 
@@ -18,7 +20,7 @@ def principal_slopes(
     agreement are found without forming its (K p, K p) matrix.
     """
     shape = (residuals.shape[1], columns.shape[1])
-    starts, sizes = np.flatnonzero(np.diff(groups, prepend=-1)), np.bincount(groups)
+    starts, sizes = group_starts(groups), np.bincount(groups)
     weights = (1 / sizes)[groups, None]
     n_pairs = max(1, (sizes - 1).sum())
     whiten_residuals, whiten_columns = _inverse_root(residuals), _inverse_root(columns)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._training import HistoryData, Trained, fit_history_network
+from .._training import VALIDATION_BATCH_FACTOR, HistoryData, Trained, fit_history_network
 from .._utils import is_auto, row_chunks
 from ..estimators import BaseICLClassifier, ICLTransformerClassifier
 from ..nn import HistoryMLP, HistoryNetwork, HistoryTransformer, NetworkSpec
@@ -79,7 +79,7 @@ def train_on_histories(
             chosen = np.tile(chosen, 1 + _MIN_HELD_OUT_ROWS // held_out.lengths[chosen].sum())
         validation = [
             held_out.windows_of(chosen[some], rng)
-            for some in row_chunks(len(chosen), 1, 4 * batch_size)
+            for some in row_chunks(len(chosen), 1, VALIDATION_BATCH_FACTOR * batch_size)
         ]
     n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
     data = HistoryData(

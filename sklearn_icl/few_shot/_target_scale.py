@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from .._utils import group_starts
+
 # Where a scale turns logarithmic, in typical distances from its anchor.
 _BENDS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
 # In log-likelihood a row. Slopes that differ by group look like heavy tails, but not like skew.
@@ -44,10 +46,11 @@ class TargetScale:
         is_common = (shares >= _SHARE_OF_A_BOUND) & (counts > 1)
         best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]))
         is_positive = best.is_bent and best.anchor == low
+        warped = best.forward(y)
         scale = replace(
             best,
-            centre=float(best.forward(y).mean()),
-            deviation=float(best.forward(y).std() or 1.0),
+            centre=float(warped.mean()),
+            deviation=float(warped.std() or 1.0),
             lowest=low if is_common[0] or is_positive else -np.inf,
             highest=high if is_common[-1] else np.inf,
             seen=tuple(best.forward(values[[0, -1]]).tolist()),
@@ -118,7 +121,7 @@ class TargetScale:
     def _log_likelihood(self, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> float:
         """Of a row, if all that differs between groups is an intercept."""
         groups = np.unique(groups, return_inverse=True)[1]
-        starts, sizes = np.flatnonzero(np.diff(groups, prepend=-1)), np.bincount(groups)[:, None]
+        starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
         columns = np.c_[self.forward(y), features[:, :100].clip(-5, 5)]
         means = np.add.reduceat(columns, starts) / sizes
         within = columns - means[groups]

@@ -122,9 +122,8 @@ def _question_other_lengths(
     contexts = Contexts(X, chosen) if rivals else None
     for rival in rivals:
         length, rival_length = chosen.n_context + 1, rival.n_context + 1
-        m = length // math.gcd(
-            length, rival_length
-        )  # every m-th example ends where one of its does
+        # Every m-th example ends where one of the rival's does.
+        m = length // math.gcd(length, rival_length)
         readings = (
             f"n_context={e.n_context} with {e.n_features} features" for e in (chosen, rival)
         )
