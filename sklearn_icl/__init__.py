@@ -11,7 +11,7 @@ from .estimators import (
 from .few_shot import FewShotClassifier, FewShotRegressor, FewShotSplit
 from .metrics import make_crps_scorer, make_truncated_kl_scorer, squared_hellinger, truncated_kl
 from .prompts import PromptPreprocessor, make_prompts, split_prompts
-from .storage import _blank as _blank, load, save
+from .storage import _blank, load, save
 
 __all__ = [
     "FewShotClassifier",

@@ -19,7 +19,6 @@ Cache: TypeAlias = joblib.Memory | str | PathLike[str] | None
 def run_jobs(
     function: Callable[..., Any],
     jobs: Sequence[tuple[Any, ...]],
-    *,
     n_jobs: int | None,
     memory: Cache = None,
     verbose: bool = False,

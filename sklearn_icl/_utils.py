@@ -1,14 +1,12 @@
 """Argument checks and row chunking, shared by every subpackage."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.utils import check_random_state
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
@@ -114,18 +112,6 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
     return weights
-
-
-def warn_of_other_index(X: Any, other: Any, name: str) -> None:
-    """Rows are paired by position, which is wrong if pandas' labels say that one was reordered."""
-    if not all(is_pandas_dataframe(each) or is_pandas_series(each) for each in (X, other)):
-        return
-    if len(X) == len(other) and not X.index.equals(other.index) and X.index.isin(other.index).all():
-        warnings.warn(
-            f"The index of {name} has the table's labels in another order. Rows are paired by "
-            "position: reindex it if they should be paired by label, or else pass an array.",
-            stacklevel=3,
-        )
 
 
 @contextmanager

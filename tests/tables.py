@@ -28,7 +28,7 @@ def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
 
 
 def few_shot(
-    max_steps=8, *, Network=ICLTransformerClassifier, Model=FewShotClassifier, **parameters
+    max_steps=3, *, Network=ICLTransformerClassifier, Model=FewShotClassifier, **parameters
 ):
     defaults = {"group": "customer", "n_members": 1, "random_state": 0}
     return Model(Network(width=8, depth=1, max_steps=max_steps), **defaults | parameters)

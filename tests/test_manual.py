@@ -1,6 +1,6 @@
 """The code in the README, the manual and the examples runs.
 
-Training is cut to a few steps, so this checks the calls and not the figures that they print.
+Training is cut to one step, so this checks the calls and not the figures that they print.
 """
 
 import ast
@@ -12,7 +12,7 @@ import joblib
 import matplotlib
 import pytest
 
-from sklearn_icl._training import fitting, settings
+from sklearn_icl._training import Settings
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -27,13 +27,14 @@ matplotlib.use("agg")
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    for module in (settings, fitting):
-        monkeypatch.setattr(module, "planned_steps", lambda *_: 1)
+    monkeypatch.setattr(Settings, "steps", lambda *_: 1)
     with joblib.parallel_config(backend="sequential"):
         yield
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [pytest.param(PAGES[0], marks=pytest.mark.slow), *PAGES[1:]], ids=lambda page: page.name
+)
 def test_a_pages_code_runs(page):
     namespace = {"__name__": "manual"}
     for block in PYTHON_BLOCK.findall(page.read_text(encoding="utf-8")):
@@ -62,6 +63,7 @@ def test_each_block_has_its_own_imports(page):
         "narrowing_interval",
     ],
 )
+@pytest.mark.slow
 def test_an_example_saves_its_picture(name):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert Path(f"output/{name}.png").read_bytes().startswith(b"\x89PNG")
@@ -76,7 +78,7 @@ def test_the_example_of_an_own_network_runs_and_is_short(capsys):
 
 def test_the_map_of_the_paper_names_tests_that_exist():
     text = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
-    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/test_*.py"))
+    source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/test_*.py"))
     named = set(re.findall(r"`(test_\w+)`", text))
     assert named
     assert named <= set(re.findall(r"def (test_\w+)", source))

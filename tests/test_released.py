@@ -18,18 +18,18 @@ import sklearn_icl
 from sklearn_icl.storage._formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
-NETWORKS = {"own_network": Recurrent}
+NETWORKS = {"own_network": Recurrent, "few_shot_own_network": Recurrent}
 OPENERS = {
     ".safetensors": lambda path: sklearn_icl.load(path, NETWORKS.get(path.stem)),
     ".pickle": lambda path: pickle.loads(path.read_bytes()),
     ".joblib": joblib.load,
 }
-FILES = sorted(path for path in STORED.glob("format_*/*") if path.suffix in OPENERS)
+FILES = sorted(path for path in STORED.glob("*format_*/*") if path.suffix in OPENERS)
 
 
 def test_every_format_version_has_stored_models():
     versions = {f"format_{version}" for version in range(1, FORMAT_VERSION + 1)}
-    assert {path.parent.name for path in FILES} == versions
+    assert {path.parent.name.removeprefix("more_of_") for path in FILES} == versions
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -42,6 +42,10 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     if few_shot:
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
+    elif path.stem == "member":
+        with pytest.raises(ValueError, match="member of a FewShotClassifier"):
+            model.partial_fit(X, model.predict(X))
+        return
     else:
         model.partial_fit(X, model.predict(X))
     assert not np.allclose(getattr(model, method)(X), expected[path.stem])
@@ -124,6 +128,7 @@ ReliabilityDisplay({}).plot()
 """
 
 
+@pytest.mark.slow
 def test_importing_needs_no_extra_and_plotting_names_the_one_it_needs():
     run = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
     assert "the 'plot' extra" in run.stderr.splitlines()[-1]

@@ -103,7 +103,7 @@ NETWORKS = {
         layer("for each row: what the pooled model expected, and what happened"),
         layer("sums over\nall the rows")
         + attention("sums over the rows\nthat are like the query")
-        + layer("with an order,\nsums that fade"),
+        + layer("with an order,\nsums that decay"),
         data("the evidence on how this group differs from the others"),
         layer("the pooled model's logits + a linear model's + a network's correction"),
         FLOOR,

@@ -25,7 +25,7 @@ from sklearn_icl import (
 )
 
 # The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
-from sklearn_icl._training.batches import BatchRecipe
+from sklearn_icl.estimators._batches import BatchRecipe
 from sklearn_icl.nn import Prompts
 from sklearn_icl.prompts import Examples
 from sklearn_icl.tasks import GaussianMixtureTasks

@@ -1,6 +1,5 @@
 """One column of a table: its distinct values, and what they are."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils import is_missing
+from .._warnings import warn
 from .names import folded
 from .series import factorised, read_series
 from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, pairs
@@ -102,7 +102,7 @@ class Column:
                 result[level] = meaning.main, meaning.rest
         if unread.any():
             problem = f"but fit saw only {kind}s there, so it is read as missing."
-            warnings.warn(str(self.error(unread[self.levels[1]], problem)), stacklevel=2)
+            warn(str(self.error(unread[self.levels[1]], problem)))
         return self.finite(result[self.levels[1]])
 
     def clock(self, fitted: str | None = None) -> str:

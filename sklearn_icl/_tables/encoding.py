@@ -1,6 +1,5 @@
 """Turn a table's columns into numbers. A fitted encoder is a dict of plain values and arrays."""
 
-import warnings
 from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
+from .._warnings import warn
 from . import format_1
 from .columns import FEW_VALUES, Column
 from .names import folded, literal, matched
@@ -56,7 +56,7 @@ def encode(encoder: Encoder, column: Column) -> np.ndarray:
     if encoder["kind"] != "empty":
         return _encode_amounts(encoder, column)
     if column.kind() != "empty":
-        warnings.warn(f"Column {column.name!r} was empty in fit, so it is ignored.", stacklevel=2)
+        warn(f"Column {column.name!r} was empty in fit, so it is ignored.")
     return np.empty((len(column.present), 0), dtype=np.float32)
 
 

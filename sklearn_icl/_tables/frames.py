@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 from scipy.sparse import issparse
 
-from .._utils import warn_of_other_index
+from .._warnings import warn_of_other_index
 
 
 class Table:

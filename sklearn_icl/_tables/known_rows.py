@@ -68,18 +68,6 @@ class KnownRows:
             low, ends = np.where(earlier, middle + 1, low), np.where(earlier, ends, middle)
         return starts, ends - starts
 
-    def gather(
-        self, starts: np.ndarray, offsets: np.ndarray, n_classes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return features and one-hot labels at (B, n) offsets within groups; -1 is padding."""
-        real = offsets >= 0
-        rows = (starts[:, None] + offsets)[real]
-        features = np.zeros((*offsets.shape, self.features.shape[1]), dtype=np.float32)
-        one_hot = np.zeros((*offsets.shape, n_classes), dtype=bool)
-        features[real] = self.features[rows]
-        one_hot[real] = self.labels[rows, None] == np.arange(n_classes)
-        return features, one_hot
-
     def _contents(self) -> tuple[np.ndarray, ...]:
         return self.times, self.features, self.labels, self.numbers
 

@@ -1,12 +1,12 @@
 """What a fit learns about a table's columns, and how later tables are read with it."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .._warnings import warn
 from ..prompts import MAX_FEATURES
 from . import format_1
 from .columns import Column
@@ -43,11 +43,12 @@ class TableReader:
         """Return a reader of the group and order columns alone, and what it reads."""
         names = group_columns(table, group)
         order = None if order is None else table.name_of(order, "order")
-        reading = None if order is None else fit_order(Column.of(order, table.columns[order]))
+        times = None if order is None else Column.of(order, table.columns[order])
+        reading = None if times is None else fit_order(times)
         columns = [Column.of(name, table.columns[name]) for name in names]
         digits = list(map(id_digits, columns))
         reader = cls(np.array(table.names, dtype=object), names, digits, order, reading, [])
-        rows = reader.read(table)
+        rows = reader._without_features(columns, times)
         for column in columns:
             warn_of_fractional_ids(column)
         return reader, rows
@@ -92,10 +93,10 @@ class TableReader:
                 )
             if owner and are_numbered(expected):
                 problem = f"X has feature names, but {owner} was fitted without feature names"
-                warnings.warn(problem, stacklevel=5)
+                warn(problem)
             elif owner:
                 problem = f"X does not have valid feature names, but {owner} was fitted with"
-                warnings.warn(f"{problem} feature names", stacklevel=5)
+                warn(f"{problem} feature names")
             table.rename(expected)
         group_columns(table, self.group)
         if set(table.names) != set(expected):
@@ -106,17 +107,20 @@ class TableReader:
             )
 
     def read(self, table: Table, *, as_context: bool = False) -> Rows:
-        ids, groups = read_groups(
-            [self._column(table, name) for name in self.group], self.spellings
-        )
-        times = np.zeros((table.n_rows, 2))
-        if self.order is not None and self.order_reading is not None:
-            times = read_order(self._column(table, self.order), self.order_reading)
+        times = None if self.order is None else self._column(table, self.order)
+        rows = self._without_features([self._column(table, name) for name in self.group], times)
         encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
         if as_context:
             for encoder, values in zip(self.encoders, encoded, strict=True):
                 warn_of_other_units(encoder, values)
-        return Rows(ids, groups, times, _side_by_side(encoded, table.n_rows))
+        return rows._replace(features=_side_by_side(encoded, table.n_rows))
+
+    def _without_features(self, id_columns: list[Column], order: Column | None) -> Rows:
+        ids, groups = read_groups(id_columns, self.spellings)
+        times = np.zeros((len(groups), 2))
+        if order is not None and self.order_reading is not None:
+            times = read_order(order, self.order_reading)
+        return Rows(ids, groups, times, np.empty((len(groups), 0)))
 
     def _column(self, table: Table, name: str) -> Column:
         kind = format_1.FirstColumn if self.is_of_format_1 else Column

@@ -1,12 +1,12 @@
 """Warnings about columns that can be read, but probably not as they were meant."""
 
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .._warnings import warn
 from .columns import Column
 from .names import folded
 from .values import NO_AMOUNT
@@ -33,7 +33,7 @@ def warn_of_doubtful_names(what: str, names: list[Any]) -> None:
             problem = f"{name!r} counts as a real one. Drop its rows if it means missing"
         else:
             continue
-        warnings.warn(f"Among the {what}, {problem}.", stacklevel=4)
+        warn(f"Among the {what}, {problem}.")
         return
 
 
@@ -47,7 +47,7 @@ def warn_of_merges(column: Column, spell: Callable[[Any], Any], what: str, remed
         if key and (other := first_spelling.setdefault(key, text)) != text:
             pair = f"{str(other)!r} and {str(text)!r}"
             message = f"In column {column.name!r}, {pair} are read as one {what}. {remedy}."
-            warnings.warn(message, stacklevel=2)
+            warn(message)
             return
 
 
@@ -55,10 +55,9 @@ def warn_of_fractional_ids(column: Column) -> None:
     if column.values.dtype.kind != "f" and column.values.dtype != object:
         return
     if any(isinstance(each, float | np.floating) and each % 1 for each in column.levels[0]):
-        warnings.warn(
+        warn(
             f"The group column {column.name!r} holds fractions, which ids seldom are. If a "
-            "transformer has moved the columns, give the group's new position.",
-            stacklevel=2,
+            "transformer has moved the columns, give the group's new position."
         )
 
 
@@ -77,7 +76,7 @@ def warn_of_leaks(name: str, codes: np.ndarray, labels: np.ndarray, could_be_id:
         problem = "gives the target away: sorting the rows by it also sorts y"
     else:
         return
-    warnings.warn(f"Column {name!r} {problem}. Drop it unless it is a real feature.", stacklevel=2)
+    warn(f"Column {name!r} {problem}. Drop it unless it is a real feature.")
 
 
 def _is_too_sorted_for_chance(labels: np.ndarray) -> bool:
@@ -96,10 +95,9 @@ def warn_of_amounts_as_categories(column: Column) -> None:
         problem = f"has text such as {str(suspects[0])!r}, which cannot be read without guessing"
     else:
         return
-    warnings.warn(
+    warn(
         f"Column {column.name!r} {problem}, so it is read as categories. Write numbers with a "
-        "decimal point and no units, and dates as YYYY-MM-DD; or confirm with a categorical dtype.",
-        stacklevel=2,
+        "decimal point and no units, and dates as YYYY-MM-DD; or confirm with a categorical dtype."
     )
 
 
@@ -112,10 +110,9 @@ def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) 
     else:
         suspect = unseen[codes].mean() > _UNSEEN_SHARE
     if suspect:
-        warnings.warn(
+        warn(
             f"Column {encoder['name']!r} has values that fit never saw, such as "
-            f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. Is it coded differently?",
-            stacklevel=2,
+            f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. Is it coded differently?"
         )
 
 
@@ -128,9 +125,8 @@ def warn_of_other_units(encoder: dict[str, Any], encoded: np.ndarray) -> None:
     if high > low and (distance > 1.5 * (high - low)).mean() > 0.5:
         centre = encoder["origin"] + encoder["centre"]
         low, high = (centre + encoder["scale"] * each for each in (low, high))
-        warnings.warn(
+        warn(
             f"In most of these rows, column {encoder['name']!r} is far outside the range that fit "
             f"saw, {low:.3g} to {high:.3g}. Are the units the same? In a Pipeline, pass context "
-            "rows through the earlier steps first: pipeline[:-1].transform(X).",
-            stacklevel=2,
+            "rows through the earlier steps first: pipeline[:-1].transform(X)."
         )

@@ -1,38 +1,11 @@
-"""From a network's spec, data and frozen settings to a trained network, through skorch.
+"""The training loop: a network, a source of batches and a criterion go in; a record comes out.
 
-`fitting` chooses the symmetries and builds the network; `settings` plans the run; `batches` cuts
-the data into steps; `trainer` assembles the skorch net, whose loss is in `net`.
+The loop never looks inside a batch. Only the source and the criterion know what one holds.
 """
 
-from .batches import SHORTENED_SHARE
+from .batches import Batch, Batches, BatchSource
 from .checkpoint import fit_generator
-from .data import StreamSource, TrainingData, affordable, from_arrays, hold_out
-from .fitting import continue_network, fit_network
-from .histories import HistoryData, Windows, fit_history_network
-from .predict import Predictor, device_fault
-from .settings import Settings, Treatment, planned_steps, step_shape
+from .net import Criterion
+from .plan import Plan, Settings
 from .trained import Trained
-from .trainer import VALIDATION_BATCH_FACTOR
-
-__all__ = [
-    "SHORTENED_SHARE",
-    "VALIDATION_BATCH_FACTOR",
-    "HistoryData",
-    "Predictor",
-    "Settings",
-    "StreamSource",
-    "Trained",
-    "TrainingData",
-    "Treatment",
-    "Windows",
-    "affordable",
-    "continue_network",
-    "device_fault",
-    "fit_generator",
-    "fit_history_network",
-    "fit_network",
-    "from_arrays",
-    "hold_out",
-    "planned_steps",
-    "step_shape",
-]
+from .trainer import VALIDATION_BATCH_FACTOR, train

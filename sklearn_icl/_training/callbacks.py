@@ -118,7 +118,7 @@ class DivergenceCheck(Callback):
         losses = [epoch["train_loss"] for epoch in epochs[1:] if "train_loss" in epoch]
         if not losses:
             return
-        start = max(epochs[0]["batches"][0]["train_loss"], math.log(len(net.classes_)))
+        start = max(epochs[0]["batches"][0]["train_loss"], net.criterion_.guessing_loss)
         if min(losses) > 1.25 * start + 0.05:
             self._fail(net, f"the loss went from {start:.3g} to {losses[-1]:.3g}")
 

@@ -1,22 +1,22 @@
 """Save a training run after every epoch, and resume it exactly."""
 
-import hashlib
 import secrets
-from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from skorch.callbacks import Callback, EarlyStopping
 from skorch.utils import to_device
 
-from .._utils import Seed, as_generator, row_chunks
+from .._utils import Seed, as_generator
 from .._version import __version__
-from ..nn import NetworkSpec, PromptNetwork, trial_logits
+from ..nn import Network, NetworkSpec
 from ..storage import FilePath, read_file, write_file
-from .batches import TrainingBatches
+from .batches import BatchSource, TrainingBatches
 from .continuation import Continuation, to_arrays, to_tensors
-from .settings import Plan, Settings
+from .plan import Plan, Settings
 from .user_callbacks import describe, plain_repr, steering_settings
 
 _EARLY_STOPPING_STATE = ("misses_", "dynamic_threshold_", "best_epoch_", "best_model_weights_")
@@ -87,27 +87,17 @@ def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
 
 
 def checkpoint_file(
-    spec: NetworkSpec,
-    network: PromptNetwork,
-    plan: Plan,
-    data: Iterable[np.ndarray],
-    settings: Settings,
+    spec: NetworkSpec, network: Network, source: BatchSource, plan: Plan, settings: Settings
 ) -> Path | None:
-    """Name the file after all that decides the result, so that no other fit resumes from it."""
+    """Name the file after the loop's whole input, so that no other fit resumes from it."""
     if settings.checkpoint is None or plan.single_pass:
         return None
-    limits = settings.constraints and settings.constraints.get_params()
-    callbacks = steering_settings(settings.callbacks)
-    steering = (limits, callbacks, settings.early_stopping)
-    recipe = (__version__, spec, network, network.floor.epsilon, plan, steering)
-    digest = hashlib.sha256(plain_repr(recipe).encode())
-    if not spec.is_shipped:  # its code may have been edited under the same name
-        logits = trial_logits(network, spec.arguments["n_context"])
-        digest.update(logits.numpy().round(3).tobytes())
-    for array in data:
-        for rows in row_chunks(len(array), array[:1].size):
-            digest.update(array[rows].tobytes())
-    return _folder(settings.checkpoint) / f"{digest.hexdigest()[:32]}.safetensors"
+    asked = [getattr(settings, each.name) for each in fields(settings) if each.compare]
+    probe = spec.probe(network)
+    built = plain_repr((spec, network)), None if probe is None else probe.round(3)
+    recipe = (__version__, built, source, plan, asked, steering_settings(settings.callbacks))
+    name = joblib.hash(recipe, hash_name="sha1", coerce_mmap=True)
+    return _folder(settings.checkpoint) / f"{name}.safetensors"
 
 
 def fit_generator(random_state: Seed, checkpoint: FilePath | None) -> np.random.Generator:

@@ -1,7 +1,7 @@
 """The state of a training run besides its weights, and both as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,6 @@ class Continuation:
     moments: dict[str, dict[str, np.ndarray]]  # AdamW's state, by the parameter's name
     history: History
     frozen: list[str]  # the parameters that a callback has taken out of training
-    scaling: dict[str, np.ndarray] = field(default_factory=dict)  # a paper network's coordinates
 
     @classmethod
     def of(cls, net: Any, step: int) -> Self:

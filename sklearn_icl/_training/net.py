@@ -1,68 +1,61 @@
-"""The skorch net that trains a prompt network."""
+"""The skorch net that runs the loop, and what it asks of a criterion."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import torch
-from skorch import NeuralNetClassifier
+from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import LRScheduler
-from skorch.utils import to_device
 from torch import Tensor, nn
 
-from ..nn import Histories, HistoryQuantiles, PromptNetwork, Prompts, seeded
+from ..nn import Network
 from .batches import Batches, TrainingBatches
-from .losses import WeightedLogLoss, WeightedPinballLoss
 from .user_callbacks import CtrlC, fast_forward, marked_ctrl_c
 
 
-class PromptNet(NeuralNetClassifier):
-    """A skorch classifier whose batches hold several targets a prompt.
+class Criterion(nn.Module):
+    """Knows how to give a batch to a network, and how to score the result."""
 
-    The module's output for a batch is a pair. Its first item, which is what skorch's scoring
-    callbacks read, holds the queries' log-probabilities; its second, those of all targets.
-    """
+    n_classes: int | None = None  # if the network gives their log-probabilities
+    guessing_loss: float
 
-    seeds_global_generator_ = False  # users' modules draw from it, as in dropout
+    def run(self, network: Any, inputs: Any, device: str) -> Any:
+        """Return the network's output. Of a tuple, skorch takes the first item as prediction."""
+        raise NotImplementedError
+
+    def forward(self, output: Any, inputs: Any, targets: Any) -> Tensor:
+        raise NotImplementedError
+
+
+def skorch_net(network: Network, criterion: Criterion, *, device: str = "cpu", **more: Any) -> Any:
+    kind, settings = Net, {"verbose": 0, **more}
+    if criterion.n_classes is not None:
+        kind = ClassifierNet
+        settings["classes"] = list(range(criterion.n_classes))
+        settings["predict_nonlinearity"] = torch.exp
+        settings["callbacks__valid_acc"] = None  # on every epoch it costs more than it tells
+    return kind(
+        network,
+        criterion=criterion,
+        optimizer=torch.optim.AdamW,
+        optimizer__betas=(0.9, 0.99),
+        optimizer__fused=torch.device(device).type in ("cpu", "cuda"),
+        train_split=None,
+        device=device,
+        **settings,
+    ).initialize()
+
+
+class Net(NeuralNet):
+    """A skorch net that takes whole batches, and tells a callback's stop from Ctrl-C."""
+
     stopped_by_: str | None = None  # the name of the callback that ended the run
     interrupted_ = False
 
-    @classmethod
-    def around(cls, network: PromptNetwork, *, device: str = "cpu", **settings: Any) -> "PromptNet":
-        head: dict[str, Any] = {"criterion": WeightedLogLoss, "predict_nonlinearity": torch.exp}
-        if isinstance(network, HistoryQuantiles):
-            head = {"criterion": WeightedPinballLoss, "predict_nonlinearity": None}
-            head["criterion__unit"] = float(network.unit)
-        return cls(
-            network,
-            **head,
-            optimizer=torch.optim.AdamW,
-            optimizer__betas=(0.9, 0.99),
-            optimizer__fused=torch.device(device).type in ("cpu", "cuda"),
-            classes=list(range(network.n_classes)),
-            train_split=None,
-            device=device,
-            # Accuracy on every epoch would cost more than it tells; users can add it back.
-            callbacks__valid_acc=None,
-            **{"verbose": 0, **settings},
-        ).initialize()
-
     def infer(self, x: Any, **fit_params: Any) -> Any:
-        if not isinstance(x, dict):
-            return super().infer(x, **fit_params)
-        if "latest" in x:  # each row of a history is a query
-            log_proba = self.module_(Histories(*(x[f].to(self.device) for f in Histories._fields)))
-            return log_proba, log_proba[:, None]
-        seed, x = int(x["seed"][0]), to_device(x, self.device)
-        prompts = Prompts(x["features"], x["labels"], x["targets"][0], x["visible"])
-        with seeded(seed, self.device) if self.seeds_global_generator_ else nullcontext():
-            log_proba = self.module_(prompts)
-        return log_proba[:, 0], log_proba
+        return self.criterion_.run(self.module_, x, self.device)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Tensor:
-        if isinstance(X, dict):
-            return self.criterion_(y_pred[1], X["answers"].to(self.device))
-        slots = torch.as_tensor(y_true, device=self.device).long()
-        return self.criterion_(y_pred, nn.functional.one_hot(slots, y_pred.shape[1]))
+        return self.criterion_(y_pred, X, y_true)
 
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> Any:
         """Decay the matrices only: scales, thresholds and biases have no reason to be small."""
@@ -83,7 +76,7 @@ class PromptNet(NeuralNetClassifier):
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         if isinstance(X, TrainingBatches):
-            return X, X.validation
+            return X, X.source.validation
         return super().get_split_datasets(X, y, **fit_params)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
@@ -124,3 +117,7 @@ class PromptNet(NeuralNetClassifier):
         if self.interrupted_:
             raise KeyboardInterrupt
         return self
+
+
+class ClassifierNet(Net, NeuralNetClassifier):
+    """The same, for scoring callbacks that need ``predict`` and ``classes_``."""

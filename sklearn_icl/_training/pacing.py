@@ -88,8 +88,9 @@ class KeepBest(Callback):
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         if self.start_competes:
-            losses = [(net.validation_step(batch)["loss"], len(batch[1])) for batch in X.validation]
-            self.best_loss_ = sum(float(loss) * size for loss, size in losses) / len(X.validation)
+            held_out = X.source.validation
+            losses = [(net.validation_step(batch)["loss"], len(batch[1])) for batch in held_out]
+            self.best_loss_ = sum(float(loss) * size for loss, size in losses) / len(held_out)
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:

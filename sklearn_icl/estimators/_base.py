@@ -8,23 +8,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._training import (
-    Predictor,
-    Trained,
-    TrainingData,
-    continue_network,
-    fit_generator,
-    fit_network,
-    from_arrays,
-)
-from .._utils import (
-    as_generator,
-    check_integer,
-    is_auto,
-    restored_on_failure,
-    row_chunks,
-    warn_of_other_index,
-)
+from .._training import fit_generator
+from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
+from .._warnings import warn_of_other_index
 from ..nn import PromptNetwork, can_read
 from ..prompts import (
     PromptLayout,
@@ -42,8 +28,12 @@ from ..prompts import (
     width_error,
 )
 from ..storage import StoredEstimator
-from ._data import FLOAT32_LIMIT, TABLE_ADVICE, from_tasks, read_slots
+from ._data import TrainingData, from_arrays
+from ._fitting import PromptFit, continue_network, fit_network
 from ._parameters import Parameters
+from ._predict import Predictor
+from ._slots import TABLE_ADVICE, read_slots
+from ._streams import FLOAT32_LIMIT, from_tasks
 
 _MIN_ROWS_FOR_FLOAT32 = 10_000
 
@@ -53,7 +43,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
     __metadata_request__fit: ClassVar = {"groups": True}
 
     _fitted_attributes = (
-        *("_trained", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
+        *("_fit", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
         *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
     )
 
@@ -166,8 +156,14 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         with restored_on_failure(self):
             self._check_parameters()
             continues = self.__sklearn_is_fitted__()
+            if continues and not self.module_._learns_from_prompts:
+                raise ValueError(
+                    "This is a member of a FewShotClassifier. It learned from the rows of a table, "
+                    "and partial_fit cannot continue it. Give further rows to that model's "
+                    "with_context, or fit the model again."
+                )
             X, y = self._check_data(X, y, reset=not continues)
-            slot_labels = self._trained.slots.labels if continues else self.classes
+            slot_labels = self._fit.slots.labels if continues else self.classes
             if classes is not None:
                 classes = np.sort(check_classes(classes))
                 if slot_labels is None:
@@ -178,33 +174,34 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                         f"{slot_labels}. Classes cannot change between calls."
                     )
             if continues:
-                if not self._spec(self.layout_).describes(self._trained.spec):
+                if not self._spec(self.layout_).describes(self._fit.trained.spec):
                     raise ValueError(
                         "The network's architecture or size was changed after the last fit, so "
                         "partial_fit cannot continue it. Call fit, or clone the estimator."
                     )
                 check_layout(X, self.layout_)
-                rng = np.random.default_rng([self._trained.seed, self._trained.continuation.step])
+                trained = self._fit.trained
+                rng = np.random.default_rng([trained.seed, trained.continuation.step])
             else:
                 rng = as_generator(self.random_state)
             data = from_arrays(
                 X,
                 y,
-                self._trained.slots if continues else self._read_slots(X, y, slot_labels),
+                self._fit.slots if continues else self._read_slots(X, y, slot_labels),
                 sample_weight=sample_weight,
                 groups=groups,
                 validation_fraction=None,
                 rng=rng,
             )
             if continues:
-                return self._adopt(continue_network(self._trained, data, self._settings()))
+                return self._adopt(continue_network(self._fit, data, self._settings()))
             return self._fit_data(data, rng, single_pass=True)
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         prompts, layout = self._check_queries(X)
         predictor = Predictor(self.module_, self.device, fast=len(prompts) >= _MIN_ROWS_FOR_FLOAT32)
-        columns = self._trained.slots.labels.argsort()
+        columns = self._fit.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
             features, slots = features_and_slots(prompts[rows], layout)
@@ -295,29 +292,29 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
     def _fit_data(
         self, data: TrainingData, rng: np.random.Generator, *, single_pass: bool = False
     ) -> Self:
-        """Every new network is trained here, whether on arrays, task families or tables."""
+        """Every new network is trained here, wherever its prompts come from."""
         spec, settings = self._spec(data.slots.layout), self._settings()
         return self._adopt(fit_network(spec, data, settings, rng, single_pass=single_pass))
 
-    def _adopt(self, trained: Trained) -> Self:
-        self._trained: Trained = trained
-        self.classes_: np.ndarray = np.sort(trained.slots.labels)
-        self.layout_: PromptLayout = trained.slots.layout
-        self.n_features_in_: int = trained.slots.layout.n_columns
-        self.n_prompts_seen_: int = trained.n_prompts
-        self.epsilon_: float = trained.network.floor.epsilon
-        self.exchangeable_: bool = trained.treatment.exchangeable
-        self.symmetric_classes_: bool = trained.symmetric_classes
-        self.history_ = trained.continuation.history
-        self.net_ = trained.net
-        self.module_: PromptNetwork = trained.network
+    def _adopt(self, fit: PromptFit) -> Self:
+        self._fit: PromptFit = fit
+        self.classes_: np.ndarray = np.sort(fit.slots.labels)
+        self.layout_: PromptLayout = fit.slots.layout
+        self.n_features_in_: int = fit.slots.layout.n_columns
+        self.n_prompts_seen_: int = fit.n_prompts
+        self.exchangeable_: bool = fit.symmetries.exchangeable
+        self.symmetric_classes_: bool = fit.symmetries.symmetric_classes
+        self.history_ = fit.trained.continuation.history
+        self.net_ = fit.trained.net
+        self.module_: PromptNetwork = fit.trained.network
+        self.epsilon_: float = self.module_.floor.epsilon
         return self
 
     def _fitted_state(self) -> dict[str, Any]:
-        return self._trained.to_plain() | {"column_names": getattr(self, "feature_names_in_", None)}
+        return self._fit.to_plain() | {"column_names": getattr(self, "feature_names_in_", None)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._adopt(Trained.from_plain(state))
+        self._adopt(PromptFit.from_plain(state))
         if state["column_names"] is not None:
             self.feature_names_in_ = state["column_names"]
 

@@ -1,103 +1,135 @@
-"""Work out how to read the prompts that arrays and task families give."""
+"""What a fit trains on. Arrays and streams of prompts both become a `TrainingData`."""
 
-import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
-from .._training import StreamSource, TrainingData, affordable
-from .._utils import spread_rows
-from ..prompts import (
-    Examples,
-    PromptLayout,
-    Slots,
-    check_classes,
-    check_finite,
-    check_labels,
-    check_layout,
-    check_layout_size,
-    check_stated_size,
-    encode_labels,
-    infer_layout,
-    name_slots,
-    unflatten,
-)
+from .._utils import ceil_divide, check_weights
+from ..prompts import Examples, Slots, check_present, encode_labels
 
-FLOAT32_LIMIT = 1e37
-TABLE_ADVICE = "If X is an ordinary table whose rows fall into groups, use FewShotClassifier."
-_MAX_STREAM_SAMPLE = 4096
-_SURELY_SEEN = 12  # a label expected this often in y is absent once in 100,000 times
+_MIN_ROWS_TO_HOLD_OUT = 50
+_MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
+_MAX_HELD_OUT, _MAX_SAMPLE = 10_000, 8192
+_MIN_KEPT_PROMPTS, _MAX_KEPT_NUMBERS = 256, 2**23  # in any set that a fit keeps in memory
 
 
-def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any) -> Slots:
-    """Infer the layout of X, and name its label slots."""
-    classes = None if classes is None else check_classes(classes)
-    n_classes, n_labels = None if classes is None else len(classes), len(np.unique(y))
-    layout = None
-    check_stated_size(None, n_context, n_labels)
-    if n_context != 0:
-        layout = infer_layout(X, n_context=n_context, n_classes=n_classes, n_labels=n_labels)
-    if layout is None:
-        if n_context is None:
-            warnings.warn(
-                f"X holds no prompt layout, so its {X.shape[1]} columns are fitted as plain rows "
-                "with no context. Build prompts with make_prompts, or pass n_context=0 to confirm. "
-                f"{TABLE_ADVICE}",
-                stacklevel=5,
-            )
-        layout = PromptLayout(X.shape[1], n_classes or n_labels, 0, "plain")
-    check_layout_size(layout)
-    slots = Slots(layout, name_slots(y, layout.n_classes, classes))
-    if n_labels < layout.n_classes and layout.n_context:
-        _warn_of_slots_never_asked(X, y, slots)
-    return slots
+# From a step and a size to that step's prompts; the same ones whenever asked again.
+Draw = Callable[[int, int], Examples]
 
 
-def _warn_of_slots_never_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:
-    """A small fold may lack a class by chance, but not one that is common among the examples."""
-    _, examples = unflatten(X[spread_rows(len(X), 256)], slots.layout)
-    counts = np.bincount(examples[examples >= 0], minlength=slots.layout.n_classes)
-    expected = len(y) * counts / max(1, counts.sum()) * ~np.isin(slots.labels, y)
-    if expected.max() > _SURELY_SEEN:
-        slot = expected.argmax()
-        warnings.warn(
-            f"Slot {slot} is common among the examples in X, but no query in y has its label, "
-            f"{slots.labels.tolist()[slot]!r}. y must name the same classes as the slots. Wrappers "
-            "such as OneVsRestClassifier recode y and break that; they are not needed here.",
-            stacklevel=6,
-        )
+@dataclass(frozen=True)
+class StoredPrompts:
+    """Passes over some rows of X, each in a new order. Rows are read only when needed."""
+
+    X: np.ndarray
+    query_slots: np.ndarray
+    weights: np.ndarray
+    slots: Slots
+    rows: np.ndarray
+    seed: int = 0
+
+    def __call__(self, step: int, size: int) -> Examples:
+        n_batches = ceil_divide(len(self.rows), size)
+        n_pass, index = divmod(step, n_batches)
+        # Batches of nearly equal size: a small last one would give its rows too much weight.
+        chosen = _permutation(len(self.rows), self.seed, n_pass)[index::n_batches]
+        return self._read(np.sort(self.rows[chosen]))
+
+    def some(self, limit: int, rng: np.random.Generator) -> Examples:
+        size = min(len(self.rows), affordable(limit, self.X.shape[1]))
+        return self._read(rng.choice(self.rows, size, replace=False))
+
+    def _read(self, chosen: np.ndarray) -> Examples:
+        return self.slots.examples(self.X[chosen], self.query_slots[chosen], self.weights[chosen])
 
 
-def from_tasks(
-    tasks: Any, n_context: int, classes: Any, *, validate: bool, rng: np.random.Generator
+@lru_cache(maxsize=4)
+def _permutation(n_rows: int, seed: int, n_pass: int) -> np.ndarray:
+    return np.random.default_rng([seed, n_pass]).permutation(n_rows)
+
+
+@dataclass(frozen=True)
+class FreshPrompts:
+    """Fresh prompts at every step."""
+
+    draw: Callable[[int, int], Examples]  # from a size and a seed
+    seed: int
+
+    def __call__(self, step: int, size: int) -> Examples:
+        return self.draw(size, int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    slots: Slots
+    draw: Draw
+    sample: Examples  # of training prompts, for the feature scaler and the symmetry tests
+    validation: Examples | None
+    n_prompts: int | None  # None for a stream
+    l1_penalty: float = 0.0  # fresh prompts need none
+    examples_in_sequence: bool = True  # whether each example may read all those before it
+
+
+def from_arrays(
+    X: np.ndarray,
+    y: np.ndarray,
+    slots: Slots,
+    *,
+    sample_weight: Any,
+    groups: Any,
+    validation_fraction: float | None,
+    rng: np.random.Generator,
 ) -> TrainingData:
-    """Prepare a stream of prompts from anything with a task family's `sample`."""
-    if not callable(getattr(tasks, "sample", None)):
+    """Prepare the rows of X without copying it, so that it may be a memory map."""
+    y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
+    group_ids = None if groups is None else _group_numbers(groups, len(X))
+    rows = np.flatnonzero(weights)
+    if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
+        # With none held out, repeats can be merged, which makes them exactly equal to weights.
+        table, inverse = np.unique(np.c_[X[rows], y_slots[rows]], axis=0, return_inverse=True)
+        X, y_slots = table[:, :-1], table[:, -1].astype(np.int64)
+        weights, rows = np.bincount(inverse.ravel(), weights[rows]), np.arange(len(table))
+        validation_fraction = None
+    stored = partial(StoredPrompts, X, y_slots, weights / weights[rows].mean(), slots)
+    training, validation = rows, None
+    if validation_fraction is not None:
+        if group_ids is None:
+            size = min(validation_fraction * len(rows), affordable(_MAX_HELD_OUT, X.shape[1]))
+            held = rng.permutation(len(rows)) < np.clip(round(size), 1, len(rows) - 1)
+        else:
+            distinct, group_of = np.unique(group_ids[rows], return_inverse=True)
+            choose: Any = partial(rng.choice, len(distinct), replace=False)
+            held = hold_out(len(distinct), validation_fraction, choose)[group_of]
+        training, validation = rows[~held], stored(rows[held]).some(_MAX_HELD_OUT, rng)
+    draw = stored(training, int(rng.integers(2**31)))
+    n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
+    penalty = min(1 / int(n_tasks), _MAX_L1_PENALTY)
+    return TrainingData(slots, draw, draw.some(_MAX_SAMPLE, rng), validation, len(rows), penalty)
+
+
+def hold_out(n_groups: int, fraction: float, choose: Callable[[int], np.ndarray]) -> np.ndarray:
+    """Return a mask of the held-out groups; `choose` picks as many as it is asked for."""
+    if n_groups < 2:
         raise ValueError(
-            f"tasks needs a method sample(n_tasks, n_context, random_state); got {tasks!r}."
+            "groups has a single value, so no whole group can be held out. Leave groups out, or "
+            "pass validation_fraction=None."
         )
+    held = np.zeros(n_groups, dtype=bool)
+    held[choose(min(max(1, round(fraction * n_groups)), n_groups - 1))] = True
+    return held
 
-    def sample(size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        X, y = tasks.sample(size, n_context, seed)
-        X = check_array(X, ensure_all_finite=False)
-        check_finite(X, limit=FLOAT32_LIMIT)
-        return X, np.asarray(y)
 
-    stated = [getattr(tasks, name, 1) for name in ("n_features", "n_classes")]
-    if all(isinstance(each, int) for each in stated):
-        check_layout_size(PromptLayout(stated[0], stated[1], n_context))
-    seeds = rng.integers(2**31, size=3).tolist()
-    n_columns = sample(1, seeds[0])[0].shape[1]
-    check_stated_size(n_columns, n_context, None)
-    size = affordable(_MAX_STREAM_SAMPLE, n_columns)
-    X, y = sample(size, seeds[0])
-    slots = read_slots(X, check_labels(y), n_context, classes)
+def affordable(n_prompts: int, n_columns: int) -> int:
+    return max(_MIN_KEPT_PROMPTS, min(n_prompts, _MAX_KEPT_NUMBERS // n_columns))
 
-    def draw(size: int, seed: int) -> Examples:
-        X, y = sample(size, seed)
-        check_layout(X, slots.layout)
-        return slots.examples(X, encode_labels(y, slots.labels), np.ones(size))
 
-    validation = draw(size, seeds[1]) if validate else None
-    return TrainingData(slots, StreamSource(draw, seeds[2]), draw(size, seeds[0]), validation, None)
+def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    ids = np.asarray(groups)
+    if ids.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), like y; got {ids.shape}.")
+    check_present(ids, "groups", "group")
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(each, len(numbers)) for each in ids.tolist()])

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import ArrayLike
 
 from .._constraints import PaperConstraints
-from .._training import Settings, Treatment, device_fault, step_shape
 from .._utils import Seed, check_integer, check_number, check_option, is_auto
-from ..nn import NetworkSpec, PaperNetwork, PromptNetwork
+from ..nn import NetworkSpec, PromptNetwork, device_fault
 from ..prompts import PromptLayout, check_layout_size
 from ..storage import FilePath
+from ._plan import ClassifierSettings, Symmetries, step_shape
 
 
 class Parameters:
@@ -49,8 +49,7 @@ class Parameters:
         if self.validation_fraction is not None:
             check_number("validation_fraction", self.validation_fraction, 0, 1)
         self._settings()
-        is_papers = isinstance(factory, type) and issubclass(factory, PaperNetwork)
-        if self.constraints is not None and not is_papers:
+        if self.constraints is not None and not getattr(factory, "_takes_constraints", False):
             raise ValueError("constraints define the paper's classes: set architecture='paper'.")
 
     def _factory(self) -> Callable[..., torch.nn.Module]:
@@ -82,10 +81,10 @@ class Parameters:
         """Raise now what a fit on such prompts would raise of the parameters or the sizes."""
         self._check_parameters()
         check_layout_size(layout)
-        any_order = Treatment(exchangeable=True, every_position=False)
+        any_order = Symmetries(exchangeable=True)
         step_shape(self._spec(layout), layout, self._settings().batch_size, any_order)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> ClassifierSettings:
         if not isinstance(self.skorch_callbacks, list | tuple | None):
             raise ValueError(f"skorch_callbacks must be a list; got {self.skorch_callbacks!r}.")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
@@ -101,7 +100,7 @@ class Parameters:
             raise ValueError(
                 f"device={self.device!r} cannot be used here ({fault}). Try device='cpu'."
             )
-        return Settings(
+        return ClassifierSettings(
             epsilon=check_number("epsilon", self.epsilon, 0, 1, auto=True),
             exchangeable=_check_switch("exchangeable", self.exchangeable),
             symmetric_classes=_check_switch("symmetric_classes", self.symmetric_classes),

@@ -9,8 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Seed, as_generator, check_number, row_chunks, spread_rows
-from ..nn import PaperNetwork, PaperTransformer
+from .._utils import Seed, as_generator, check_number, spread_rows
 from ..prompts import check_layout, flatten, unflatten
 
 
@@ -86,7 +85,7 @@ def architecture_report(
     True
     """
     check_is_fitted(estimator)
-    if not isinstance(getattr(estimator, "module_", None), PaperNetwork):
+    if not hasattr(getattr(estimator, "module_", None), "_report"):
         raise ValueError("The report needs a classifier fitted with architecture='paper'.")
     check_number("step", step, 0)
     rng, layout = as_generator(random_state), estimator.layout_
@@ -103,34 +102,4 @@ def architecture_report(
         changed = (function(others) - function(points).repeat(2, 1)).norm(norm, dim=1)
         return float((changed / moved)[moved > 0].max())
 
-    transformer: dict[str, Any] = {}
-    if isinstance(module, PaperTransformer):
-        size = layout.n_features + layout.n_classes
-        cost = module.cost(layout.n_context + 1, 1)
-
-        def encode(flat: torch.Tensor) -> torch.Tensor:
-            tokens = flat.unflatten(1, (-1, size))
-            return torch.cat([module.encode(tokens[rows]) for rows in row_chunks(len(flat), cost)])
-
-        gamma, inputs = largest_ratio(encode, inputs, 2), encode(inputs)
-        transformer = {
-            "M": len(module.blocks),
-            "H": module.n_heads,
-            "D": size,
-            "W1": max(size, module.width),
-            "S1": _count_nonzero(module._transformer_parameters()),
-            "B1": float(inputs.norm(dim=1).max()),
-            "gamma": gamma,
-        }
-    return ArchitectureReport(
-        L=len(module.head.shifts),
-        W=max(max(weight.shape) for weight in module.head.weights),
-        S=_count_nonzero(list(module.head.parameters())),
-        max_weight=max(float(each.abs().max()) for each in module._bounded_parameters()),
-        L1=largest_ratio(module.head, inputs, np.inf),
-        **transformer,
-    )
-
-
-def _count_nonzero(parameters: list[torch.nn.Parameter]) -> int:
-    return sum(int(each.count_nonzero()) for each in parameters)
+    return ArchitectureReport(**module._report(inputs, largest_ratio))

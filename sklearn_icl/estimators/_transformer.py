@@ -8,13 +8,13 @@ import torch
 from numpy.typing import ArrayLike
 
 from .._constraints import PaperConstraints
-from .._training import Predictor
 from .._utils import Seed, check_integer, check_option, row_chunks
 from ..nn import TRANSFORMERS
 from ..prompts import features_and_slots
 from ..storage import FilePath
 from ._base import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
+from ._predict import Predictor
 
 _MAX_ATTENTION_WEIGHTS = 5 * 10**8  # 4 GB
 

@@ -1,30 +1,29 @@
 """Risk against the number of tasks, the context length and the size of the task pool."""
 
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import entr
 
-from .._parallel import Cache, Table, run_jobs
-from ..metrics import truncated_kl
+from .._parallel import Cache, Table
 from ..tasks import FinitePoolTasks, TaskFamily
 from ._checks import check_families, check_memory, check_training
 from ._runs import (
-    Procedure,
+    Rows,
+    Run,
+    Runner,
     by_name,
     check_grid,
-    documented,
-    labelled,
+    experiment,
     named_families,
     padded,
-    seeds,
     with_names,
 )
 
 
-@documented
+@experiment
 def risk_vs_tasks(
     estimators: Any,
     tasks: Any,
@@ -51,9 +50,6 @@ def risk_vs_tasks(
         :func:`worst_case`.
     n_tasks : sequence of int
         The values of T.
-    n_context : int
-        The context length, N.
-    {shared}
 
     Returns
     -------
@@ -73,21 +69,29 @@ def risk_vs_tasks(
     >>> table["risk"].round(1)
     array([0.5, 0.5])
     """
-    procedure, families = (
-        Procedure(n_test, truncation, random_state),
-        named_families("tasks", tasks),
-    )
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    families = named_families("tasks", tasks)
     layout = check_families(families.values(), n_context, n_test)
     sized = {size: _sized_for(estimators, size) for size in check_grid("n_tasks", n_tasks, 1)}
     for size, named in sized.items():
         check_training(named, layout, size)
-    runs = list(product(with_names(estimators), families, sized, seeds(n_seeds)))
-    jobs = [
-        (procedure, sized[size][name], families[family], size, n_context, seed)
-        for name, family, size, seed in runs
-    ]
-    results = run_jobs(_task_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
-    return labelled(("estimator", "family", "n_tasks", "seed"), runs, results)
+
+    def job(name: str, family: Any, size: int) -> tuple[Any, ...]:
+        return sized[size][name], family, size
+
+    axes = {"estimator": list(with_names(estimators)), "family": families, "n_tasks": list(sized)}
+    return runner.table(partial(_at_size, n_context), job, **axes)
+
+
+def _at_size(n_context: int, run: Run, estimator: Any, tasks: Any, n_tasks: int) -> Rows:
+    model = run.train(estimator, tasks, n_tasks, n_context)
+    X, truth = run.test_prompts(tasks, n_context)
+    yield {
+        "risk": run.risk(model, X, truth),
+        "guessing_risk": run.guessing_risk(truth),
+        "d": X.shape[1],
+        "d_continuous": X.shape[1] - truth.shape[1] * (n_context + 1),
+    }
 
 
 def _sized_for(estimators: Any, n_tasks: int) -> dict[str, Any]:
@@ -98,7 +102,7 @@ def _sized_for(estimators: Any, n_tasks: int) -> dict[str, Any]:
     return by_name(named)
 
 
-@documented
+@experiment
 def risk_vs_context(
     estimators: Any,
     tasks: TaskFamily,
@@ -118,16 +122,10 @@ def risk_vs_context(
 
     Parameters
     ----------
-    estimators : classifier, or list or dict of classifiers
-        Any with ``predict_proba``; a dict's keys name them.
-    tasks : task family
-        Anything with ``sample`` and ``bayes_proba``.
-    {n_tasks}
     n_context : sequence of int
         The values of N.
     refit : bool, default=True
         Train at each length. With False, train at the longest and pad the shorter test prompts.
-    {shared}
 
     Returns
     -------
@@ -135,22 +133,30 @@ def risk_vs_context(
         A row a length and run: ``estimator``, ``n_context``, ``seed``, ``risk``,
         ``guessing_risk`` and ``bayes_log_loss``, the loss that remains at zero risk.
     """
-    procedure, named = Procedure(n_test, truncation, random_state), by_name(estimators)
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    named = by_name(estimators)
     lengths = check_grid("n_context", n_context, 0)
     for length in lengths:
         layout = check_families([tasks], length, n_test)
         if refit or length == lengths[-1]:
             check_training(named, layout, n_tasks)
-    fits = list(product(named, [[n] for n in lengths] if refit else [lengths], seeds(n_seeds)))
-    jobs = [(procedure, named[name], tasks, n_tasks, tested, seed) for name, tested, seed in fits]
-    results = run_jobs(_context_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
-    runs = [(name, n, seed) for name, tested, seed in fits for n in tested]
-    return labelled(
-        ("estimator", "n_context", "seed"), runs, [row for rows in results for row in rows]
-    )
+    tested = {n: [n] for n in lengths} if refit else {lengths[-1]: lengths}
+    return runner.table(partial(_at_lengths, tasks, n_tasks), estimator=named, n_context=tested)
 
 
-@documented
+def _at_lengths(tasks: Any, n_tasks: int | None, run: Run, model: Any, lengths: list[int]) -> Rows:
+    model = run.train(model, tasks, n_tasks, lengths[-1])
+    for length in lengths:
+        X, truth = run.test_prompts(tasks, length)
+        yield {
+            "n_context": length,
+            "risk": run.risk(model, padded(X, length, truth.shape[1], lengths[-1]), truth),
+            "guessing_risk": run.guessing_risk(truth),
+            "bayes_log_loss": entr(truth).sum(1).mean(),
+        }
+
+
+@experiment
 def risk_vs_pool_size(
     estimators: Any,
     tasks: TaskFamily,
@@ -170,16 +176,10 @@ def risk_vs_pool_size(
 
     Parameters
     ----------
-    estimators : classifier, or list or dict of classifiers
-        Any with ``predict_proba``; a dict's keys name them.
     tasks : TaskFamily
         The full prior, from which each seed draws its pools. It needs ``log_joint`` and an oracle.
     pool_sizes : sequence of int
         The numbers of distinct tasks.
-    {n_tasks}
-    n_context : int
-        The context length, N.
-    {shared}
 
     Returns
     -------
@@ -189,71 +189,28 @@ def risk_vs_pool_size(
         and ``pool_oracle_risk`` and ``guessing_risk``, what the pool's oracle itself and the
         classes' frequencies score on those new tasks.
     """
-    procedure, named = Procedure(n_test, truncation, random_state), by_name(estimators)
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    named = by_name(estimators)
     sizes = check_grid("pool_sizes", pool_sizes, 1)
     layout = check_families([tasks], n_context, n_test)
     # The pool's oracle has to explain prompts from outside the pool.
-    FinitePoolTasks(tasks, 1).bayes_proba(procedure.test_prompts(tasks, n_context)[0])
+    FinitePoolTasks(tasks, 1).bayes_proba(runner.run(0).test_prompts(tasks, n_context)[0])
     task_size = tasks.draw_tasks(1, np.random.default_rng(0)).size
     check_memory(f"A pool of {sizes[-1]:,} tasks", sizes[-1] * task_size, "Lower pool_sizes.")
     check_training(named, layout, n_tasks)
-    runs = list(product(named, sizes, seeds(n_seeds)))
-    jobs = [
-        (procedure, named[name], tasks, size, n_tasks, n_context, seed) for name, size, seed in runs
-    ]
-    results = run_jobs(_pool_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
-    return labelled(("estimator", "pool_size", "seed"), runs, results)
+    measure = partial(_on_a_pool, tasks, n_tasks, n_context)
+    return runner.table(measure, estimator=named, pool_size=sizes)
 
 
-def _task_run(
-    procedure: Procedure, estimator: Any, tasks: Any, n_tasks: int, n_context: int, seed: int
-) -> dict[str, float]:
-    model = procedure.train(estimator, tasks, n_tasks, n_context, seed)
-    X, truth = procedure.test_prompts(tasks, n_context)
-    return {
-        "risk": procedure.risk(model, X, truth),
-        "guessing_risk": procedure.guessing_risk(truth),
-        "d": X.shape[1],
-        "d_continuous": X.shape[1] - truth.shape[1] * (n_context + 1),
-    }
-
-
-def _context_run(
-    procedure: Procedure,
-    estimator: Any,
-    tasks: Any,
-    n_tasks: int | None,
-    lengths: list[int],
-    seed: int,
-) -> list[dict[str, float]]:
-    model, rows = procedure.train(estimator, tasks, n_tasks, lengths[-1], seed), []
-    for length in lengths:
-        X, truth = procedure.test_prompts(tasks, length)
-        row = {
-            "risk": procedure.risk(model, padded(X, length, truth.shape[1], lengths[-1]), truth),
-            "guessing_risk": procedure.guessing_risk(truth),
-            "bayes_log_loss": entr(truth).sum(1).mean(),
-        }
-        rows.append(row)
-    return rows
-
-
-def _pool_run(
-    procedure: Procedure,
-    estimator: Any,
-    tasks: TaskFamily,
-    pool_size: int,
-    n_tasks: int | None,
-    n_context: int,
-    seed: int,
-) -> dict[str, float]:
-    pool = FinitePoolTasks(tasks, pool_size, random_state=procedure.seed(4, seed))
-    X_new, truth = procedure.test_prompts(tasks, n_context)
-    model = procedure.train(estimator, pool, n_tasks, n_context, seed)
-    memorised = pool.bayes_proba(X_new)
-    return {
-        "risk_pool": procedure.risk(model, *procedure.test_prompts(pool, n_context)),
-        "risk_prior": procedure.risk(model, X_new, truth),
-        "pool_oracle_risk": truncated_kl(truth, memorised, truncation=procedure.truncation),
-        "guessing_risk": procedure.guessing_risk(truth),
+def _on_a_pool(
+    tasks: TaskFamily, n_tasks: int | None, n_context: int, run: Run, estimator: Any, size: int
+) -> Rows:
+    pool = FinitePoolTasks(tasks, size, random_state=run.seed(4, run.number))
+    X_new, truth = run.test_prompts(tasks, n_context)
+    model = run.train(estimator, pool, n_tasks, n_context)
+    yield {
+        "risk_pool": run.risk(model, *run.test_prompts(pool, n_context)),
+        "risk_prior": run.risk(model, X_new, truth),
+        "pool_oracle_risk": run.scores(pool.bayes_proba(X_new), truth)["risk"],
+        "guessing_risk": run.guessing_risk(truth),
     }

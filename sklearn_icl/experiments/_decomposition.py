@@ -1,25 +1,24 @@
 """Measurable stand-ins for the three terms of Theorem 7."""
 
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from .._parallel import Cache, Table, as_table, run_jobs
-from .._plotting import GUESSING_STYLE, get_axes, pyplot
-from .._training import planned_steps
+from .._parallel import Cache, Table
 from .._utils import check_integer
 from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
 from ..tasks import TaskFamily
 from ._checks import check_families, check_training
-from ._runs import Procedure, check_grid, documented, seeds, with_names
+from ._display import GUESSING_STYLE, Display, pyplot
+from ._runs import Rows, Run, Runner, check_grid, experiment, with_names
 
 _LONGER = 3
 
 
-@documented
+@experiment
 def error_decomposition(
     estimator: ICLTransformerClassifier | ICLMLPClassifier,
     tasks: TaskFamily,
@@ -51,15 +50,10 @@ def error_decomposition(
     ----------
     estimator : ICLTransformerClassifier or ICLMLPClassifier
         Defines the class. All fits of a run share its floor and symmetries.
-    tasks : task family
-        Anything with ``sample`` and ``bayes_proba``.
     n_tasks : sequence of int
         The values of T.
-    n_context : int
-        The context length, N.
     n_reference : int, default=100_000
         Training tasks for the approximation proxy.
-    {shared}
 
     Returns
     -------
@@ -69,75 +63,50 @@ def error_decomposition(
     if not isinstance(estimator, ICLTransformerClassifier | ICLMLPClassifier):
         raise ValueError(f"estimator must be one of the two ICL classifiers; got {estimator!r}.")
     check_integer("n_reference", n_reference, 1)
-    procedure, sizes = (
-        Procedure(n_test, truncation, random_state),
-        check_grid("n_tasks", n_tasks, 1),
-    )
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    sizes = check_grid("n_tasks", n_tasks, 1)
     layout = check_families([tasks], n_context, n_test)
     check_training(with_names(estimator), layout, max(*sizes, n_reference))
-    jobs = [
-        (procedure, clone(estimator), tasks, size, n_context, n_reference, seed)
-        for size, seed in product(sizes, seeds(n_seeds))
-    ]
-    return as_table(run_jobs(_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose))
+    measure = partial(_measure, clone(estimator), tasks, n_context, n_reference)
+    return runner.table(measure, n_tasks=sizes)
 
 
-def _run(
-    procedure: Procedure,
-    estimator: Any,
-    tasks: TaskFamily,
-    n_tasks: int,
-    n_context: int,
-    n_reference: int,
-    seed: int,
-) -> dict[str, float]:
-    X, y = procedure.training_prompts(tasks, n_tasks, n_context, seed)
-    model = procedure.fit(estimator, X, y, n_context, seed)
+def _measure(
+    estimator: Any, tasks: TaskFamily, n_context: int, n_reference: int, run: Run, n_tasks: int
+) -> Rows:
+    X, y = run.training_prompts(tasks, n_tasks, n_context)
+    model = run.fit(estimator, X, y, n_context)
     same_class = clone(estimator).set_params(
         epsilon=model.epsilon_,
         exchangeable=model.exchangeable_,
         symmetric_classes=model.symmetric_classes_,
     )
-    plenty = procedure.training_prompts(tasks, n_reference, n_context, seed)
-    reference = procedure.fit(same_class, *plenty, n_context, seed)
-    defaults = model.module_.training_defaults
-    n_steps = _LONGER * planned_steps(estimator._settings().max_steps, defaults, n_tasks)
+    plenty = run.training_prompts(tasks, n_reference, n_context)
+    reference = run.fit(same_class, *plenty, n_context)
+    n_steps = _LONGER * estimator._settings().steps_for(model.module_, n_tasks)
     same_class.set_params(max_steps=n_steps, validation_fraction=None, weight_decay=0.0)
-    fits = [model, reference, procedure.fit(same_class, X, y, n_context, seed)]
+    fits = [model, reference, run.fit(same_class, X, y, n_context)]
 
     def training_loss(proba: np.ndarray) -> float:
         return float(-np.log(proba[np.arange(n_tasks), y]).mean())
 
-    test = procedure.test_prompts(tasks, n_context)
-    risks = [procedure.risk(fit, *test) for fit in fits]
+    test = run.test_prompts(tasks, n_context)
+    risks = [run.risk(fit, *test) for fit in fits]
     losses = [training_loss(fit.predict_proba(X)) for fit in fits]
-    return {
-        "n_tasks": n_tasks,
-        "seed": seed,
+    yield {
         "risk": risks[0],
-        "guessing_risk": procedure.guessing_risk(test[1]),
+        "guessing_risk": run.guessing_risk(test[1]),
         "approximation_proxy": min(risks),
         "optimisation_proxy": losses[0] - min(losses),
         "generalisation_proxy": risks[0] - (losses[0] - training_loss(tasks.bayes_proba(X))),
     }
 
 
-class ErrorDecompositionDisplay:
+class ErrorDecompositionDisplay(Display):
     """The risk beside its three proxies, as means over seeds.
 
-    Parameters
-    ----------
-    table : dict of arrays
-        From :func:`error_decomposition`.
-
-    Attributes
-    ----------
-    ax_, figure_
-        Where the plot is.
+    `table` is from :func:`error_decomposition`.
     """
-
-    def __init__(self, table: Table) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
 
     @classmethod
     def from_estimator(cls, estimator: Any, tasks: Any, *, ax: Any = None, **options: Any) -> Self:
@@ -145,10 +114,7 @@ class ErrorDecompositionDisplay:
         pyplot()
         return cls(error_decomposition(estimator, tasks, **options)).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
-        self.ax_ = get_axes(ax)
-        self.figure_ = self.ax_.figure
+    def _draw(self, ax: Any) -> None:
         labels = {
             "risk": "risk (exact)",
             "approximation_proxy": "approximation (proxy, too high)",
@@ -158,10 +124,8 @@ class ErrorDecompositionDisplay:
         sizes = np.unique(self.table["n_tasks"])
         for index, (column, label) in enumerate(labels.items()):
             means = [self.table[column][self.table["n_tasks"] == size].mean() for size in sizes]
-            self.ax_.bar(np.arange(len(sizes)) + 0.2 * (index - 1.5), means, 0.2, label=label)
+            ax.bar(np.arange(len(sizes)) + 0.2 * (index - 1.5), means, 0.2, label=label)
         if "guessing_risk" in self.table:
-            self.ax_.axhline(self.table["guessing_risk"].mean(), label="guessing", **GUESSING_STYLE)
-        self.ax_.set_xticks(np.arange(len(sizes)), [f"{size:,}" for size in sizes])
-        self.ax_.set(xlabel="training tasks T", ylabel="nats")
-        self.ax_.legend(fontsize="small")
-        return self
+            ax.axhline(self.table["guessing_risk"].mean(), label="guessing", **GUESSING_STYLE)
+        ax.set_xticks(np.arange(len(sizes)), [f"{size:,}" for size in sizes])
+        ax.set(xlabel="training tasks T", ylabel="nats")

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._parallel import Table
-from .._plotting import as_text, pyplot
 from ..few_shot import BaseFewShot
+from ._display import as_arrays, as_text, pyplot
 
 
 class GroupHistoryDisplay:
@@ -27,7 +27,7 @@ class GroupHistoryDisplay:
     """
 
     def __init__(self, arrivals: Table, explanation: dict[str, Any]) -> None:
-        self.arrivals = {column: np.asarray(arrivals[column]) for column in arrivals}
+        self.arrivals = as_arrays(arrivals)
         self.explanation = explanation
 
     @classmethod

@@ -10,17 +10,19 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_consistent_length
 
 from .._parallel import Cache, Table, as_table, run_jobs
-from .._plotting import as_text, get_axes, pyplot
-from .._tables import GroupColumns, Table as Columns, read_numbers
+from .._tables import GroupColumns, read_numbers
+from .._tables import Table as Columns
 from .._utils import check_integer
 from ..few_shot import BaseFewShot, FewShotSplit
 from ..metrics import crps_by_row
 from ..prompts import check_labels
-from ._runs import by_name, check_grid, with_names
+from ._display import Display, as_text, pyplot
+from ._runs import by_name, check_grid, experiment, with_names
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss
 
 
+@experiment
 def log_loss_vs_known_rows(
     estimators: Any,
     X: Any,
@@ -49,14 +51,12 @@ def log_loss_vs_known_rows(
         The table.
     y : array-like of shape (n_rows,)
         The labels.
-    group, order
+    group, order : str or int
         As in :class:`~sklearn_icl.FewShotSplit`.
     n_known : sequence of int, default=(0, 1, 2, 4, 8)
         The numbers of known rows.
     n_splits : int, default=5
         Folds of groups.
-    n_jobs, memory, verbose
-        As in :func:`risk_vs_tasks`.
     random_state : int, default=0
         Decides the folds and the known rows.
 
@@ -159,22 +159,11 @@ def _log_losses(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
     return -np.log(hits.clip(_LEAST_PROBABILITY))
 
 
-class KnownRowsDisplay:
+class KnownRowsDisplay(Display):
     """The loss against the number of known rows, with bars of one standard error by group.
 
-    Parameters
-    ----------
-    table : dict of arrays
-        From :func:`log_loss_vs_known_rows` or :func:`crps_vs_known_rows`.
-
-    Attributes
-    ----------
-    ax_, figure_
-        Where the plot is.
+    `table` is from :func:`log_loss_vs_known_rows` or :func:`crps_vs_known_rows`.
     """
-
-    def __init__(self, table: Table) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
 
     @classmethod
     def from_estimator(
@@ -186,16 +175,10 @@ class KnownRowsDisplay:
         curve = log_loss_vs_known_rows if classifies else crps_vs_known_rows
         return cls(curve(estimators, X, y, **options)).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
-        self.ax_ = get_axes(ax)
-        self.figure_ = self.ax_.figure
+    def _draw(self, ax: Any) -> None:
         loss, axis_label = ("crps", "CRPS") if "crps" in self.table else ("log_loss", "log loss")
-        for name in dict.fromkeys(self.table["estimator"].tolist()):
-            own = self.table["estimator"] == name
-            columns = (self.table[key][own] for key in ("n_known", loss, "standard_error"))
-            self.ax_.errorbar(*columns, marker="o", capsize=3, label=as_text(name))
-        self.ax_.set_xticks(np.unique(self.table["n_known"]))
-        self.ax_.set(xlabel="known rows of a new group", ylabel=axis_label)
-        self.ax_.legend(fontsize="small")
-        return self
+        for name, own in self._split_by("estimator"):
+            bars = own["n_known"], own[loss], own["standard_error"]
+            ax.errorbar(*bars, marker="o", capsize=3, label=as_text(name))
+        ax.set_xticks(np.unique(self.table["n_known"]))
+        ax.set(xlabel="known rows of a new group", ylabel=axis_label)

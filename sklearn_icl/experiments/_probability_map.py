@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._parallel import Table
-from .._plotting import pyplot
 from .._utils import check_integer
 from ..prompts import make_prompts, split_prompts
 from ..tasks import TaskFamily
+from ._display import as_arrays, pyplot
 from ._runs import all_columns
 
 
@@ -95,7 +95,7 @@ class ProbabilityMapDisplay:
         context: tuple[np.ndarray, np.ndarray] | None = None,
         features: tuple[int, int] = (0, 1),
     ) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
+        self.table = as_arrays(table)
         self.context = context
         self.features = features
 

@@ -8,9 +8,9 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
 from .._parallel import Table, as_table
-from .._plotting import as_text, get_axes
 from .._utils import check_integer
 from ..prompts import encode_labels
+from ._display import Display, as_text
 
 
 def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Table:
@@ -50,22 +50,11 @@ def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Ta
     return as_table(rows)
 
 
-class ReliabilityDisplay:
+class ReliabilityDisplay(Display):
     """A reliability diagram with one curve a class, and bars of two standard errors.
 
-    Parameters
-    ----------
-    table : dict of arrays
-        From :func:`reliability`.
-
-    Attributes
-    ----------
-    ax_, figure_
-        Where the plot is.
+    `table` is from :func:`reliability`.
     """
-
-    def __init__(self, table: Table) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
 
     @classmethod
     def from_estimator(
@@ -74,17 +63,9 @@ class ReliabilityDisplay:
         """Run :func:`reliability` and plot it."""
         return cls(reliability(estimator, X, y, n_bins=n_bins)).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
-        self.ax_ = get_axes(ax)
-        self.figure_ = self.ax_.figure
-        self.ax_.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
-        for label in dict.fromkeys(self.table["class"].tolist()):
-            own = self.table["class"] == label
-            x, y, error = (
-                self.table[key][own] for key in ("predicted", "observed", "standard_error")
-            )
-            self.ax_.errorbar(x, y, 2 * error, marker=".", label=f"class {as_text(label)}")
-        self.ax_.set(xlabel="predicted probability", ylabel="observed frequency")
-        self.ax_.legend(fontsize="small")
-        return self
+    def _draw(self, ax: Any) -> None:
+        ax.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
+        for label, own in self._split_by("class"):
+            bars = own["predicted"], own["observed"], 2 * own["standard_error"]
+            ax.errorbar(*bars, marker=".", label=f"class {as_text(label)}")
+        ax.set(xlabel="predicted probability", ylabel="observed frequency")

@@ -1,89 +1,128 @@
-"""One run of an experiment: seeded data, a seeded fit and its exact risk."""
+"""The runs of an experiment: seeded data, seeded fits and their exact risks, as one table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import product
+from operator import getitem
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._parallel import Table, as_table
+from .._docstrings import documented
+from .._parallel import Cache, Table, as_table, run_jobs
 from .._utils import check_integer, is_auto
 from ..estimators import BaseICLClassifier
 from ..metrics import check_truncation, truncated_kl
 from ..nn import seeded
 from ..prompts import make_prompts, split_prompts
 
-SHARED_PARAMETERS = """n_seeds : int, default=3
-        Independent repeats, each with new training prompts and a new ``random_state``.
-    n_test : int, default=4000
-        Test prompts, the same for all runs.
-    truncation : float, default=30.0
-        B in the truncated KL risk.
-    n_jobs : int, default=None
-        Fits to run in parallel, on the active joblib backend.
-    memory : path or joblib.Memory, default=None
-        Where to keep each finished fit's result, so that a repeated or killed call resumes. Clear
-        it after editing the code of your own estimator or family.
-    verbose : bool, default=True
-        Show a progress bar.
-    random_state : int, default=0
-        Decides all prompts and fits."""
+experiment = documented("""
+estimators : classifier, or list or dict of classifiers
+    Any with ``predict_proba``; a dict's keys name them.
+tasks : task family
+    Anything with ``sample`` and ``bayes_proba``.
+n_tasks : int or None
+    The number of training prompts, T. None trains on fresh prompts at every step, which only the
+    package's two classifiers can do.
+n_context : int
+    The context length in training, N.
+n_seeds : int, default=3
+    Independent repeats, each with new training prompts and a new ``random_state``.
+n_test : int, default=4000
+    Test prompts, the same for all runs.
+truncation : float, default=30.0
+    B in the truncated KL risk.
+n_jobs : int, default=None
+    Fits to run in parallel, on the active joblib backend.
+memory : path or joblib.Memory, default=None
+    Where to keep each finished fit's result, so that a repeated or killed call resumes. Clear it
+    after editing the code of your own estimator or family.
+verbose : bool, default=True
+    Show a progress bar.
+random_state : int, default=0
+    Decides all prompts and fits.
+""")
 
-_N_TASKS = """n_tasks : int or None
-        The number of training prompts, T. None trains on fresh prompts at every step, which only
-        the package's two classifiers can do."""
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def documented(function: Function) -> Function:
-    text = (function.__doc__ or "").replace("{n_tasks}", _N_TASKS)
-    function.__doc__ = text.replace("{shared}", SHARED_PARAMETERS)
-    return function
+Rows = Iterator[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Procedure:
-    """How runs are seeded and scored. Each run depends on its own settings alone."""
+class Runner:
+    """The parameters that all experiments on task families have."""
 
+    n_seeds: int
     n_test: int
     truncation: float
+    n_jobs: int | None
+    memory: Cache
+    verbose: bool
     random_state: int
 
     def __post_init__(self) -> None:
+        check_integer("n_seeds", self.n_seeds, 1)
         check_integer("n_test", self.n_test, 1)
         check_truncation(self.truncation)
         check_integer("random_state", self.random_state, 0)
 
+    def run(self, seed: int) -> "Run":
+        return Run(self.n_test, self.truncation, self.random_state, seed)
+
+    def table(
+        self,
+        measure: Callable[..., Rows],
+        job: Callable[..., tuple[Any, ...]] = lambda *values: values,
+        **axes: Iterable[Any],
+    ) -> Table:
+        """Call ``measure(run, *job(*values))`` for each seed and combination of the axes' values.
+
+        Each axis becomes a column. Of a dict, the column gets the keys and `job` the values.
+        """
+        named = [a if isinstance(a, Mapping) else {each: each for each in a} for a in axes.values()]
+        runs = list(product(*named, range(self.n_seeds)))
+        jobs = [(measure, self.run(seed), *job(*map(getitem, named, keys))) for *keys, seed in runs]
+        results = run_jobs(_listed, jobs, self.n_jobs, self.memory, self.verbose)
+        labels = [dict(zip([*axes, "seed"], run, strict=True)) for run in runs]
+        pairs = zip(labels, results, strict=True)
+        return as_table([label | row for label, rows in pairs for row in rows])
+
+
+def _listed(measure: Callable[..., Rows], *arguments: Any) -> list[dict[str, Any]]:
+    return list(measure(*arguments))
+
+
+@dataclass(frozen=True)
+class Run:
+    """How one run is seeded and scored. It depends on its own settings alone."""
+
+    n_test: int
+    truncation: float
+    random_state: int
+    number: int
+
     def seed(self, *keys: int) -> int:
         return int(np.random.SeedSequence([self.random_state, *keys]).generate_state(1)[0] >> 1)
 
-    def training_prompts(
-        self, tasks: Any, n_tasks: int, n_context: int, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return tasks.sample(n_tasks, n_context, self.seed(1, seed, n_tasks))
+    def training_prompts(self, tasks: Any, n_tasks: int, n_context: int) -> tuple[Any, Any]:
+        return tasks.sample(n_tasks, n_context, self.seed(1, self.number, n_tasks))
 
     def test_prompts(self, tasks: Any, n_context: int) -> tuple[np.ndarray, np.ndarray]:
         """Return prompts and their Bayes probabilities."""
         X, _ = tasks.sample(self.n_test, n_context, self.seed(2))
         return X, tasks.bayes_proba(X)
 
-    def fit(self, estimator: Any, X: np.ndarray, y: np.ndarray, n_context: int, seed: int) -> Any:
-        model = self._prepared(estimator, n_context, seed)
+    def fit(self, estimator: Any, X: np.ndarray, y: np.ndarray, n_context: int) -> Any:
+        model = self._prepared(estimator, n_context)
         if icl_parts(model):
             return model.fit(X, y)
-        with seeded(self.seed(3, seed)):  # other torch models have no random_state to set
+        with seeded(self.seed(3, self.number)):  # other torch models have no random_state to set
             return model.fit(X, y)
 
-    def train(
-        self, estimator: Any, tasks: Any, n_tasks: int | None, n_context: int, seed: int
-    ) -> Any:
+    def train(self, estimator: Any, tasks: Any, n_tasks: int | None, n_context: int) -> Any:
         """Fit on `n_tasks` prompts, or with None on fresh ones at every step."""
         if n_tasks is None:
-            return self._prepared(estimator, n_context, seed).fit_tasks(tasks, n_context=n_context)
-        X, y = self.training_prompts(tasks, n_tasks, n_context, seed)
-        return self.fit(estimator, X, y, n_context, seed)
+            return self._prepared(estimator, n_context).fit_tasks(tasks, n_context=n_context)
+        return self.fit(estimator, *self.training_prompts(tasks, n_tasks, n_context), n_context)
 
     def risk(self, model: Any, X: np.ndarray, truth: np.ndarray) -> float:
         return self.scores(all_columns(model, X, truth.shape[1]), truth)["risk"]
@@ -102,12 +141,12 @@ class Procedure:
         guess = np.broadcast_to(truth.mean(0), truth.shape)
         return truncated_kl(truth, guess, truncation=self.truncation)
 
-    def _prepared(self, estimator: Any, n_context: int, seed: int) -> Any:
+    def _prepared(self, estimator: Any, n_context: int) -> Any:
         """The length is stated, because prompts without a hidden task do not reveal theirs."""
         model = clone(estimator)
         for name, value in model.get_params().items():
             if name.split("__")[-1] == "random_state":
-                model.set_params(**{name: self.seed(3, seed)})
+                model.set_params(**{name: self.seed(3, self.number)})
             elif name == "n_context" and is_auto(value):
                 model.set_params(n_context=n_context)
         return model
@@ -170,13 +209,3 @@ def check_grid(name: str, values: Any, minimum: int) -> list[int]:
     if not listed:
         raise ValueError(f"{name} is empty; give at least one value.")
     return sorted({check_integer(name, value, minimum) for value in listed})
-
-
-def labelled(columns: Sequence[str], runs: Sequence[Any], results: Sequence[Any]) -> Table:
-    """Put each run's settings before its results."""
-    settings = [dict(zip(columns, run, strict=True)) for run in runs]
-    return as_table([each | result for each, result in zip(settings, results, strict=True)])
-
-
-def seeds(n_seeds: int) -> range:
-    return range(check_integer("n_seeds", n_seeds, 1))

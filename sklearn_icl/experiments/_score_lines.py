@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._parallel import Table
-from .._plotting import GUESSING_STYLE, as_text, draw_runs
 from .._utils import check_option
+from ._display import GUESSING_STYLE, Display, as_text, draw_runs, pyplot
 
 _AXES: dict[str, dict[str, Any]] = {
     "risk": {"ylabel": "truncated KL risk", "yscale": "log"},
@@ -16,15 +16,28 @@ _AXES: dict[str, dict[str, Any]] = {
 }
 
 
-def check_metric(metric: str) -> None:
-    check_option("metric", metric, tuple(_AXES))
+class ScoreDisplay(Display):
+    _experiment: Any
+
+    @classmethod
+    def from_estimator(
+        cls, estimators: Any, tasks: Any, *, ax: Any = None, metric: str = "risk", **options: Any
+    ) -> Self:
+        """Run the experiment with these options, and plot it."""
+        pyplot()
+        check_option("metric", metric, tuple(_AXES))
+        return cls(cls._experiment(estimators, tasks, **options)).plot(ax, metric=metric)
+
+    def plot(self, ax: Any = None, *, metric: str = "risk") -> Self:
+        """Draw "risk" or "accuracy" on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
+        check_option("metric", metric, tuple(_AXES))
+        return self._plot(ax, metric=metric)
 
 
 def draw_scores(
     ax: Any, table: Table, x: np.ndarray, metric: str, kinds: Sequence[str], **style: Any
 ) -> None:
     """Draw a line for each combination of the columns `kinds`, named by those that vary."""
-    check_metric(metric)
     varying = [column for column in kinds if len(set(table[column])) > 1] or kinds[:1]
     keys = list(zip(*(table[column].tolist() for column in varying), strict=True))
     for key in dict.fromkeys(keys):
@@ -32,7 +45,6 @@ def draw_scores(
         draw_runs(ax, x[own], table[metric][own], label=as_text(", ".join(key)), **style)
     _draw_guessing(ax, table, x, table[f"guessing_{metric}"])
     ax.set(**_AXES[metric])
-    ax.legend(fontsize="small")
 
 
 def _draw_guessing(ax: Any, table: Table, x: np.ndarray, guessing: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from scipy import stats
 from .._parallel import Table, as_table
 from .._utils import check_number
 from ..theory import rate_exponent
+from ._display import as_arrays
 
 
 def worst_case(table: Table) -> Table:
@@ -24,7 +25,7 @@ def worst_case(table: Table) -> Table:
     table : dict of arrays
         Some of its rows, with the same columns.
     """
-    table = {column: np.asarray(table[column]) for column in table}
+    table = as_arrays(table)
     kept = np.zeros(len(table["risk"]), dtype=bool)
     for name, size in set(zip(table["estimator"], table["n_tasks"], strict=True)):
         own = (table["estimator"] == name) & (table["n_tasks"] == size)
@@ -58,7 +59,7 @@ def fit_slopes(
         negated rate exponents ``paper_slope`` (at d) and ``paper_slope_continuous`` (at p(N + 1)).
     """
     check_number("confidence", confidence, 0, 1)
-    table, rows = {column: np.asarray(table[column]) for column in table}, []
+    table, rows = as_arrays(table), []
     for name in dict.fromkeys(table["estimator"].tolist()):
         own = table["estimator"] == name
         sizes, risks = table["n_tasks"][own], table["risk"][own]

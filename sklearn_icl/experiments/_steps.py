@@ -1,23 +1,22 @@
 """Risk against training steps."""
 
 from collections.abc import Sequence
-from itertools import product
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
-from .._parallel import Cache, Table, run_jobs
-from .._plotting import get_axes, pyplot
-from .._training import Predictor
+from .._parallel import Cache, Table
+from ..estimators import Predictor
 from ..prompts import features_and_slots
 from ._checks import as_read_by, check_families, check_icl, check_training
-from ._runs import Procedure, by_name, check_grid, documented, labelled, named_families, seeds
-from ._score_lines import check_metric, draw_scores
+from ._runs import Rows, Run, Runner, by_name, check_grid, experiment, named_families
+from ._score_lines import ScoreDisplay, draw_scores
 
 
-@documented
+@experiment
 def risk_vs_steps(
     estimators: Any,
     tasks: Any,
@@ -49,12 +48,8 @@ def risk_vs_steps(
         The source of the training prompts.
     steps : sequence of int
         The numbers of steps after which to measure, such as ``range(0, 1001, 10)``.
-    n_context : int
-        The context length, N.
-    {n_tasks}
     test_tasks : task family, or list or dict of them, default=None
         The families to measure on; by default `tasks`.
-    {shared}
 
     Returns
     -------
@@ -73,53 +68,46 @@ def risk_vs_steps(
     >>> table["step"], bool(table["risk"][1] < table["risk"][0])
     (array([ 0, 40]), True)
     """
-    procedure, named = Procedure(n_test, truncation, random_state), by_name(estimators)
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    named = by_name(estimators)
     tests = named_families("test_tasks", tasks if test_tasks is None else test_tasks)
     steps = check_grid("steps", steps, 0)
     if steps == [0]:
         raise ValueError("steps must reach at least 1, such as range(0, 1001, 10).")
     check_icl(named, "risk_vs_steps looks inside a fit")
     check_training(named, check_families([tasks, *tests.values()], n_context, n_test), n_tasks)
-    fits = list(product(named, seeds(n_seeds)))
-    jobs = [
-        (procedure, named[name], tasks, tests, steps, n_tasks, n_context, seed)
-        for name, seed in fits
-    ]
-    results = run_jobs(_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
-    runs = [fit for fit, rows in zip(fits, results, strict=True) for _ in rows]
-    return labelled(("estimator", "seed"), runs, [row for rows in results for row in rows])
+    return runner.table(partial(_follow, tasks, tests, steps, n_tasks, n_context), estimator=named)
 
 
-def _run(
-    procedure: Procedure,
-    estimator: Any,
+def _follow(
     tasks: Any,
     tests: dict[str, Any],
     steps: list[int],
     n_tasks: int | None,
     n_context: int,
-    seed: int,
-) -> list[dict[str, Any]]:
-    layout = as_read_by(estimator, check_families([tasks], n_context, procedure.n_test))
+    run: Run,
+    estimator: Any,
+) -> Rows:
+    layout = as_read_by(estimator, check_families([tasks], n_context, run.n_test))
     prompts = {}
     for name, family in tests.items():
-        X, truth = procedure.test_prompts(family, n_context)
+        X, truth = run.test_prompts(family, n_context)
         features, slots = features_and_slots(X, layout)
         prompts[name] = (features, slots[:, :-1], truth)
-    callbacks = [*(estimator.skorch_callbacks or ()), _Measure(procedure, prompts, set(steps))]
+    callbacks = [*(estimator.skorch_callbacks or ()), _Measure(run, prompts, set(steps))]
     # A checkpoint would resume past the steps that are to be measured.
     watched = clone(estimator).set_params(
         max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
     )
-    model = procedure.train(watched, tasks, n_tasks, n_context, seed)
-    return model.skorch_callbacks[-1].rows_[model.module_]
+    model = run.train(watched, tasks, n_tasks, n_context)
+    yield from model.skorch_callbacks[-1].rows_[model.module_]
 
 
 class _Measure(Callback):
     """A fit may train several networks and keep one, so each has rows of its own."""
 
-    def __init__(self, procedure: Procedure, prompts: dict[str, Any], steps: set[int]) -> None:
-        self.procedure = procedure
+    def __init__(self, run: Run, prompts: dict[str, Any], steps: set[int]) -> None:
+        self.run = run
         self.prompts = prompts
         self.steps = steps
         self.rows_: dict[Any, list[dict[str, Any]]] = {}
@@ -138,40 +126,18 @@ class _Measure(Callback):
             return
         predictor = Predictor(net.module_, net.device, fast=True)
         for name, (features, labels, truth) in self.prompts.items():
-            scores = self.procedure.scores(np.exp(predictor.log_proba(features, labels)), truth)
+            scores = self.run.scores(np.exp(predictor.log_proba(features, labels)), truth)
             self.rows_[net.module_].append({"step": self.step_, "test": name} | scores)
 
 
-class TrainingCurveDisplay:
+class TrainingCurveDisplay(ScoreDisplay):
     """Risk or accuracy against training steps: the mean over seeds, in a band that spans them.
 
-    Parameters
-    ----------
-    table : dict of arrays
-        From :func:`risk_vs_steps`.
-
-    Attributes
-    ----------
-    ax_, figure_
-        Where the plot is.
+    `table` is from :func:`risk_vs_steps`.
     """
 
-    def __init__(self, table: Table) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
+    _experiment = staticmethod(risk_vs_steps)
 
-    @classmethod
-    def from_estimator(
-        cls, estimators: Any, tasks: Any, *, ax: Any = None, metric: str = "risk", **options: Any
-    ) -> Self:
-        """Run :func:`risk_vs_steps` and plot it."""
-        pyplot()
-        check_metric(metric)
-        return cls(risk_vs_steps(estimators, tasks, **options)).plot(ax, metric=metric)
-
-    def plot(self, ax: Any = None, *, metric: str = "risk") -> Self:
-        """Draw "risk" or "accuracy" on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
-        self.ax_ = get_axes(ax)
-        self.figure_ = self.ax_.figure
-        draw_scores(self.ax_, self.table, self.table["step"], metric, ("estimator", "test"))
-        self.ax_.set_xlabel("training steps")
-        return self
+    def _draw(self, ax: Any, metric: str = "risk") -> None:
+        draw_scores(ax, self.table, self.table["step"], metric, ["estimator", "test"])
+        ax.set_xlabel("training steps")

@@ -1,29 +1,30 @@
 """Train on one family or context length, and test on others."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._parallel import Cache, Table, run_jobs
-from .._plotting import as_text, get_axes, pyplot
+from .._parallel import Cache, Table
 from ._checks import check_families, check_training, reads_length
+from ._display import as_text
 from ._runs import (
-    Procedure,
+    Rows,
+    Run,
+    Runner,
     all_columns,
     by_name,
     check_grid,
-    documented,
-    labelled,
+    experiment,
     named_families,
     padded,
-    seeds,
 )
-from ._score_lines import check_metric, draw_scores
+from ._score_lines import ScoreDisplay, draw_scores
 
 
-@documented
+@experiment
 def transfer_risk(
     estimators: Any,
     tasks: Any,
@@ -46,19 +47,13 @@ def transfer_risk(
 
     Parameters
     ----------
-    estimators : classifier, or list or dict of classifiers
-        Any with ``predict_proba``; a dict's keys name them.
     tasks : task family, or list or dict of them
         The families to train on, each in fits of its own. All must have the same p and K.
-    {n_tasks}
-    n_context : int
-        The context length in training, N.
     test_tasks : task family, or list or dict of them, default=None
         The families to test every fit on; by default those of `tasks`.
     test_context : sequence of int, default=None
         The lengths to test at; by default `n_context`. A classifier that reads one length only
         gets shorter prompts padded, and longer ones are refused.
-    {shared}
 
     Returns
     -------
@@ -77,7 +72,8 @@ def transfer_risk(
     >>> table["train"].tolist(), table["test"].tolist()
     (['smooth', 'smooth', 'rough', 'rough'], ['smooth', 'rough', 'smooth', 'rough'])
     """
-    procedure, named = Procedure(n_test, truncation, random_state), by_name(estimators)
+    runner = Runner(n_seeds, n_test, truncation, n_jobs, memory, verbose, random_state)
+    named = by_name(estimators)
     trains = named_families("tasks", tasks)
     tests = trains if test_tasks is None else named_families("test_tasks", test_tasks)
     layout = check_families(trains.values(), n_context, n_test)
@@ -100,81 +96,52 @@ def transfer_risk(
                     f"on, n_context={n_context}, so it cannot be tested at {length}. Train it at "
                     "the longest length."
                 )
-    fits = list(product(named, trains, seeds(n_seeds)))
-    jobs = [
-        (procedure, named[name], trains[train], n_tasks, n_context, tests, given_as[name], seed)
-        for name, train, seed in fits
-    ]
-    results = run_jobs(_run, jobs, n_jobs=n_jobs, memory=memory, verbose=verbose)
-    runs = [(*fit, *test) for fit in fits for test in product(tests, lengths)]
-    columns = ("estimator", "train", "seed", "test", "n_context")
-    return labelled(columns, runs, [row for rows in results for row in rows])
+
+    def job(name: str, family: Any) -> tuple[Any, ...]:
+        return named[name], family, given_as[name]
+
+    measure = partial(_transfer, n_tasks, n_context, tests)
+    return runner.table(measure, job, estimator=list(named), train=trains)
 
 
-def _run(
-    procedure: Procedure,
-    estimator: Any,
-    tasks: Any,
+def _transfer(
     n_tasks: int | None,
     n_context: int,
     tests: dict[str, Any],
+    run: Run,
+    estimator: Any,
+    tasks: Any,
     given_as: dict[int, int],
-    seed: int,
-) -> list[dict[str, float]]:
+) -> Rows:
     """`given_as` maps each test length to the length that its prompts are padded to."""
-    model, rows = procedure.train(estimator, tasks, n_tasks, n_context, seed), []
-    for family, length in product(tests.values(), given_as):
-        X, truth = procedure.test_prompts(family, length)
+    model = run.train(estimator, tasks, n_tasks, n_context)
+    for name, length in product(tests, given_as):
+        X, truth = run.test_prompts(tests[name], length)
         X = padded(X, length, truth.shape[1], given_as[length])
-        rows.append(procedure.scores(all_columns(model, X, truth.shape[1]), truth))
-    return rows
+        scores = run.scores(all_columns(model, X, truth.shape[1]), truth)
+        yield {"test": name, "n_context": length} | scores
 
 
-class TransferDisplay:
+class TransferDisplay(ScoreDisplay):
     """Risk or accuracy against the test length, or with one length against the training family.
 
     Lines are means over seeds, in bands that span them.
 
-    Parameters
-    ----------
-    table : dict of arrays
-        From :func:`transfer_risk`.
-
-    Attributes
-    ----------
-    ax_, figure_
-        Where the plot is.
+    `table` is from :func:`transfer_risk`.
     """
 
-    def __init__(self, table: Table) -> None:
-        self.table = {column: np.asarray(table[column]) for column in table}
+    _experiment = staticmethod(transfer_risk)
 
-    @classmethod
-    def from_estimator(
-        cls, estimators: Any, tasks: Any, *, ax: Any = None, metric: str = "risk", **options: Any
-    ) -> Self:
-        """Run :func:`transfer_risk` and plot it."""
-        pyplot()
-        check_metric(metric)
-        return cls(transfer_risk(estimators, tasks, **options)).plot(ax, metric=metric)
-
-    def plot(self, ax: Any = None, *, metric: str = "risk") -> Self:
-        """Draw "risk" or "accuracy" on `ax`, or on a new figure; sets ``ax_`` and ``figure_``."""
-        self.ax_ = get_axes(ax)
-        self.figure_ = self.ax_.figure
-        table = self.table | {
-            "trained": np.char.add("trained on ", self.table["train"].astype(str))
-        }
+    def _draw(self, ax: Any, metric: str = "risk") -> None:
+        trained = np.char.add("trained on ", self.table["train"].astype(str))
+        table, kinds = self.table | {"trained": trained}, ["estimator", "trained", "test"]
         if len(set(table["n_context"])) > 1:
-            x, kinds = table["n_context"], ["estimator", "trained", "test"]
-            self.ax_.set_xlabel("context length N of the test")
+            x = table["n_context"]
+            ax.set_xlabel("context length N of the test")
         else:
             trains = list(dict.fromkeys(table["train"].tolist()))
-            x, kinds = (
-                np.array([trains.index(each) for each in table["train"]]),
-                ["estimator", "test"],
-            )
-            self.ax_.set_xticks(range(len(trains)), [as_text(each) for each in trains])
-            self.ax_.set_xlabel("training family")
-        draw_scores(self.ax_, table, x, metric, kinds, marker="o")
-        return self
+            x = np.array([trains.index(each) for each in table["train"]])
+            kinds.remove("trained")
+            ax.set_xticks(range(len(trains)), [as_text(each) for each in trains])
+            ax.set_xlabel("training family")
+        draw_scores(ax, table, x, metric, kinds, marker="o")

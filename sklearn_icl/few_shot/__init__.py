@@ -1,6 +1,6 @@
 """Few-shot prediction for the groups of one table."""
 
-from ._base import BaseFewShot as BaseFewShot
+from ._base import BaseFewShot
 from ._classifier import FewShotClassifier
 from ._regressor import FewShotRegressor
 from ._split import FewShotSplit

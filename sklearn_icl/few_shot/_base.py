@@ -1,7 +1,6 @@
 """What the few-shot estimators share: reading tables, and keeping the rows that they know."""
 
 import copy
-import warnings
 from abc import abstractmethod
 from dataclasses import asdict
 from typing import Any, ClassVar, Literal, Self
@@ -22,14 +21,8 @@ from .._tables import (
     positions,
 )
 from .._training import fit_generator
-from .._utils import (
-    Seed,
-    check_integer,
-    check_weights,
-    is_auto,
-    restored_on_failure,
-    warn_of_other_index,
-)
+from .._utils import Seed, check_integer, check_weights, is_auto, restored_on_failure
+from .._warnings import warn, warn_of_other_index
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ..prompts import PromptLayout, check_layout_size
 from ..storage import StoredEstimator
@@ -89,7 +82,7 @@ class BaseFewShot(StoredEstimator):
             reader, read = TableReader.of_groups(table, self.group, self.order)
             targets, labels = self._fit_targets(y, table.n_rows)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
-            check_layout_size(PromptLayout(len(table.names), labels.max() + 1, n_context or 1))
+            check_layout_size(PromptLayout(len(table.names), labels.max() + 1, 0))
             reader, read = reader.with_features(table, read, labels)
             rows = KnownRows(*read, targets, np.arange(table.n_rows)).in_order()
             del read
@@ -211,10 +204,9 @@ class BaseFewShot(StoredEstimator):
         rows = self._reader.read(table, as_context=as_context)
         for group in rows.ids:
             if known := self._store.other_spelling(group):
-                warnings.warn(
+                warn(
                     f"Group {group!r} is new, but differs only in letter case or leading zeros "
-                    f"from the known {known!r}. Spell them alike if they are one group.",
-                    stacklevel=3,
+                    f"from the known {known!r}. Spell them alike if they are one group."
                 )
                 break
         return rows

@@ -1,6 +1,5 @@
 """A classifier for one table of many small groups."""
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Literal
@@ -17,22 +16,24 @@ from .._tables import (
     positions,
     warn_of_doubtful_names,
 )
-from .._utils import Seed, check_integer, check_number
+from .._utils import Seed, check_number
+from .._warnings import warn
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
-from ..nn import HistoryNetwork
 from ..prompts import check_labels
 from ._base import BaseFewShot
+from ._docs import of_tables
 from ._explain import explanation
-from ._history_ensemble import HistoryEnsemble
-from ._history_members import fit_history_member, reads_histories
 from ._members import FitMember
-from ._prompt_members import PromptEnsemble, fit_prompt_member
 from ._windows import one_hot
+from .fit import fit_classes, reads_histories
+from .predict import HistoryEnsemble
+from .via_prompts import PromptEnsemble, fit_prompt_member
 
 _MANY_CLASSES = 15
 _REGRESSOR_ADVICE = "If y holds amounts, counts or scores, use FewShotRegressor."
 
 
+@of_tables
 class FewShotClassifier(ClassifierMixin, BaseFewShot):
     """Predict a row's class from its features and the labelled rows of its group.
 
@@ -45,28 +46,9 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         The kind of network; by default ``ICLTransformerClassifier()``, whose parameters a search
         can still set as ``estimator__width``. Its ``validation_fraction`` is a share of the
         groups. Its ``n_context``, ``classes`` and ``random_state`` are not used.
-    group : str, int or list of them
-        The name or position of the column of group ids, or of several that together make an id.
-        7, 7.0 and "7" are the same id.
-    order : str or int, default=None
-        A column of numbers or dates. A row then sees only strictly earlier rows of its group, and
-        the network learns how their evidence fades with elapsed time.
-    n_context : int or "auto", default="auto"
-        With "auto", every known row counts, and more rows give more confidence. With a number,
-        every row is still used, but together they weigh no more than that many. Networks other
-        than the standard ones read prompts of a fixed length, for which "auto" is 8.
-    n_members : int or "auto", default="auto"
-        Networks to average, each with other groups held out. "auto" is 4 up to 40,000 rows, and
-        falls to 1 beyond 160,000.
     class_weight : dict or "balanced", default=None
         A factor on the weight of each class's rows; "balanced" gives all classes the same total.
         The probabilities are then those of a world in which the classes are that common.
-    n_jobs : int, default=None
-        How many members are fitted at once, through joblib; -1 means one for each core.
-    verbose : bool, default=False
-        Whether to show a progress bar over the members.
-    random_state : int, Generator, RandomState or None, default=None
-        With an int, fits are repeatable, whatever the order of the table's rows and columns.
 
     Attributes
     ----------
@@ -115,16 +97,12 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         self.verbose = verbose
         self.random_state = random_state
 
+    @of_tables
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's class probabilities, given the known rows of its group.
 
         Without `order`, a query that is itself a known row finds its own label in its context, as
         with nearest neighbours, so scores on known rows are too good. With `order` it does not.
-
-        Parameters
-        ----------
-        X : data frame, dict of columns or 2-d array
-            The queries, with the columns of :meth:`fit` in any order. They do not see each other.
 
         Returns
         -------
@@ -143,17 +121,14 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
+    @of_tables
     def explain(self, X: Any, *, label: Any = None, n_rows: int = 3) -> dict[str, Any]:
         """Say for each query what its group's known rows added, and which of them mattered most.
 
         Parameters
         ----------
-        X : data frame, dict of columns or 2-d array
-            The queries, as for :meth:`predict_proba`.
         label : class, default=None
             The class whose probability is explained; by default each query's most probable one.
-        n_rows : int, default=3
-            The most known rows to name for a query.
 
         Returns
         -------
@@ -169,7 +144,6 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
             - ``row_effects``: ``informed`` minus the probability with only that row left out.
             - ``row_labels``: the labels of those rows.
         """
-        n_rows = check_integer("n_rows", n_rows, 0)
         rows, queries = self._queries(X)
         informed = self._ensemble.predict(rows, queries)
         slots = informed.mean(0).argmax(1)
@@ -190,22 +164,21 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         self.classes_, labels = np.unique(_check_y(y, n_rows), return_inverse=True)
         warn_of_doubtful_names("labels", self.classes_.tolist())
         if self.classes_.dtype.kind in "iuf" and len(self.classes_) > _MANY_CLASSES:
-            warnings.warn(
+            warn(
                 f"y has {len(self.classes_)} distinct numbers, and each becomes a class of its "
-                f"own. {_REGRESSOR_ADVICE}",
-                stacklevel=3,
+                f"own. {_REGRESSOR_ADVICE}"
             )
         return labels, labels
 
     def _member_fitter(
         self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
     ) -> FitMember:
-        fit_member = fit_history_member if reads_histories(estimator) else fit_prompt_member
+        fit_member = fit_classes if reads_histories(estimator) else fit_prompt_member
         return partial(fit_member, classes=self.classes_)
 
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_, self.classes_ = members, members[0].classes_
-        if isinstance(members[0].module_, HistoryNetwork):
+        if not members[0].module_._learns_from_prompts:
             networks = [member.module_ for member in members]
             code = partial(one_hot, n_classes=len(self.classes_))
             self._ensemble = HistoryEnsemble(networks, members[0].device, code)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._tables import KnownRows
-from .._training import SHORTENED_SHARE
 from .._utils import ceil_divide
-from ..prompts import Examples
+from ..estimators import SHORTENED_SHARE
+from ..prompts import Examples, Pool
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PromptSampler:
         shorten: bool,
     ) -> None:
         self.rows, self.groups, self.rule, self.shorten = rows, groups, rule, shorten
-        self.weights, self.n_classes = weights, n_classes
+        self.pool = Pool(rows.features, rows.labels, weights, n_classes)
         self.starts, self.sizes = rows.spans(groups)
         odds = np.sqrt(self.sizes * np.minimum(self.sizes, rule.n_context + 1))
         self.cumulative = odds.cumsum() / odds.sum()
@@ -90,9 +90,12 @@ class PromptSampler:
             place = np.broadcast_to(np.arange(self.rule.n_context), context.shape)
             hiding_order = place if self.rule.ordered else rng.permuted(place, axis=1)
             context[hiding_order < n_hidden[:, None]] = -1
-        offsets = np.c_[context, query]
-        features, labels = self.rows.gather(starts, offsets, self.n_classes)
-        return Examples(features, labels, self.weights[starts[:, None] + offsets.clip(0)])
+        return self.pool.examples(row_numbers(starts, np.c_[context, query]))
+
+
+def row_numbers(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Place (B, n) offsets within groups among all rows; -1 stays padding."""
+    return np.where(offsets < 0, -1, starts[:, None] + offsets)
 
 
 def _distinct(n_choices: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._tables import KnownRows
+from .._utils import check_integer
 from ._queries import Ensemble, Queries
 
 # From (M, n, ...) predictions and the n queries that they are for, to the (M, n) numbers explained.
@@ -21,6 +22,7 @@ def explanation(
     n_rows: int,
 ) -> tuple[dict[str, Any], list[np.ndarray]]:
     """Return the table of `explain`, and the positions in `rows` of the rows that it names."""
+    n_rows = check_integer("n_rows", n_rows, 0)
     every_query = np.arange(len(queries.times))
     informed = summary(informed, every_query)
     alone = queries._replace(n_known=np.zeros_like(queries.n_known))

@@ -10,8 +10,7 @@ from sklearn.base import clone
 
 from .._parallel import run_jobs
 from .._tables import KnownRows
-from .._training import hold_out
-from ..estimators import BaseICLClassifier
+from ..estimators import BaseICLClassifier, hold_out
 
 _ROWS_OF_FOUR_MEMBERS = 40_000  # large tables gain less from averaging
 _MAX_MEMBERS = 4

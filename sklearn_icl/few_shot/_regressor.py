@@ -10,19 +10,22 @@ from sklearn.base import RegressorMixin
 
 from .._tables import GroupColumns, KnownRows, read_numbers
 from .._training import Trained
-from .._utils import Seed, check_integer, check_levels
+from .._utils import Seed, check_levels
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ._base import BaseFewShot
+from ._docs import of_tables
 from ._explain import explanation
-from ._history_ensemble import HistoryEnsemble
-from ._history_members import reads_histories
 from ._members import FitMember
-from ._number_members import NumberEnsemble, fit_number_member
+from ._quantiles import NumberEnsemble
 from ._target_scale import TargetScale
+from .fit import fit_numbers, reads_histories
+from .model import RowPinballLoss
+from .predict import HistoryEnsemble
 
 _ENCODING_LEVELS = (0.25, 0.5, 0.75)  # a column of many categories is encoded by these quantiles
 
 
+@of_tables
 class FewShotRegressor(RegressorMixin, BaseFewShot):
     """Predict the distribution of a row's number from its features and the rows of its group.
 
@@ -34,23 +37,6 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
     estimator : ICLTransformerClassifier or ICLMLPClassifier, default=None
         Lends its size and training parameters, as in :class:`FewShotClassifier`. Its
         ``architecture`` must be "standard".
-    group : str, int or list of them
-        The name or position of the column of group ids, or of several that together make an id.
-    order : str or int, default=None
-        A column of numbers or dates. A row then sees only strictly earlier rows of its group, and
-        the network learns how their evidence fades with elapsed time.
-    n_context : int or "auto", default="auto"
-        With "auto", every known row counts, and more rows narrow the distribution. With a number,
-        every row is still used, but together they weigh no more than that many.
-    n_members : int or "auto", default="auto"
-        Networks to average, each with other groups held out. "auto" is 4 up to 40,000 rows, and
-        falls to 1 beyond 160,000.
-    n_jobs : int, default=None
-        How many members are fitted at once, through joblib; -1 means one for each core.
-    verbose : bool, default=False
-        Whether to show a progress bar over the members.
-    random_state : int, Generator, RandomState or None, default=None
-        With an int, fits are repeatable, whatever the order of the table's rows and columns.
 
     Attributes
     ----------
@@ -109,13 +95,12 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         rows, queries = self._queries(X)
         return self._ensemble.predict(rows, queries).mean(0)[:, 0]
 
+    @of_tables
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> np.ndarray:
         """Return quantiles of each row's distribution, in the target's units.
 
         Parameters
         ----------
-        X : data frame, dict of columns or 2-d array
-            The queries, with the columns of :meth:`fit` in any order. They do not see each other.
         quantiles : array-like of shape (n_quantiles,)
             Levels strictly between 0 and 1, such as ``[0.05, 0.95]`` for a 90% interval.
 
@@ -128,15 +113,9 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         rows, queries = self._queries(X)
         return self._ensemble.quantiles(rows, queries, levels)
 
+    @of_tables
     def explain(self, X: Any, *, n_rows: int = 3) -> dict[str, Any]:
         """Say for each query what its group's known rows added, and which of them mattered most.
-
-        Parameters
-        ----------
-        X : data frame, dict of columns or 2-d array
-            The queries, as for :meth:`predict`.
-        n_rows : int, default=3
-            The most known rows to name for a query.
 
         Returns
         -------
@@ -144,7 +123,6 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
             As from :meth:`FewShotClassifier.explain`, with the predicted mean in the place of a
             probability, and without ``label``. ``row_labels`` holds the named rows' targets.
         """
-        n_rows = check_integer("n_rows", n_rows, 0)
         rows, queries = self._queries(X)
         informed = self._ensemble.predict(rows, queries)
         table, named = explanation(
@@ -178,10 +156,10 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         counted = slice(None) if weights.all() else weights > 0
         contents = (each[counted] for each in (rows.labels, rows.groups, rows.features))
         self._scale = TargetScale.fit(*contents)
-        return partial(fit_number_member, scale=self._scale)
+        return partial(fit_numbers, code=self._scale.labels)
 
     def _adopt_members(self, members: list[Any]) -> None:
-        self._trained = [Trained.from_plain(each) for each in members]
+        self._trained = members
         self.estimators_ = [each.net for each in self._trained]
         device = "cpu" if self.estimator is None else self.estimator.device
         networks = [each.network for each in self._trained]
@@ -195,4 +173,5 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._scale = TargetScale(**state["scale"])
-        super()._restore(state)
+        members = [Trained.from_plain(each, RowPinballLoss) for each in state["members"]]
+        super()._restore(state | {"members": members})

@@ -8,8 +8,10 @@ from sklearn.model_selection import BaseCrossValidator
 
 from .._tables import GroupColumns, Table, TableReader
 from .._utils import Seed, as_generator, check_integer
+from ._docs import of_tables
 
 
+@of_tables
 class FewShotSplit(BaseCrossValidator):
     """Split a table so that each test group shows only `n_context` rows to the training side.
 
@@ -21,8 +23,6 @@ class FewShotSplit(BaseCrossValidator):
     ----------
     n_splits : int, default=5
         The number of folds of groups.
-    group : str, int or list of them
-        The name or position of the column of group ids, or of several that together make an id.
     order : str or int, default=None
         A column of numbers or dates. The rows shown are then the earliest, not random ones.
     n_context : int, default=8

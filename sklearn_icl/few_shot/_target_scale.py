@@ -8,11 +8,11 @@ import numpy as np
 from .._utils import group_starts
 
 # Where a scale turns logarithmic, in typical distances from its anchor.
-_BENDS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
+_UNITS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
 # In log-likelihood a row. Slopes that differ by group look like heavy tails, but not like skew.
-_COST_OF_A_SKEWED_BEND, _COST_OF_A_SYMMETRIC_BEND = 0.015, 0.2
+_COST_OF_A_SKEWED_WARP, _COST_OF_A_SYMMETRIC_WARP = 0.015, 0.2
 _SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
-_FEWEST_VALUES_TO_BEND, _MAX_ROWS = 4, 20_000
+_FEWEST_VALUES_TO_WARP, _MAX_ROWS = 4, 20_000
 _MOST_VALUES = 1000  # of a discrete target
 _FARTHEST = 1e12
 
@@ -26,7 +26,7 @@ class TargetScale:
 
     anchor: float
     unit: float
-    is_bent: bool = False
+    is_warped: bool = False
     centre: float = 0.0
     deviation: float = 1.0
     lowest: float = -np.inf
@@ -45,7 +45,7 @@ class TargetScale:
         (low, high), shares = values[[0, -1]].tolist(), counts / len(y)
         is_common = (shares >= _SHARE_OF_A_BOUND) & (counts > 1)
         best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]))
-        is_positive = best.is_bent and best.anchor == low
+        is_positive = best.is_warped and best.anchor == low
         warped = best.forward(y)
         scale = replace(
             best,
@@ -69,14 +69,14 @@ class TargetScale:
     def _likeliest(cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Self:
         middle = float(np.quantile(y, 0.5, method="lower"))
         best = cls(anchor=middle, unit=_typical_distance(y, middle))
-        if len(np.unique(sample[0])) < _FEWEST_VALUES_TO_BEND:
+        if len(np.unique(sample[0])) < _FEWEST_VALUES_TO_WARP:
             return best
         best_fit = best._log_likelihood(*sample)
-        costs = {middle: _COST_OF_A_SYMMETRIC_BEND}
-        costs |= dict.fromkeys([float(y.min()), float(y.max())], _COST_OF_A_SKEWED_BEND)
+        costs = {middle: _COST_OF_A_SYMMETRIC_WARP}
+        costs |= dict.fromkeys([float(y.min()), float(y.max())], _COST_OF_A_SKEWED_WARP)
         for anchor, cost in costs.items():
-            for unit in np.multiply(_BENDS, _typical_distance(y, anchor)).tolist():
-                scale = cls(anchor=anchor, unit=unit, is_bent=True)
+            for unit in np.multiply(_UNITS, _typical_distance(y, anchor)).tolist():
+                scale = cls(anchor=anchor, unit=unit, is_warped=True)
                 if (fit := scale._log_likelihood(*sample) - cost) > best_fit:
                     best, best_fit = scale, fit
         return best
@@ -84,13 +84,13 @@ class TargetScale:
     def forward(self, y: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             shifted = (y - self.anchor) / self.unit
-        warped = np.arcsinh(shifted) if self.is_bent else shifted
+        warped = np.arcsinh(shifted) if self.is_warped else shifted
         return ((warped - self.centre) / self.deviation).clip(-_FARTHEST, _FARTHEST)
 
     def back(self, z: np.ndarray, median: np.ndarray) -> np.ndarray:
-        """Undo `forward` for quantiles. A bent scale would blow up a stray tail, so that is cut."""
+        """Undo `forward` for quantiles. A warp would blow up a stray tail, so that is cut."""
         warped, median = (self.centre + self.deviation * each for each in (z, median))
-        if self.is_bent:
+        if self.is_warped:
             low, high = (
                 np.minimum(self.seen[0] - 1, median - 3),
                 np.maximum(self.seen[1] + 1, median + 3),
@@ -136,10 +136,10 @@ class TargetScale:
     def _log_slope(self, y: np.ndarray) -> float:
         """The mean log of the warp's slope.
 
-        A heap on the anchor, as of zeros, would gain without limit as the scale bends. It gets the
+        A heap on the anchor, as of zeros, would gain without limit as the warp grows. It gets the
         slope over a stretch that widens with its share of the rows instead.
         """
-        if not self.is_bent:
+        if not self.is_warped:
             return -np.log(self.unit)
         slopes, heap = 1 / np.hypot(self.unit, y - self.anchor), y == self.anchor
         width = 2 * heap.mean() * _typical_distance(y, self.anchor)

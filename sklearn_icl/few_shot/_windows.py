@@ -1,18 +1,52 @@
 """Cut groups' histories into the windows that a network for tables trains on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from .._tables import KnownRows, elapsed
-from .._training import Windows
-from ..nn import Histories
+from .._training import Batch, Batches
+from .model import Histories
 
 Code = Callable[[np.ndarray], np.ndarray]  # from targets as they are kept to a network's labels
 
 LONGEST_WINDOW = 256
 _LONGEST_GAP = 1e30  # within float32
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The fields of `Histories` as arrays, with each row's weight and target."""
+
+    fields: dict[str, np.ndarray]
+    weights: np.ndarray
+    targets: np.ndarray
+
+    @property
+    def histories(self) -> Histories:
+        return Histories(**{name: torch.from_numpy(each) for name, each in self.fields.items()})
+
+    def batch(self) -> Batch:
+        weights = torch.from_numpy(self.weights).float()[:, None]
+        return self.histories._asdict() | {"weights": weights}, torch.from_numpy(self.targets)
+
+
+@dataclass
+class WindowBatches(Batches):
+    windows: Sequence[Windows]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (each.batch() for each in self.windows)
+
+    @property
+    def X(self) -> np.ndarray:
+        return np.vstack([each.fields["features"] for each in self.windows])
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.concatenate([each.targets for each in self.windows])
 
 
 class WindowSampler:
@@ -47,6 +81,9 @@ class WindowSampler:
         chosen = np.searchsorted(self.cumulative[:-1], rng.random(n_windows), side="right")
         return self.windows_of(chosen, rng)
 
+    def batch(self, n_windows: int, seed: int, step: int) -> Batch:
+        return self.draw(n_windows, np.random.default_rng([seed, step])).batch()
+
     def distinct(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Choose as many different groups as it takes to have `n_rows`, or all."""
         shuffled = rng.permutation(len(self.groups))
@@ -74,15 +111,16 @@ class WindowSampler:
             opens_a_time = (place == 0) | (times != np.roll(times, 1, axis=0)).any(1)
             n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]
         latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)
-        arrays = Histories(
-            features=torch.from_numpy(self.rows.features[numbers]),
-            labels=torch.from_numpy(self.code(self.rows.labels[numbers])).float(),
-            place=torch.from_numpy(place),
-            gap=torch.from_numpy(gap),
-            latest=torch.from_numpy(latest),
-            wait=torch.from_numpy(time_between(times[latest], times) * (n_read > 0)),
-        )
-        return Windows(arrays, self.weights[numbers])
+        targets = self.rows.labels[numbers]
+        fields = {
+            "features": self.rows.features[numbers],
+            "labels": self.code(targets).astype(np.float32),
+            "place": place,
+            "gap": gap,
+            "latest": latest,
+            "wait": time_between(times[latest], times) * (n_read > 0),
+        }
+        return Windows(fields, self.weights[numbers], targets)
 
 
 def time_between(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

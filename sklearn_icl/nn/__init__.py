@@ -3,26 +3,23 @@
 Each network maps flattened prompts of shape (B, d) to log-probabilities of shape (B, K).
 """
 
-from ._base import PromptNetwork, Prompts, TrainingDefaults
-from ._custom import can_read as can_read, seeded as seeded, trial_logits as trial_logits
+import sys
+
+from ._base import Aids, Network, PromptNetwork, Prompts, TrainingDefaults
+from ._copies import PrivateCopy, device_fault
+from ._custom import can_read, seeded
+from ._features import ExampleEmbedding, FeatureScaler
 from ._floor import ProbabilityFloor
-from ._mlp import EvidenceMLP
-from ._paper import PaperMLP, PaperNetwork as PaperNetwork, PaperTransformer
-from ._spec import MLPS as MLPS, TRANSFORMERS as TRANSFORMERS, NetworkSpec as NetworkSpec
-from ._transformer import EvidenceTransformer
-from ._vanilla import VanillaMLP, VanillaTransformer
+from ._layers import linear, positive, random_weight, zeros
+from ._spec import MLPS, TRANSFORMERS, NetworkSpec
 from .first_generation import StandardMLP, StandardTransformer
-from .history import (
-    KNOTS as KNOTS,
-    N_TRAITS as N_TRAITS,
-    Evidence as Evidence,
-    Histories as Histories,
-    HistoryMLP as HistoryMLP,
-    HistoryNetwork as HistoryNetwork,
-    HistoryQuantiles as HistoryQuantiles,
-    HistoryTransformer as HistoryTransformer,
-    Sums as Sums,
-)
+from .paper import PaperMLP, PaperTransformer
+from .standard import EvidenceMLP, EvidenceTransformer
+from .vanilla import VanillaMLP, VanillaTransformer
+
+# A pickle of version 0.2 whose `architecture` is a class looks for it in one of these modules.
+for _module in ("_mlp", "_paper", "_transformer", "_vanilla"):
+    sys.modules[f"{__name__}.{_module}"] = sys.modules[__name__]
 
 __all__ = [
     "EvidenceMLP",

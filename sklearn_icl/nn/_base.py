@@ -5,12 +5,16 @@ Q targets, K classes, p features and width W.
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from .._constraints import PaperConstraints
+from ..prompts import Examples
+from ..storage import NETWORKS
 from ._floor import ProbabilityFloor
 
 UNTRAINED_EPSILON = 1e-6  # until a fit sets the floor
@@ -83,7 +87,31 @@ class TrainingDefaults:
     target_cost: float = 0
 
 
-class PromptNetwork(nn.Module):
+class Aids(NamedTuple):
+    """The skorch callbacks that a network needs in training."""
+
+    first: tuple[Any, ...] = ()  # they run before the loop's own
+    last: tuple[Any, ...] = ()  # and these after the user's
+    settling_steps: int = 0  # weights from before so many steps must not be kept as the best
+
+
+class Network(nn.Module):
+    """What the training loop needs of any network, whether it reads prompts or tables."""
+
+    precision: Literal["either", "float32", "float64"] = "either"
+    training_defaults: TrainingDefaults = TrainingDefaults()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("sklearn_icl."):
+            NETWORKS[cls.__name__] = cls
+
+    def _penalties(self) -> list[tuple[Tensor, float]]:
+        """Return each matrix that gets the fit's L1 penalty, with its factor on it."""
+        raise NotImplementedError
+
+
+class PromptNetwork(Network):
     """A network that ends in the probability floor, and declares how it is to be trained.
 
     A subclass provides :meth:`logits`, and overrides whichever other methods and attributes it
@@ -119,8 +147,8 @@ class PromptNetwork(nn.Module):
     many_targets: bool = False
     every_position: bool = False
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
-    precision: Literal["either", "float32", "float64"] = "either"
-    training_defaults: TrainingDefaults = TrainingDefaults()
+    _takes_constraints: ClassVar[bool] = False
+    _learns_from_prompts: ClassVar[bool] = True
 
     def __init__(
         self, n_features: int, n_classes: int, floor: ProbabilityFloor | None = None
@@ -160,8 +188,19 @@ class PromptNetwork(nn.Module):
         return []
 
     def _penalties(self) -> list[tuple[Tensor, float]]:
-        """Return each penalised matrix with its factor on the fit's L1 penalty."""
         return [(weight, 1.0) for weight in self.penalised_weights()]
+
+    def _standardise(
+        self, sample: Examples, limits: PaperConstraints | None
+    ) -> dict[str, np.ndarray]:
+        """Adapt the initial weights to the data's scale, and return what `_aids` needs of it."""
+        return {}
+
+    def _aids(
+        self, scaling: dict[str, np.ndarray], limits: PaperConstraints | None, n_steps: int
+    ) -> Aids:
+        """`n_steps` is the length of a new network's fit, and 0 for one that is continued."""
+        return Aids()
 
     def cost(self, length: int, n_targets: int) -> int:
         """Return roughly how many values a prompt of `length` examples makes the network hold."""

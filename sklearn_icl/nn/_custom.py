@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._base import PromptNetwork, Prompts
+from ._base import Network, PromptNetwork, Prompts
 
 KEYWORDS = ("n_features", "n_classes", "n_context", "width", "depth")
 _EXPECTED_CALL = (
@@ -56,14 +56,14 @@ def check_signature(factory: Any, arguments: dict[str, Any]) -> None:
         raise ValueError(f"{_EXPECTED_CALL}; {factory!r} does not ({error}).") from error
 
 
-def construct(factory: Callable[..., Any], arguments: dict[str, Any]) -> PromptNetwork:
+def construct(factory: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     try:
         module = factory(**arguments)
     except TypeError as error:
         raise ValueError(f"{_EXPECTED_CALL}; {factory!r} failed on them ({error}).") from error
     if not isinstance(module, nn.Module):
         raise ValueError(f"{_EXPECTED_CALL}; {factory!r} returned a {type(module).__name__}.")
-    if isinstance(module, PromptNetwork):
+    if isinstance(module, Network):
         return module
     return TokenNetwork(module, arguments["n_features"], arguments["n_classes"])
 

@@ -3,23 +3,24 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
+from ..storage import NETWORKS, public_class
 from ._base import UNTRAINED_EPSILON, PromptNetwork
-from ._custom import KEYWORDS, check_signature, checked, construct, seeded
-from ._mlp import EvidenceMLP
-from ._paper import PaperMLP, PaperTransformer
-from ._transformer import EvidenceTransformer
-from ._vanilla import VanillaMLP, VanillaTransformer
+from ._custom import KEYWORDS, check_signature, checked, construct, seeded, trial_logits
 from .first_generation import StandardMLP, StandardTransformer
-from .history import HistoryMLP, HistoryQuantiles, HistoryTransformer
+from .paper import PaperMLP, PaperTransformer
+from .standard import EvidenceMLP, EvidenceTransformer
+from .vanilla import VanillaMLP, VanillaTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
+_MAX_NUMBERS_A_STEP = 10**9  # 4 GB as float32
 
 TRANSFORMERS: dict[str, type[PromptNetwork]] = {
     "standard": EvidenceTransformer,
@@ -32,18 +33,6 @@ MLPS: dict[str, type[PromptNetwork]] = {
     "paper": PaperMLP,
 }
 _SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, StandardMLP: EvidenceMLP}
-# Stored models hold these names.
-_SHIPPED = {
-    each.__name__: each
-    for each in (
-        *TRANSFORMERS.values(),
-        *MLPS.values(),
-        *_SUCCESSORS,
-        HistoryTransformer,
-        HistoryMLP,
-        HistoryQuantiles,
-    )
-}
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 
 
@@ -68,13 +57,11 @@ class NetworkSpec:
     def restored(cls, name_or_factory: Any, arguments: dict[str, Any]) -> Self:
         if not isinstance(name_or_factory, str):
             return cls(name_or_factory, arguments)
-        if name_or_factory not in _SHIPPED:
-            raise ValueError(f"This release of sklearn_icl has no network {name_or_factory!r}.")
-        return cls(_SHIPPED[name_or_factory], arguments)
+        return cls(public_class(name_or_factory, NETWORKS), arguments)
 
     @property
     def is_shipped(self) -> bool:
-        return self.factory in _SHIPPED.values()
+        return self.factory in NETWORKS.values()
 
     @property
     def name_or_factory(self) -> Any:
@@ -96,13 +83,14 @@ class NetworkSpec:
         return same_arguments and self.factory in (fitted.factory, _SUCCESSORS.get(fitted.factory))
 
     @cached_property
-    def outline(self) -> PromptNetwork:
+    def outline(self) -> Any:
         """The network without its weights, to read its declarations from. Refuses a huge one."""
         sizes = {name: self.arguments[name] for name in _SIZES if name in self.arguments}
         if max(sizes["depth"], sizes.get("head_depth", 0)) > MAX_DEPTH:
             raise ValueError(f"A network with {self.sizes} is too deep: the limit is {MAX_DEPTH}.")
         if max(sizes.values()) <= MAX_PARAMETERS:  # or the count itself would overflow
-            outline = self._on_meta_device()
+            make = _shipped_outline if self.is_shipped else _on_meta_device
+            outline = make(self.factory, **self.arguments)
             weights = (each for each in outline.parameters() if not is_lazy(each))
             if sum(each.numel() for each in weights) <= MAX_PARAMETERS:
                 return outline
@@ -115,7 +103,7 @@ class NetworkSpec:
     def sizes(self) -> str:
         return ", ".join(f"{k}={v}" for k, v in self.arguments.items() if k in _SIZES)
 
-    def build(self, seed: int) -> PromptNetwork:
+    def build(self, seed: int) -> Any:
         """Return a new network in float32. Torch's global generator is left as it was."""
         self.outline  # noqa: B018 (it checks the size)
         if self.is_shipped:
@@ -125,11 +113,29 @@ class NetworkSpec:
             network = construct(self.factory, self.arguments).float()
             return checked(network, self.arguments["n_context"])
 
-    def _on_meta_device(self) -> PromptNetwork:
-        with seeded(0):
-            try:
-                with torch.device("meta"):
-                    return construct(self.factory, self.arguments)
-            except (NotImplementedError, RuntimeError, ValueError):
-                # A user's constructor may read the values of tensors.
-                return construct(self.factory, self.arguments)
+    def check_step_size(self, batch_size: int, cost: int, what: str) -> None:
+        if (numbers := batch_size * cost) > _MAX_NUMBERS_A_STEP:
+            raise ValueError(
+                f"A training step with {self.sizes} and batch_size={batch_size} on {what} needs "
+                f"about {numbers * 4e-9:,.0f} GB of memory; the limit is "
+                f"{_MAX_NUMBERS_A_STEP * 4e-9:.0f} GB. Use a smaller batch_size or network."
+            )
+
+    def probe(self, network: Any) -> np.ndarray | None:
+        """A user's code may have been edited under the same name; its outputs tell."""
+        if self.is_shipped:
+            return None
+        return trial_logits(network, self.arguments["n_context"]).numpy()
+
+
+def _on_meta_device(factory: Callable[..., torch.nn.Module], **arguments: Any) -> Any:
+    with seeded(0):
+        try:
+            with torch.device("meta"):
+                return construct(factory, arguments)
+        except (NotImplementedError, RuntimeError, ValueError):
+            # A user's constructor may read the values of tensors.
+            return construct(factory, arguments)
+
+
+_shipped_outline = lru_cache(_on_meta_device)  # the meta device takes as long as a few steps

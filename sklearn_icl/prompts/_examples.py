@@ -20,6 +20,12 @@ class Examples(NamedTuple):
         """A (B, N + 1) mask of the examples that are not padding."""
         return np.asarray(self.labels.any(2))
 
+    def tokens(self, dtype: type | None = None) -> np.ndarray:
+        """Return (B, N + 1, p + K), with zeros in the query's slots."""
+        tokens = np.concatenate([self.features, self.labels], axis=2, dtype=dtype)
+        tokens[:, -1, self.features.shape[2] :] = 0
+        return tokens
+
     def take(self, rows: slice | np.ndarray) -> "Examples":
         return Examples(self.features[rows], self.labels[rows], self.weights[rows])
 
@@ -57,3 +63,22 @@ class Slots:
         labels = slots > 0
         labels[np.arange(len(X)), -1, query_slots] = True
         return Examples(features.astype(np.float32), labels, weights)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Labelled rows, from which prompts are given as row numbers; -1 stands for padding."""
+
+    features: np.ndarray  # (n, p)
+    slots: np.ndarray
+    weights: np.ndarray
+    n_classes: int
+
+    def examples(self, rows: np.ndarray) -> Examples:
+        real = rows >= 0
+        features = np.zeros((*rows.shape, self.features.shape[1]), dtype=np.float32)
+        labels = np.zeros((*rows.shape, self.n_classes), dtype=bool)
+        weights = np.zeros(rows.shape)
+        features[real], weights[real] = self.features[rows[real]], self.weights[rows[real]]
+        labels[real] = self.slots[rows[real], None] == np.arange(self.n_classes)
+        return Examples(features, labels, weights)

@@ -1,13 +1,13 @@
 """Work out the layout of a matrix from its values."""
 
 import math
-import warnings
 
 import numpy as np
 
 from .._utils import row_chunks
-from ._evidence import MIN_ROWS_FOR_PATTERNS, Evidence, cuts, slots_of, with_slots
+from .._warnings import warn
 from ._layout import PADDING, SCALER_ADVICE, PromptLayout, check_layout_size, find_fault, unflatten
+from ._layout_clues import MIN_ROWS_FOR_PATTERNS, Clues, cuts, slots_of, with_slots
 from ._merging import Contexts
 
 _PLAIN_ADVICE = " If X holds plain rows and no prompts, pass n_context=0."
@@ -29,24 +29,24 @@ def infer_layout(
     only settles a tie. X that comes close to a layout, fits none with the given `n_context`, or is
     as likely to have another one, is an error.
     """
-    evidence = Evidence(X)
+    clues = Clues(X)
     try:
-        layout = _search(evidence, n_context, n_classes, n_labels)
+        layout = _search(clues, n_context, n_classes, n_labels)
     except ValueError:
-        _refuse_wrong_class_count(evidence, n_context, n_classes)
+        _refuse_wrong_class_count(clues, n_context, n_classes)
         raise
     if layout is None:
-        _refuse_wrong_class_count(evidence, n_context, n_classes)
+        _refuse_wrong_class_count(clues, n_context, n_classes)
     elif n_context is None:
         check_layout_size(layout)
-        _question_other_lengths(evidence, layout, n_classes, n_labels)
+        _question_other_lengths(clues, layout, n_classes, n_labels)
     return layout
 
 
 def _search(
-    evidence: Evidence, n_context: int | None, n_classes: int | None, n_labels: int | None
+    clues: Clues, n_context: int | None, n_classes: int | None, n_labels: int | None
 ) -> PromptLayout | None:
-    X, near_miss = evidence.X, None
+    X, near_miss = clues.X, None
     candidates = [cut for cut in cuts(X.shape[1], n_context) if cut.n_features > (n_classes or 2)]
     if n_context is not None and not candidates:
         slots = "K >= 2" if n_classes is None else f"K = {n_classes}"
@@ -56,8 +56,8 @@ def _search(
             "Correct n_context, or build X with make_prompts."
         )
     for cut in candidates:
-        readings = evidence.close_readings(cut, n_classes)
-        close = [layout for _, layout in readings] or evidence.scaled_readings(cut, n_classes)
+        readings = clues.close_readings(cut, n_classes)
+        close = [layout for _, layout in readings] or clues.scaled_readings(cut, n_classes)
         # Checked before any coarser layout, which would hide a bad label among its features.
         faults = [find_fault(X, layout) for layout in close]
         fitting = [layout for layout, fault in zip(close, faults, strict=True) if not fault]
@@ -65,21 +65,21 @@ def _search(
             fitting = [layout for layout in fitting if not _has_idle_positions(X, layout)]
         if fitting:
             chosen = _settle_tie(fitting, n_labels)
-            _refuse_hidden_labels(evidence, chosen, candidates)
+            _refuse_hidden_labels(clues, chosen, candidates)
             return chosen
         if close and all(faults):
             likeliest = int(np.argmax([share for share, _ in readings] or [1]))
             near_miss = f"{faults[likeliest]}{_READING_ADVICE if n_context is None else ''}"
-            if n_context is not None or not evidence.has_scattered_padding(close[likeliest]):
+            if n_context is not None or not clues.has_scattered_padding(close[likeliest]):
                 break
     if near_miss:
         raise ValueError(near_miss)
     plausible = [
         with_slots(cut, count)
         for cut in candidates
-        for count in evidence.slot_counts(cut, n_classes).tolist()
+        for count in clues.slot_counts(cut, n_classes).tolist()
     ]
-    _refuse_traces(evidence, plausible, n_context)
+    _refuse_traces(clues, plausible, n_context)
     if n_context is not None:
         raise ValueError(
             f"X does not hold prompts with n_context={n_context}: cut into {n_context + 1} "
@@ -108,15 +108,15 @@ def require_layout(
 
 
 def _question_other_lengths(
-    evidence: Evidence, chosen: PromptLayout, n_classes: int | None, n_labels: int | None
+    clues: Clues, chosen: PromptLayout, n_classes: int | None, n_labels: int | None
 ) -> None:
     """Raise if X is as likely to have fewer, wider examples. Warn if its values cannot tell."""
-    X, doubts = evidence.X, []
+    X, doubts = clues.X, []
     rivals = [
         rival
         for cut in cuts(X.shape[1], None)
         if cut.n_context < chosen.n_context
-        for rival in _fitting_the_sample(evidence, cut, n_classes)
+        for rival in _fitting_the_sample(clues, cut, n_classes)
         if rival.n_classes in (chosen.n_classes, n_labels)
     ]
     contexts = Contexts(X, chosen) if rivals else None
@@ -138,14 +138,14 @@ def _question_other_lengths(
         if not find_fault(X, rival) and not _has_idle_positions(X, rival):
             raise ValueError(f"{problem} Pass n_context.")
     if doubts:
-        warnings.warn(f"{doubts[0]} The first was taken; pass n_context to choose.", stacklevel=7)
+        warn(f"{doubts[0]} The first was taken; pass n_context to choose.")
 
 
 def _fitting_the_sample(
-    evidence: Evidence, cut: PromptLayout, n_classes: int | None
+    clues: Clues, cut: PromptLayout, n_classes: int | None
 ) -> list[PromptLayout]:
-    literal = [layout for share, layout in evidence.close_readings(cut, n_classes) if share == 1]
-    return literal or evidence.scaled_readings(cut, n_classes)
+    literal = [layout for share, layout in clues.close_readings(cut, n_classes) if share == 1]
+    return literal or clues.scaled_readings(cut, n_classes)
 
 
 def _has_idle_positions(X: np.ndarray, layout: PromptLayout) -> bool:
@@ -173,11 +173,9 @@ def _settle_tie(fitting: list[PromptLayout], n_labels: int | None) -> PromptLayo
     )
 
 
-def _refuse_wrong_class_count(
-    evidence: Evidence, n_context: int | None, n_classes: int | None
-) -> None:
+def _refuse_wrong_class_count(clues: Clues, n_context: int | None, n_classes: int | None) -> None:
     try:
-        other = None if n_classes is None else _search(evidence, n_context, None, None)
+        other = None if n_classes is None else _search(clues, n_context, None, None)
     except ValueError:
         return
     if other is not None and other.n_classes != n_classes:
@@ -188,20 +186,20 @@ def _refuse_wrong_class_count(
 
 
 def _refuse_hidden_labels(
-    evidence: Evidence, chosen: PromptLayout, candidates: list[PromptLayout]
+    clues: Clues, chosen: PromptLayout, candidates: list[PromptLayout]
 ) -> None:
     """Raise if `chosen` fits only because it takes a finer layout's faulty labels for features.
 
     Real features that look like labels do so in every example; stray labels only in some.
     """
     length = chosen.n_context + 1
-    for cut in candidates if len(evidence.X) >= MIN_ROWS_FOR_PATTERNS else []:
+    for cut in candidates if len(clues.X) >= MIN_ROWS_FOR_PATTERNS else []:
         finer = with_slots(cut, chosen.n_classes)
         alike = finer.order == chosen.order and finer.n_features > 0
         if alike and finer.n_context > chosen.n_context and (finer.n_context + 1) % length == 0:
-            hidden = evidence.one_hot_shares(finer).reshape(length, -1)[:, :-1]
+            hidden = clues.one_hot_shares(finer).reshape(length, -1)[:, :-1]
             if ((hidden.max(0) == 1) & (hidden.min(0) < 0.9)).any():
-                fault = find_fault(evidence.X, finer)
+                fault = find_fault(clues.X, finer)
                 if fault and chosen.label_levels is not None:
                     raise ValueError(
                         f"X looks like prompts with n_context={finer.n_context}, but scaling met "
@@ -211,22 +209,20 @@ def _refuse_hidden_labels(
                     raise ValueError(fault + _READING_ADVICE)
 
 
-def _refuse_traces(
-    evidence: Evidence, plausible: list[PromptLayout], n_context: int | None
-) -> None:
+def _refuse_traces(clues: Clues, plausible: list[PromptLayout], n_context: int | None) -> None:
     """Raise if X looks like prompts, although most of its rows fit no layout."""
     advice = _READING_ADVICE + _PLAIN_ADVICE if n_context is None else ""
-    shares = [evidence.labelled_share(layout) for layout in plausible]
+    shares = [clues.labelled_share(layout) for layout in plausible]
     if shares and max(shares) > 0.5:
         # The finest of the good ones, since coarser layouts skip some faulty examples.
         finest = next(each for each, share in zip(plausible, shares, strict=True) if share > 0.5)
         rivals = [i for i, each in enumerate(plausible) if each.n_context == finest.n_context]
-        if fault := find_fault(evidence.X, plausible[max(rivals, key=shares.__getitem__)]):
+        if fault := find_fault(clues.X, plausible[max(rivals, key=shares.__getitem__)]):
             raise ValueError(fault + advice)
     for layout in plausible:
-        low, high = slots_of(evidence.levels, layout)
-        if len(evidence.X) > 2 and slots_of(evidence.few_values[None], layout).all():
-            one_hot = (slots_of(evidence.sample, layout) > low).sum(2) == 1
+        low, high = slots_of(clues.levels, layout)
+        if len(clues.X) > 2 and slots_of(clues.few_values[None], layout).all():
+            one_hot = (slots_of(clues.sample, layout) > low).sum(2) == 1
             label_left = one_hot.all() and (low < high).all()
             if label_left or (low[-1] == high[-1]).all():
                 cause = (

@@ -7,9 +7,14 @@ import numpy as np
 from .._version import __version__
 from ._names import _blank, public_class
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _MEMBER_CLASSES_OF_1 = {"transformer": "ICLTransformerClassifier", "mlp": "ICLMLPClassifier"}
+_WEIGHTS_OF_2 = {
+    "tilt": "logit_offset",
+    "describe.cells.weight": "describe.keys.weight",
+    "describe.cells.bias": "describe.keys.bias",
+}
 
 
 def check_format(version: Any, what: str) -> int:
@@ -24,10 +29,40 @@ def check_format(version: Any, what: str) -> int:
 
 def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """Return an estimator's fitted state in the current format."""
-    if version > 1:
+    if version < 2:
+        fitted = _few_shot_of_1(fitted) if "members" in fitted else _network_of_1(fitted)
+    if version < 3:
+        fitted = _few_shot_of_2(fitted) if "members" in fitted else _network_of_2(fitted)
+    return fitted
+
+
+def _few_shot_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
+    if "scale" not in fitted:  # a classifier's members are estimators, and upgrade themselves
         return fitted
-    if "members" in fitted:
-        return _few_shot_of_1(fitted)
+    scale = _renamed(fitted["scale"], {"is_bent": "is_warped"})
+    return fitted | {"scale": scale, "members": list(map(_network_of_2, fitted["members"]))}
+
+
+def _network_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
+    continuation = dict(fitted["continuation"])
+    fitted = fitted | {"scaling": continuation.pop("scaling", {}), "continuation": continuation}
+    if fitted["network"] not in ("HistoryTransformer", "HistoryMLP", "HistoryQuantiles"):
+        return fitted
+    arguments = _renamed(fitted["arguments"], {"restraint": "l1_factor"})
+    weights = _renamed(fitted["weights"], _WEIGHTS_OF_2)
+    continuation["moments"] = _renamed(continuation["moments"], _WEIGHTS_OF_2)
+    if fitted["network"] == "HistoryQuantiles":  # it held these parts of a classifier, unused
+        del arguments["epsilon"], weights["logit_offset"], weights["describe.start_stretch"]
+    else:
+        fitted["network"], arguments["epsilon"] = "HistoryClassifier", fitted["epsilon"]
+    return fitted | {"arguments": arguments, "weights": weights}
+
+
+def _renamed(values: dict[str, Any], new_names: dict[str, str]) -> dict[str, Any]:
+    return {new_names.get(name, name): value for name, value in values.items()}
+
+
+def _network_of_1(fitted: dict[str, Any]) -> dict[str, Any]:
     arguments = fitted["arguments"]
     return fitted | {
         "epsilon": arguments["epsilon"],

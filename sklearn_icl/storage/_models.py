@@ -1,7 +1,6 @@
 """Estimators to files and back."""
 
 import os
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,9 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._warnings import warn
 from ._files import FilePath, read_file, write_file
 from ._formats import upgraded
-from ._names import CLASSES, public_class
+from ._names import CLASSES, NETWORKS, public_class
 from ._pickling import StoredEstimator
 
 _BIT_GENERATORS = {
@@ -49,9 +49,7 @@ def save(model: StoredEstimator, path: FilePath) -> None:
         )
     parameters = model.get_params()
     if parameters.get("skorch_callbacks") or parameters.get("estimator__skorch_callbacks"):
-        warnings.warn(
-            "skorch_callbacks are code and are not saved; set them again after load.", stacklevel=2
-        )
+        warn("skorch_callbacks are code and are not saved; set them again after load.")
     write_file(path, "model", model, _describe)
 
 
@@ -78,7 +76,7 @@ def load(path: FilePath, architecture: Callable[..., torch.nn.Module] | None = N
         If the file is truncated, altered, of another kind or from a newer format version, or if
         it needs another `architecture` than the one given.
     """
-    rebuild = partial(_rebuild, architecture=architecture)
+    rebuild = partial(_rebuild, path=path, architecture=architecture)
     model = read_file(path, "model", rebuild)
     return rebuild(model, 1) if isinstance(model, dict) else model
 
@@ -89,6 +87,8 @@ def _describe(value: Any) -> dict[str, Any]:
         return {"class": "RandomState", "state": value.get_state(legacy=False)}
     if isinstance(value, np.random.Generator):
         return {"class": "Generator", "state": value.bit_generator.state}
+    if isinstance(value, type) and value in NETWORKS.values():
+        return {"class": "network", "name": value.__name__}
     if callable(value):
         named = getattr(value, "func", value)
         return {"class": "code", "name": getattr(named, "__qualname__", type(named).__name__)}
@@ -112,8 +112,11 @@ def _simplified(parameter: Any) -> Any:
     return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
 
 
-def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> Any:
+def _rebuild(description: dict[str, Any], version: int, path: FilePath, architecture: Any) -> Any:
     name = description["class"]
+    may_be_ours = name == "code" and description["name"] in NETWORKS
+    if name == "network" or (may_be_ours and description["name"] in _fitted_networks(path)):
+        return public_class(description["name"], NETWORKS)
     if name == "code":
         if architecture is None:
             raise ValueError(
@@ -132,8 +135,15 @@ def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> An
     parameters = description["parameters"]
     if version == 1:  # which has no tag for objects: every dict among the parameters is one
         nested = {key: each for key, each in parameters.items() if isinstance(each, dict)}
-        parameters |= {key: _rebuild(each, version, None) for key, each in nested.items()}
+        parameters |= {key: _rebuild(each, version, path, None) for key, each in nested.items()}
     model = public_class(name)(**parameters)
     if description["fitted"] is not None:
         model._restore(upgraded(description["fitted"], version))
     return model
+
+
+def _fitted_networks(path: FilePath) -> set[str | None]:
+    """Format 2 called any class code. If it was one of the package's, a fit noted its name."""
+    names = set()
+    read_file(path, "model", lambda each, _: names.add((each.get("fitted") or {}).get("network")))
+    return names

@@ -3,6 +3,7 @@
 from typing import Any, SupportsIndex
 
 CLASSES: dict[str, Any] = {}
+NETWORKS: dict[str, Any] = {}  # the package's own, which register themselves
 
 
 class PublicClass:
@@ -20,10 +21,10 @@ class PublicClass:
         return _blank, (name,), self.__getstate__()
 
 
-def public_class(name: str) -> Any:
-    if name not in CLASSES:
+def public_class(name: str, among: dict[str, Any] = CLASSES) -> Any:
+    if name not in among:
         raise ValueError(f"The file holds a {name!r}, which this release of sklearn_icl lacks.")
-    return CLASSES[name]
+    return among[name]
 
 
 def _blank(name: str) -> Any:

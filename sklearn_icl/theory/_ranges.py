@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, ParamSpec, TypeVar
 
+from .._docstrings import documented
 from .._utils import check_number, check_option
 
 Arguments = ParamSpec("Arguments")
@@ -75,9 +76,7 @@ def statement(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
             ) from error
 
     entries = "".join(_entry(parameter) for parameter in signature.parameters.values())
-    section = f"Parameters\n----------\n{entries}\nReturns\n"
-    checked.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("Returns\n", section, 1)
-    return checked
+    return documented(entries)(checked)
 
 
 def _entry(parameter: inspect.Parameter) -> str:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .._context import weighted_outer
 from .._layers import linear, positive, zeros
+from ..standard import weighted_outer
 
 
 class Context(NamedTuple):

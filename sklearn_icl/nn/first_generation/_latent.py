@@ -9,9 +9,8 @@ its own z, fitted without its own label.
 import torch
 from torch import Tensor, nn
 
-from .._context import weighted_outer
 from .._layers import linear, positive, zeros
-from .._regression import log_variance, posterior_covariance
+from ..standard import log_variance, posterior_covariance, weighted_outer
 from ._attention import Context
 
 

@@ -4,12 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from .._base import PromptNetwork, Prompts, TrainingDefaults
+from .._docs import network
 from .._features import FeatureScaler, SoftThresholds
 from .._floor import ProbabilityFloor
 from .._layers import linear, zeros
-from .._nearest import NearestExamples
+from ..standard import NearestExamples
 
 
+@network
 class StandardMLP(PromptNetwork):
     """The default MLP of the first release, which models stored by it still use.
 
@@ -23,19 +25,8 @@ class StandardMLP(PromptNetwork):
 
     Parameters
     ----------
-    n_features, n_classes, n_context : int
-        p, K and N. Other context lengths are accepted too.
-    epsilon : float
-        The floor.
-    width, depth : int
-        Hidden units and hidden layers.
     positions : bool, default=False
         Tell each example how far it stands from the query.
-    class_identity : bool, default=False
-        Add parameters of each class's own. Without them, relabelling the classes of a prompt
-        permutes its probabilities.
-    generator : torch.Generator, default=None
-        The source of the initial weights.
 
     Attributes
     ----------

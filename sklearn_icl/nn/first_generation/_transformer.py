@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from .._base import PromptNetwork, Prompts, TrainingDefaults
+from .._docs import network
 from .._features import ExampleEmbedding, FeatureScaler
 from .._floor import ProbabilityFloor
 from .._layers import linear, zeros
-from .._order import N_LAG_FEATURES, lag_features
-from .._regression import ClassIdentity
+from ..standard import N_LAG_FEATURES, ClassIdentity, lag_features
 from ._attention import AttentionBlock, Context
 from ._latent import PerClassRegression
 
@@ -39,6 +39,7 @@ class Positions(nn.Module):
         return embedded + effects[..., 1:], weights
 
 
+@network
 class StandardTransformer(PromptNetwork):
     """The default transformer of the first release, which models stored by it still use.
 
@@ -50,19 +51,10 @@ class StandardTransformer(PromptNetwork):
 
     Parameters
     ----------
-    n_features, n_classes, n_context : int
-        p, K and N. Other context lengths are accepted too.
-    epsilon : float
-        The floor.
     width, depth, n_heads : int
         State size, attention blocks, and heads of each kind in a block.
     positions : bool, default=False
         Tell each example how far it stands from the query.
-    class_identity : bool, default=False
-        Add parameters of each class's own. Without them, relabelling the classes of a prompt
-        permutes its probabilities.
-    generator : torch.Generator, default=None
-        The source of the initial weights.
 
     Attributes
     ----------

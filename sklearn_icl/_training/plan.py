@@ -1,0 +1,89 @@
+"""What a user asks of the loop, and the plan that follows once every "auto" is settled."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from skorch.callbacks import LRScheduler
+
+from .._utils import ceil_divide
+from ..nn import NetworkSpec
+from ..storage import FilePath
+from .user_callbacks import without_names
+
+_WIDEST_AT_FULL_RATE = 64
+_MIN_EPOCHS, _MAX_EPOCHS = 4, 20
+_MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
+_CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checked parameters; None stands for "auto". Those that compare are part of a fingerprint."""
+
+    max_steps: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    weight_decay: float | None
+    early_stopping: bool
+    callbacks: tuple[Any, ...] = field(compare=False)
+    device: str = field(compare=False)
+    checkpoint: FilePath | None = field(compare=False)
+    verbose: int = field(compare=False)
+
+    def steps(self, auto: float) -> int:
+        return self.max_steps or math.ceil(auto)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How long and how fast a network learns."""
+
+    n_steps: int
+    batch_size: int
+    seed: int
+    l1_penalty: float
+    learning_rate: float
+    weight_decay: float
+    spare_steps: int  # taken only while they pay
+    scheduled: bool  # whether the package sets the rate of each step
+    single_pass: bool  # one epoch at a constant rate, as partial_fit makes
+    patience: int = 8  # in epochs
+    chance: float = math.inf  # the loss on a plateau that the network may have to cross
+    start_competes: bool = True  # whether the initial weights may be kept as the best
+
+    @classmethod
+    def of(
+        cls,
+        spec: NetworkSpec,
+        settings: Settings,
+        *,
+        n_steps: int,
+        l1_penalty: float,
+        validates: bool,
+        single_pass: bool = False,
+        **given: Any,
+    ) -> Self:
+        defaults, theirs = spec.outline.training_defaults, without_names(settings.callbacks)
+        scheduled = not single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
+        adapts = scheduled and settings.max_steps is None and validates and settings.early_stopping
+        narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
+        rate = defaults.learning_rate * narrowing / (_CONSTANT_RATE_DIVISOR if single_pass else 1)
+        decay = defaults.weight_decay if settings.weight_decay is None else settings.weight_decay
+        return cls(
+            n_steps=n_steps,
+            l1_penalty=l1_penalty if decay and not single_pass else 0.0,
+            learning_rate=settings.learning_rate or rate,
+            weight_decay=decay,
+            spare_steps=int(defaults.spare_share * n_steps) if adapts else 0,
+            scheduled=scheduled,
+            single_pass=single_pass,
+            **given,
+        )
+
+    @property
+    def epoch_steps(self) -> int:
+        if self.single_pass:
+            return self.n_steps
+        shortest = min(_MIN_EPOCH_STEPS, ceil_divide(self.n_steps, _MIN_EPOCHS))
+        return max(shortest, ceil_divide(self.n_steps, _MAX_EPOCHS))

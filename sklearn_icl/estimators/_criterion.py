@@ -1,0 +1,46 @@
+"""The loss on a batch of prompts."""
+
+import math
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from skorch.utils import to_device, to_tensor
+from torch import Tensor, nn
+
+from .._training import Criterion
+from ..nn import PromptNetwork, Prompts, seeded
+
+
+class LogLoss(Criterion):
+    """The weighted cross-entropy of a prompt's targets, averaged over prompts.
+
+    As in any skorch net, the input may also be a plain array, here of flattened prompts.
+    """
+
+    def __init__(self, network: PromptNetwork, *, seeds_global_generator: bool = False) -> None:
+        super().__init__()
+        self.n_classes, self.guessing_loss = network.n_classes, math.log(network.n_classes)
+        self.seeds_global_generator = seeds_global_generator  # users' dropout draws from it
+
+    def run(self, network: Any, inputs: Any, device: str) -> Any:
+        """Return the log-probabilities of the queries, and those of all targets."""
+        if not isinstance(inputs, dict):
+            return network(to_tensor(inputs, device))
+        log_proba = self._of_targets(network, inputs, device)
+        return log_proba[:, 0], log_proba
+
+    def forward(self, output: Any, inputs: Any, targets: Any) -> Tensor:
+        if not isinstance(inputs, dict):
+            return nn.functional.nll_loss(output, torch.as_tensor(targets).to(output.device).long())
+        answers = self._answers(inputs).to(output[1].device)
+        return -(output[1] * answers).sum() / len(answers)
+
+    def _answers(self, inputs: dict[str, Tensor]) -> Tensor:
+        """Return the targets' one-hot labels times their weights."""
+        return inputs["answers"]
+
+    def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
+        seed, x = int(inputs["seed"][0]), to_device(inputs, device)
+        with seeded(seed, device) if self.seeds_global_generator else nullcontext():
+            return network(Prompts(x["features"], x["labels"], x["targets"][0], x["visible"]))

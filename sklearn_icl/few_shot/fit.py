@@ -1,0 +1,128 @@
+"""The way from a table to the loop, for members that read a group's whole history."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._training import VALIDATION_BATCH_FACTOR, BatchSource, Criterion, Plan, Trained, train
+from .._utils import is_auto, row_chunks
+from ..estimators import BaseICLClassifier, PromptFit, Symmetries
+from ..nn import NetworkSpec
+from ..prompts import PromptLayout, Slots
+from ._members import Assignment
+from ._windows import LONGEST_WINDOW, Code, WindowBatches, WindowSampler, one_hot
+from .mixed_model import start_classes, start_numbers
+from .model import HistoryClassifier, HistoryQuantiles, RowLogLoss, RowPinballLoss
+
+_ROWS_OF_A_STEP = 512
+_STEPS_A_FOURTH_ROOT = 30  # rows of one group repeat each other, so steps grow slowly with rows
+_PATIENCE = 5  # a network that starts from a fitted model has no plateau to cross
+_L1_PENALTY = 2.0  # divided by the number of groups
+_L1_FACTORS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
+_ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
+_HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
+
+
+class _Target(NamedTuple):
+    """What differs between classes and numbers."""
+
+    network: Callable[..., Any]
+    start: Callable[..., None]
+    criterion: Callable[[Any], Criterion]
+    late_share: float
+
+
+# A group that is new to the model may be late in its life, when groups have drifted further apart.
+# Intervals need to learn that; for classes, it costs more than it gains.
+_CLASSES = _Target(HistoryClassifier, start_classes, RowLogLoss, late_share=0)
+_NUMBERS = _Target(HistoryQuantiles, start_numbers, RowPinballLoss, late_share=0.25)
+
+
+def reads_histories(estimator: BaseICLClassifier) -> bool:
+    """The network for tables learns what each class means, so cannot treat classes alike."""
+    treats_alike = not is_auto(estimator.symmetric_classes) and estimator.symmetric_classes
+    return estimator.architecture == "standard" and not treats_alike
+
+
+def fit_numbers(estimator: BaseICLClassifier, job: Assignment, code: Code) -> Trained:
+    return _fit(_NUMBERS, estimator, job, code)
+
+
+def fit_classes(
+    estimator: BaseICLClassifier, job: Assignment, classes: np.ndarray
+) -> BaseICLClassifier:
+    """Return the member inside `estimator`, which lets a user give it prompts."""
+    k, (n_rows, p) = len(classes), job.rows.features.shape
+    epsilon = estimator._settings().floor(n_rows, k)
+    code = partial(one_hot, n_classes=k)
+    trained = _fit(_CLASSES, estimator, job, code, n_classes=k, epsilon=epsilon)
+    slots = Slots(PromptLayout(p, k, job.n_context or LONGEST_WINDOW - 1), classes)
+    return estimator._adopt(PromptFit(trained, slots, Symmetries(not job.ordered), n_rows))
+
+
+def _fit(
+    target: _Target, estimator: BaseICLClassifier, job: Assignment, code: Code, **head: Any
+) -> Trained:
+    """Start from a mixed-effects model, and keep it unless training beats it on held-out groups."""
+    rows, settings, rng = job.rows, estimator._settings(), np.random.default_rng(job.seed)
+    arguments = {
+        "n_features": rows.features.shape[1],
+        "width": int(estimator.width),
+        "depth": int(estimator.depth),
+        "n_heads": int(getattr(estimator, "n_heads", 0)),
+        "ordered": job.ordered,
+        "most_rows": job.n_context,
+        "l1_factor": _L1_FACTORS[job.index % len(_L1_FACTORS)],
+    }
+    spec = NetworkSpec(target.network, arguments | head)
+    sampler = partial(
+        WindowSampler,
+        rows,
+        job.weights,
+        code=code,
+        ordered=job.ordered,
+        late_share=target.late_share,
+    )
+    training = sampler(job.training_groups)
+    length = round(training.mean_length)
+    usual_size = max(2, round(_ROWS_OF_A_STEP / training.mean_length))
+    batch_size = settings.batch_size or usual_size
+    spec.check_step_size(batch_size, spec.outline.cost(length, length), f"windows of {length} rows")
+
+    validation = None
+    if len(job.held_out_groups):
+        validation = _held_out(sampler(job.held_out_groups), usual_size, rng)
+    n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
+    start = training.windows_of(training.distinct(n_start, rng), rng)
+    seed = int(rng.integers(2**31))
+    network = spec.build(seed)
+    target.start(network, start.histories, start.weights)
+
+    source = BatchSource(
+        draw=partial(training.batch, batch_size, seed),
+        sample=WindowBatches([training.draw(batch_size, rng)]),
+        validation=validation,
+    )
+    plan = Plan.of(
+        spec,
+        settings,
+        n_steps=settings.steps(_STEPS_A_FOURTH_ROOT * math.sqrt(math.isqrt(len(rows)))),
+        batch_size=batch_size,
+        seed=seed,
+        l1_penalty=_L1_PENALTY / len(rows.ids),
+        validates=validation is not None,
+        patience=_PATIENCE,
+    )
+    return train(spec, network, source, target.criterion(network), plan, settings)
+
+
+def _held_out(sampler: WindowSampler, batch_size: int, rng: np.random.Generator) -> WindowBatches:
+    chosen = sampler.distinct(_HELD_OUT_ROWS, rng)
+    if not sampler.ordered or sampler.sizes.max() > sampler.lengths.max():
+        # Further windows of the same groups take the luck of the draw out of the loss.
+        chosen = np.tile(chosen, 1 + _MIN_HELD_OUT_ROWS // sampler.lengths[chosen].sum())
+    parts = row_chunks(len(chosen), 1, VALIDATION_BATCH_FACTOR * batch_size)
+    return WindowBatches([sampler.windows_of(chosen[part], rng) for part in parts])

@@ -1,0 +1,50 @@
+"""The losses on a batch of histories, in which every row is a target with a weight."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..._training import Criterion
+from ...estimators import LogLoss
+from ._heads import KNOTS, HistoryQuantiles
+from ._rows import Histories
+
+
+def _outputs(network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
+    histories = Histories(*(inputs[name].to(device) for name in Histories._fields))
+    return network.output(*network.gather(histories))
+
+
+class RowLogLoss(LogLoss):
+    def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
+        return _outputs(network, inputs, device)[:, None]
+
+    def _answers(self, inputs: dict[str, Tensor]) -> Tensor:
+        return (inputs["labels"] * inputs["weights"])[:, None]
+
+
+class RowPinballLoss(Criterion):
+    """The pinball loss at the `KNOTS`, scaled so that each has 1 on the noise within a group."""
+
+    guessing_loss = 1.0
+
+    levels: Tensor
+    factors: Tensor
+
+    def __init__(self, network: HistoryQuantiles) -> None:
+        super().__init__()
+        knots, unit = torch.tensor(KNOTS), float(network.unit)
+        self.register_buffer("levels", torch.special.ndtr(knots))
+        self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / unit)
+
+    def run(self, network: Any, inputs: Any, device: str) -> Tensor:
+        return _outputs(network, inputs, device)
+
+    def forward(self, output: Any, inputs: Any, targets: Any) -> Tensor:
+        numbers, on_lower, on_upper = inputs["labels"].to(output.device).chunk(3, 1)
+        # A quantile beyond a bound will be clipped to it, so it is right for a target there.
+        too_low = (numbers - output).clamp(min=0) * (1 - on_lower)
+        too_high = (output - numbers).clamp(min=0) * (1 - on_upper)
+        losses = self.levels * too_low + (1 - self.levels) * too_high
+        return (inputs["weights"].to(output.device) * self.factors * losses).mean()

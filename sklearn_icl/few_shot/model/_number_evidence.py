@@ -1,0 +1,177 @@
+"""What a group's known numbers say about a query, as a linear mixed model would work it out."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ...nn import positive, zeros
+from ._history_evidence import Evidence, SumsOfRows
+from ._memory import Sums
+from ._rows import N_EFFECTS, Described
+
+_N_MOMENTS, _N_TOTALS = 3 + N_EFFECTS, 7 + N_EFFECTS
+_ROWS_OF_THE_SCALE = (3.0, 20.0)  # what the pooled noise is worth; each gives one estimate
+_OUTLIER = 4.0  # in total deviations from the pooled prediction
+_STRANGE = (4.0, 6.0)  # deviations from the usual groups: following starts, and is complete
+# The log of a group's scatter over the usual, beyond which its scale may not fall far below that.
+# With an order the bar is higher, since scatter may be a trend that can be followed.
+_WILD, _WILD_IN_TIME = 0.55, 1.2
+
+
+class Moments(NamedTuple):
+    """Sums that weigh each row by its precision. They are kept side by side in one tensor."""
+
+    clipped: Tensor  # the residuals, with outliers clipped
+    raw: Tensor
+    weight: Tensor
+    loadings: Tensor
+
+    @classmethod
+    def of(cls, packed: Tensor) -> "Moments":
+        return cls._make([*packed[..., :-N_EFFECTS].unbind(-1), packed[..., -N_EFFECTS:]])
+
+
+class Totals(NamedTuple):
+    """What every sum over rows begins with."""
+
+    n_rows: Tensor
+    outliers: Tensor  # those above the pooled prediction, less those below
+    clipped_squares: Tensor
+    raw_squares: Tensor
+    moments: Tensor
+
+    @classmethod
+    def of(cls, packed: Tensor) -> "Totals":
+        return cls._make([*packed[..., :-_N_MOMENTS].unbind(-1), packed[..., -_N_MOMENTS:]])
+
+
+class NumberStart(NamedTuple):
+    """The mixed model's prediction."""
+
+    location: Tensor
+    log_scale: Tensor
+    least_log_scale: Tensor
+
+
+class NumberEvidence(SumsOfRows):
+    """Has two channels in the place of classes: a location, and the log of a scale.
+
+    The random effects give the exact posterior of a Gaussian mixed model. The other suggestions
+    are what it leaves unexplained in all rows, in those like the query, and in each decaying sum.
+    Everything is in units of the noise within a group.
+
+    Residuals are summed twice, clipped and as they are. The latter count only as far as several
+    rows agree, so that a group far from all others is followed, and a single outlier is not.
+    """
+
+    total_deviation: Tensor  # of the residuals from the pooled model
+    rows_of_the_scale: Tensor
+
+    def __init__(
+        self,
+        n_features: int,
+        n_classes: int,
+        width: int,
+        n_keys: int,
+        *,
+        ordered: bool,
+        generator: torch.Generator | None,
+    ) -> None:
+        super().__init__(n_features, 1, _N_TOTALS, width + 2, ordered=ordered, generator=generator)
+        self.n_keys = n_keys
+        self.register_buffer("total_deviation", torch.ones(()))
+        self.register_buffer(
+            "rows_of_the_scale", torch.tensor(_ROWS_OF_THE_SCALE), persistent=False
+        )
+        n_means = 1 + (n_keys > 0) + self.memory.n_decaying
+        self.priors = zeros(n_means)
+        self.n_by_class = (n_means + 1) + (len(_ROWS_OF_THE_SCALE) + 1 + self.memory.n_decaying) + 1
+
+    def terms(self, rows: Described, labels: Tensor) -> Sums:
+        """Return what each row adds to its group's memory; `labels` is (R, 1)."""
+        loadings, weight = rows.loadings[:, 0], (-2 * _log_noise(rows)).exp()
+        residual, one = labels - rows.pooled[:, :1], torch.ones_like(labels)
+        limit = _OUTLIER * self.total_deviation
+        clipped = residual.clamp(-limit, limit)
+        side = residual.detach().sign() * (residual.abs() > limit)
+        moments = weight * torch.cat(Moments(clipped, residual, one, loadings), 1)
+        totals = Totals(one, side, weight * clipped**2, weight * residual**2, moments)
+        seen = 3 * (torch.cat([residual, labels], 1) / (3 * self.total_deviation)).tanh()
+        message = self.message(torch.cat([rows.hidden, seen], 1)).tanh()
+        common = torch.cat([*totals, message, rows.scores], 1)
+        by_effect = (loadings[:, :, None] * moments[:, None]).flatten(1)
+        by_key = (rows.keys[:, :, None] * moments[:, None]).flatten(1)
+        lasting = torch.cat([common, by_effect, by_key], 1)
+        return Sums(lasting[None], common.expand(self.memory.n_decaying, -1, -1))
+
+    def forward(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
+        decayed = self.decayed(sums, wait)
+        sizes = [sum(self.common_sizes), N_EFFECTS * _N_MOMENTS, self.n_keys * _N_MOMENTS]
+        common, by_effect, by_key = sums.lasting[0].split(sizes, 1)
+        packed = torch.cat([common[:, None, :_N_TOTALS], decayed], 1)  # the lasting sum first
+        totals, n_memories = Totals.of(packed), packed.shape[1]
+        belief, shift = self._belief_and_shift(Totals.of(packed.detach()))
+
+        # Sums over all rows, each decaying sum, the rows like the query, and by random effect.
+        parts = [totals.moments]
+        if self.n_keys:
+            parts.append(queries.keys[:, None] @ by_key.unflatten(1, (-1, _N_MOMENTS)))
+        parts.append(by_effect.unflatten(1, (-1, _N_MOMENTS)))
+        clipped, raw, weights, explained = Moments.of(torch.cat(parts, 1))
+        residuals = clipped + belief * (raw - clipped)
+        squares = totals.clipped_squares + belief * (totals.raw_squares - totals.clipped_squares)
+        squares = squares - shift * (2 * residuals - shift * weights)[:, :n_memories]
+        residuals = residuals - shift * weights
+
+        gradient, loadings = residuals[:, -N_EFFECTS:], queries.loadings[:, 0]
+        precision = explained[:, -N_EFFECTS:] + torch.eye(N_EFFECTS).to(wait)
+        solved = torch.linalg.solve_ex(precision, torch.stack([gradient, loadings], 2))[0]
+        by_effects, posterior_variance = (loadings[:, :, None] * solved).sum(1).chunk(2, 1)
+        effects, log_noise = solved[..., 0], _log_noise(queries)
+        log_scale = ((2 * log_noise).exp() + posterior_variance.clamp(min=0)).log() / 2
+        location = queries.pooled[:, :1] + shift + by_effects
+
+        left = (residuals - (explained @ effects[..., None])[..., 0])[:, :-N_EFFECTS]
+        means = left / (weights[:, :-N_EFFECTS] + positive(2 * self.priors))
+        locations = torch.cat([means, by_effects], 1) / log_scale.exp()
+
+        n = totals.n_rows
+        unexplained = (squares[:, :1] - (gradient * effects).sum(1, keepdim=True)).clamp(min=0)
+        overall = (self.rows_of_the_scale + unexplained) / (self.rows_of_the_scale + n[:, :1])
+        scatter = (squares - (residuals**2 / (weights + 1e-3))[:, :n_memories]).clamp(min=0)
+        ratios = torch.cat([overall, ((2 + scatter) / (1 + n.clamp(min=1)))[:, 1:]], 1).log() / 2
+        scales = torch.cat([ratios.clamp(max=2 * _WILD_IN_TIME), log_scale - log_noise], 1)
+        wild = _WILD_IN_TIME if self.memory.n_decaying else _WILD
+        least_scale = log_noise + torch.minimum(ratios[:, :1] - 0.5, 10 * (ratios[:, :1] - wild))
+
+        level = (location / self.total_deviation).clamp(-4, 4)
+        by_class = [
+            pad(locations, (0, scales.shape[1] + 1)),
+            pad(torch.cat([scales, level], 1), (locations.shape[1], 0)),
+        ]
+        start = NumberStart(location[:, 0], log_scale[:, 0], least_scale[:, 0])
+        return Evidence(start, torch.stack(by_class, 1), *self.facts(queries, sums, decayed, wait))
+
+    def _belief_and_shift(self, totals: Totals) -> tuple[Tensor, Tensor]:
+        """Return how far to believe the outlying rows, and where to recentre the group.
+
+        A normal prior would pull back a group that lies far from all others. The group's own
+        scatter counts against that verdict.
+        """
+        n, squares = totals.n_rows[:, :1], totals.raw_squares[:, :1]
+        _, total, weight, _ = Moments.of(totals.moments[:, :1])
+        mean = total / (weight + 1e-9)
+        scatter = ((squares - mean * total) / (weight + 1e-9)).clamp(min=1)
+        variance = self.total_deviation**2 - 1 + scatter / (n - 1).clamp(min=1)
+        low, high = _STRANGE
+        strange = ((mean.abs() / variance.sqrt() - low) / (high - low)).clamp(0, 1)
+        # In any memory, the share of the rows that lie out on one side, beyond the first such row.
+        shares = (totals.outliers.abs() - 1) / totals.n_rows.clamp(min=1)
+        agreed = (10 * shares.amax(1, keepdim=True) - 1).clamp(0, 1)
+        return torch.maximum(strange, agreed), mean * strange
+
+
+def _log_noise(rows: Described) -> Tensor:
+    return 3 * (rows.pooled[:, 1:] / 3).tanh()

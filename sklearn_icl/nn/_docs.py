@@ -1,0 +1,24 @@
+"""The parameters that the package's networks have in common."""
+
+from .._docstrings import documented
+
+network = documented("""
+n_features : int
+    p, the number of features of an example.
+n_classes : int
+    K, the number of classes.
+n_context : int
+    N, the number of labelled examples in the training prompts.
+epsilon : float
+    The floor.
+width, depth : int
+    Hidden units and hidden layers.
+positions : bool, default=False
+    Treat the examples as a sequence. A target then reads only earlier examples, each with its
+    distance and the labels just before it. Otherwise their order is ignored.
+class_identity : bool, default=False
+    Add parameters of each class's own. Without them, relabelling the classes of a prompt permutes
+    its probabilities.
+generator : torch.Generator, default=None
+    The source of the initial weights.
+""")

@@ -1,0 +1,3 @@
+"""The textbook networks."""
+
+from ._networks import VanillaMLP, VanillaTransformer

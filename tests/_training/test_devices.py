@@ -1,0 +1,81 @@
+"""Accelerators. The meta device has no values, but shows any tensor left on the wrong device."""
+
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from networks import flat
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_icl import (
+    FewShotClassifier,
+    FewShotRegressor,
+    ICLTransformerClassifier,
+    load,
+    make_prompts,
+    save,
+)
+from sklearn_icl._training.callbacks import ClipGradients
+from sklearn_icl._training.net import skorch_net
+from sklearn_icl.estimators import LogLoss
+from sklearn_icl.estimators._batches import BatchRecipe
+from sklearn_icl.prompts import Examples
+
+AVAILABLE = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+
+
+@pytest.mark.parametrize("architecture", ["standard", "vanilla", "paper", flat])
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_whole_step_stays_on_its_device(quick, prompts, architecture, symmetric):
+    quick.set_params(architecture=architecture, exchangeable=symmetric, symmetric_classes=symmetric)
+    network, rng = quick.set_params(max_steps=1).fit(*prompts).module_, np.random.default_rng(0)
+    examples = Examples(rng.random((4, 6, 2)), rng.random((4, 6, 1)) < [1, 0, 0], np.ones(4))
+    recipe = BatchRecipe(n_targets=3 if symmetric and network.many_targets else 1)
+    net = skorch_net(network, LogLoss(network), device="meta", callbacks=[ClipGradients()])
+    assert net.train_step(recipe.batch(examples, rng))["loss"].is_meta
+    assert all(state["exp_avg"].is_meta for state in net.optimizer_.state.values())
+
+
+@pytest.mark.parametrize("device", [name for name in AVAILABLE if not AVAILABLE[name]])
+def test_a_model_from_a_device_that_is_absent_predicts_on_the_cpu(quick, prompts, tmp_path, device):
+    X, y = prompts
+    expected = quick.fit(X, y).predict_proba(X)
+    save(quick.set_params(device=device), tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict_proba(X), expected)
+    with pytest.raises(ValueError, match="Try device='cpu'"):
+        quick.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("architecture", ["standard", "vanilla", flat])
+@pytest.mark.parametrize("device", AVAILABLE)
+def test_a_fit_on_a_gpu_learns_and_leaves_nothing_there(Classifier, tmp_path, architecture, device):
+    if not AVAILABLE[device]:
+        pytest.skip(f"needs {device}")
+    rng = np.random.default_rng(0)
+    y, features = rng.integers(3, size=600), rng.random((600, 3, 1))
+    X = make_prompts(features[:, :2], np.c_[y, y], features[:, 2], classes=range(3))
+    model = Classifier(architecture=architecture, max_steps=100, learning_rate=0.02, random_state=0)
+    model.set_params(device=device, checkpoint=tmp_path).fit(X, y)
+    assert model.score(X, y) > 0.95  # the context alone reveals the label
+    moments = [each for state in model.net_.optimizer_.state.values() for each in state.values()]
+    assert all(each.is_cpu for each in [*moments, *model.module_.parameters()])
+    on_the_cpu = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
+    assert_allclose(on_the_cpu.predict_proba(X), model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("order", [None, "time"])
+@pytest.mark.parametrize("Model", [FewShotClassifier, FewShotRegressor])
+@pytest.mark.parametrize("device", AVAILABLE)
+def test_a_table_is_fitted_on_a_gpu_as_on_the_cpu(Model, order, device):
+    if not AVAILABLE[device]:
+        pytest.skip(f"needs {device}")
+    rng = np.random.default_rng(0)
+    table = {"id": np.arange(900) // 9, "time": rng.random(900), "x": rng.normal(size=900)}
+    y = (rng.normal(table["x"] + rng.normal(size=100).repeat(9)) > 0).astype(int)
+    explanations = []
+    for each in ("cpu", device):
+        network = ICLTransformerClassifier(max_steps=20, device=each)
+        model = Model(network, group="id", order=order, n_members=1, random_state=0).fit(table, y)
+        explanations.append(model.explain({name: table[name][:20] for name in table})["informed"])
+    assert_allclose(*explanations, atol=0.01)
