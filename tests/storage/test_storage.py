@@ -3,9 +3,9 @@
 import io
 import os
 import pickle
+from functools import cache
 
-import joblibfrom functools import cache
-
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
