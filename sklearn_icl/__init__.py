@@ -5,6 +5,7 @@ from ._version import __version__
 from .estimators import (
     ICLMLPClassifier,
     ICLTransformerClassifier,
+    InContextClassifier,
     PaperConstraints,
     architecture_report,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "FewShotSplit",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",
+    "InContextClassifier",
     "PaperConstraints",
     "PromptPreprocessor",
     "__version__",

@@ -6,11 +6,14 @@ Training is cut to one step, so this checks the calls and not the figures that t
 import ast
 import re
 import runpy
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import matplotlib
 import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from sklearn_icl._training import Settings
 
@@ -67,6 +70,15 @@ def test_each_block_has_its_own_imports(page):
 def test_an_example_saves_its_picture(name):
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert Path(f"output/{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_example_that_routes_sentences_runs_on_any_encoder(monkeypatch, capsys):
+    words = HashingVectorizer(n_features=32, analyzer="char")
+    encoder = SimpleNamespace(encode=lambda sentences: words.transform(sentences).toarray())
+    package = SimpleNamespace(SentenceTransformer=lambda name: encoder)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", package)
+    runpy.run_path(str(ROOT / "examples" / "route_sentences.py"), run_name="__main__")
+    assert "accuracy on new intents" in capsys.readouterr().out
 
 
 def test_the_example_of_an_own_network_runs_and_is_short(capsys):

@@ -36,12 +36,14 @@ def test_every_format_version_has_stored_models():
 def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
     few_shot = path.stem.startswith("few_shot")
-    X = expected["table" if few_shot else "prompts"]
+    X = expected["table" if few_shot else "rows" if path.stem == "in_context" else "prompts"]
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
     assert_allclose(getattr(model, method)(X), expected[path.stem], atol=1e-5)
     if few_shot:
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
+    elif path.stem == "in_context":
+        model.fit(X[::-1], model.classes_)
     elif path.stem == "member":
         with pytest.raises(ValueError, match="member of a FewShotClassifier"):
             model.partial_fit(X, model.predict(X))

@@ -17,10 +17,13 @@ ROOT = Path(__file__).resolve().parents[2]
 class Report:
     """Writes into the manual; with ``--quick``, a tiny trial run writes into output/ instead."""
 
-    def __init__(self, description):
+    def __init__(self, description, **paths):
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--quick", action="store_true", help="only check that it runs")
-        self.quick = parser.parse_args().quick
+        for name, meaning in paths.items():
+            parser.add_argument(f"--{name}", type=Path, metavar="PATH", help=meaning)
+        self.arguments = parser.parse_args()
+        self.quick = self.arguments.quick
         self.pages = Path("output") if self.quick else ROOT / "docs"
         (self.pages / "results").mkdir(parents=True, exist_ok=True)
 

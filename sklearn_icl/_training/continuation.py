@@ -35,6 +35,12 @@ class Continuation:
         state = {i: to_tensors(self.moments[n]) for i, n in enumerate(names) if n in self.moments}
         net.optimizer_.load_state_dict(net.optimizer_.state_dict() | {"state": state})
 
+    def of_part(self, name: str) -> "Continuation":
+        start = f"{name}."
+        moments = {k.removeprefix(start): v for k, v in self.moments.items() if k.startswith(start)}
+        frozen = [each.removeprefix(start) for each in self.frozen if each.startswith(start)]
+        return Continuation(self.step, moments, self.history, frozen)
+
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"history": _record(self.history)}
 

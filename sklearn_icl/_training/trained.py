@@ -58,6 +58,13 @@ class Trained:
         net.history = continuation.history
         return cls(spec, net, continuation, plain["seed"])
 
+    def part(self, name: str, criterion_of: Callable[[Any], Criterion]) -> "Trained":
+        """Return the record of the one child of the module that `spec` describes."""
+        network = self.network.get_submodule(name)
+        net = skorch_net(network, criterion_of(network))
+        net.history = self.continuation.history
+        return Trained(self.spec, net, self.continuation.of_part(name), self.seed)
+
     def __reduce__(self) -> Any:
         """A worker process sends back plain data, without the run's callbacks and optimiser."""
         return self.from_plain, (self.to_plain(), type(self.net.criterion_))

@@ -6,6 +6,7 @@ from ._batches import SHORTENED_SHARE
 from ._criterion import LogLoss
 from ._data import FreshPrompts, TrainingData, affordable, hold_out
 from ._fitting import PromptFit
+from ._in_context import InContextClassifier
 from ._mlp import ICLMLPClassifier
 from ._plan import Symmetries
 from ._predict import Predictor
@@ -16,6 +17,7 @@ __all__ = [
     "ArchitectureReport",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",
+    "InContextClassifier",
     "PaperConstraints",
     "architecture_report",
 ]

@@ -1,5 +1,6 @@
 """What the two classifiers share: everything but the choice of network."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,10 +10,18 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._training import fit_generator
-from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
+from .._utils import (
+    as_generator,
+    check_integer,
+    check_weights,
+    is_auto,
+    restored_on_failure,
+    row_chunks,
+)
 from .._warnings import warn_of_other_index
-from ..nn import PromptNetwork, can_read
+from ..nn import NetworkSpec, PromptNetwork, can_read
 from ..prompts import (
+    FLOAT32_LIMIT,
     PromptLayout,
     Slots,
     check_classes,
@@ -21,6 +30,7 @@ from ..prompts import (
     check_layout,
     check_layout_size,
     check_stated_size,
+    encode_labels,
     features_and_slots,
     layout_at_width,
     missing_as_nan,
@@ -28,12 +38,16 @@ from ..prompts import (
     width_error,
 )
 from ..storage import StoredEstimator
+from ..tasks import EpisodeTasks
 from ._data import TrainingData, from_arrays
+from ._episode_fitting import fit_episodes
+from ._episodes import Episodes
 from ._fitting import PromptFit, continue_network, fit_network
+from ._in_context import InContextClassifier
 from ._parameters import Parameters
 from ._predict import Predictor
-from ._slots import TABLE_ADVICE, read_slots
-from ._streams import FLOAT32_LIMIT, from_tasks
+from ._slots import TABLE_ADVICE, read_slots, slot_names
+from ._streams import from_tasks, split_classes
 
 _MIN_ROWS_FOR_FLOAT32 = 10_000
 
@@ -80,15 +94,22 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             warn_of_other_index(X, sample_weight, "sample_weight")
             warn_of_other_index(X, groups, "groups")
             X, y = self._check_data(X, y, reset=True)
+            slots, fraction = self._read_slots(X, y, self.classes), self.validation_fraction
             data = from_arrays(
                 X,
                 y,
-                self._read_slots(X, y, self.classes),
+                slots,
                 sample_weight=sample_weight,
                 groups=groups,
-                validation_fraction=self.validation_fraction,
+                validation_fraction=fraction,
                 rng=rng,
             )
+            weights = check_weights(sample_weight, len(X))
+            rows, spec = np.flatnonzero(weights), self._episode_spec(slots.layout)
+            if spec is not None and not np.ptp(weights[rows]):
+                episodes = Episodes.of_prompts(X, rows, encode_labels(y, slots.labels), slots)
+                if episodes is not None:
+                    return self._adopt(self._fit_episodes(spec, episodes, slots, rng, len(rows)))
             return self._fit_data(data, rng)
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
@@ -97,7 +118,8 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         Parameters
         ----------
         tasks : task family
-            Anything with ``sample(n_tasks, n_context, random_state) -> (X, y)``.
+            Anything with ``sample(n_tasks, n_context, random_state) -> (X, y)``. Of
+            :class:`~sklearn_icl.tasks.EpisodeTasks`, whole classes are held out to stop early.
         n_context : int
             The number of labelled examples in each prompt.
 
@@ -116,10 +138,29 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                 )
             self._check_stated_size(None, n_context)
             rng = fit_generator(self.random_state, self.checkpoint)
-            validate = self.validation_fraction is not None
-            data = from_tasks(tasks, n_context, self.classes, validate=validate, rng=rng)
             self.__dict__.pop("feature_names_in_", None)
-            return self._fit_data(data, rng)
+            if isinstance(tasks, EpisodeTasks):
+                fit = self._fit_episode_tasks(tasks, n_context, rng)
+                return self._adopt(replace(fit, feature_names=tasks._column_names))
+            held_out = None if self.validation_fraction is None else tasks
+            return self._fit_data(from_tasks(tasks, held_out, n_context, self.classes, rng), rng)
+
+    def with_context(self, X: ArrayLike, y: ArrayLike) -> InContextClassifier:
+        """Return a classifier of single rows that holds these examples. Nothing is trained.
+
+        Parameters
+        ----------
+        X : array, data frame or tensor of shape (n_examples, p)
+            The examples' features.
+        y : array-like of shape (n_examples,)
+            Their labels. A default network that treats classes alike takes any number of classes.
+
+        Returns
+        -------
+        classifier : InContextClassifier
+            It is fitted, and unaffected by later fits of this model.
+        """
+        return InContextClassifier(self._snapshot()).fit(X, y)
 
     def partial_fit(
         self,
@@ -292,9 +333,45 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
     def _fit_data(
         self, data: TrainingData, rng: np.random.Generator, *, single_pass: bool = False
     ) -> Self:
-        """Every new network is trained here, wherever its prompts come from."""
         spec, settings = self._spec(data.slots.layout), self._settings()
         return self._adopt(fit_network(spec, data, settings, rng, single_pass=single_pass))
+
+    def _episode_spec(self, layout: PromptLayout) -> NetworkSpec | None:
+        """Return the network for episodes, unless the parameters ask for what a metric ignores."""
+        settings = self._settings()
+        if not layout.n_context or False in (settings.exchangeable, settings.symmetric_classes):
+            return None
+        return self._spec(layout).for_episodes()
+
+    def _fit_episode_tasks(
+        self, tasks: EpisodeTasks, n_context: int, rng: np.random.Generator
+    ) -> PromptFit:
+        layout = PromptLayout(tasks.n_features, tasks.n_classes, n_context)
+        if (spec := self._episode_spec(layout)) is None:
+            training, held_out = split_classes(tasks, self.validation_fraction, rng)
+            data = from_tasks(training, held_out, n_context, self.classes, rng)
+            return fit_network(self._spec(layout), data, self._settings(), rng)
+        slots = Slots(layout, slot_names(tasks.n_classes, self.classes))
+        return self._fit_episodes(spec, Episodes.of_tasks(tasks, n_context, rng), slots, rng, None)
+
+    def _fit_episodes(
+        self,
+        spec: NetworkSpec,
+        episodes: Episodes,
+        slots: Slots,
+        rng: np.random.Generator,
+        n_prompts: int | None,
+    ) -> PromptFit:
+        validates, settings = self.validation_fraction is not None, self._settings()
+        return fit_episodes(
+            spec, episodes, slots, settings, rng, n_prompts=n_prompts, validates=validates
+        )
+
+    def _snapshot(self) -> Self:
+        """A fit replaces the fitted attributes and never changes them, so copies can share them."""
+        model = object.__new__(type(self))
+        model.__dict__.update(vars(self))
+        return model
 
     def _adopt(self, fit: PromptFit) -> Self:
         self._fit: PromptFit = fit

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._utils import ceil_divide, check_weights
-from ..prompts import Examples, Slots, check_present, encode_labels
+from ..prompts import Examples, Slots, encode_labels, group_numbers
 
 _MIN_ROWS_TO_HOLD_OUT = 50
 _MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
@@ -85,7 +85,7 @@ def from_arrays(
 ) -> TrainingData:
     """Prepare the rows of X without copying it, so that it may be a memory map."""
     y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
-    group_ids = None if groups is None else _group_numbers(groups, len(X))
+    group_ids = None if groups is None else group_numbers(groups, len(X))
     rows = np.flatnonzero(weights)
     if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
         # With none held out, repeats can be merged, which makes them exactly equal to weights.
@@ -124,12 +124,3 @@ def hold_out(n_groups: int, fraction: float, choose: Callable[[int], np.ndarray]
 
 def affordable(n_prompts: int, n_columns: int) -> int:
     return max(_MIN_KEPT_PROMPTS, min(n_prompts, _MAX_KEPT_NUMBERS // n_columns))
-
-
-def _group_numbers(groups: Any, n_rows: int) -> np.ndarray:
-    ids = np.asarray(groups)
-    if ids.shape != (n_rows,):
-        raise ValueError(f"groups must have shape ({n_rows},), like y; got {ids.shape}.")
-    check_present(ids, "groups", "group")
-    numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(each, len(numbers)) for each in ids.tolist()])

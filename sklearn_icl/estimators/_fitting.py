@@ -31,6 +31,7 @@ class PromptFit:
     symmetries: Symmetries
     n_prompts: int
     scaling: dict[str, np.ndarray] = field(default_factory=dict)
+    feature_names: list[str] | None = None  # of one example, if its episodes came from a frame
 
     def to_plain(self) -> dict[str, Any]:
         return self.trained.to_plain() | {
@@ -40,6 +41,7 @@ class PromptFit:
             **self.symmetries._asdict(),
             "n_prompts": self.n_prompts,
             "scaling": self.scaling,
+            "feature_names": self.feature_names,
         }
 
     @classmethod
@@ -48,7 +50,8 @@ class PromptFit:
         trained.network.floor.epsilon = plain["epsilon"]
         slots = Slots(PromptLayout(**plain["layout"]), plain["slot_labels"])
         symmetries = Symmetries(*(plain[name] for name in Symmetries._fields))
-        return cls(trained, slots, symmetries, plain["n_prompts"], plain["scaling"])
+        details = (plain[name] for name in ("n_prompts", "scaling", "feature_names"))
+        return cls(trained, slots, symmetries, *details)
 
 
 def fit_network(
@@ -62,6 +65,10 @@ def fit_network(
     """Train a network for each plausible treatment of order, and keep the best."""
     seed = int(rng.integers(2**31))
     symmetric_classes = _classes_are_symmetric(spec.outline, data, settings, rng)
+
+    if data.slots.layout.n_context:
+        features, labels, _ = map(torch.from_numpy, data.sample)
+        spec = spec.offer(**spec.outline._optional_parts(features, labels.float()))
 
     def candidate(order: Symmetries) -> PromptFit:
         symmetries = order._replace(symmetric_classes=symmetric_classes)

@@ -1,6 +1,6 @@
 """Run a fitted network on many prompts, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from ..nn import PrivateCopy, PromptNetwork, Prompts
 
 _MIN_SHARED_RUN = 32
 _CHUNK_BYTES = 2**26
+_MOST_QUERIES = 1024  # they stay in the processor's cache
 
 
 class Predictor(PrivateCopy[PromptNetwork]):
@@ -31,23 +32,40 @@ class Predictor(PrivateCopy[PromptNetwork]):
     def shared(self, context: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """Map contexts (B, N, p), their labels (B, N, K) and queries (B, Q, p) to (B, Q, K)."""
         n_prompts, n_queries, _ = queries.shape
-        length, budget = labels.shape[1] + 1, _CHUNK_BYTES // self.dtype.itemsize
-        first_cost = self.module.cost(length, 1)
-        further_cost = self.module.cost(length, 2) - first_cost
-        at_once = max(1, budget // max(1, further_cost)) if self.module.many_targets else 1
+        length = labels.shape[1] + 1
+        cost = self.module.cost(length, min(n_queries, self._queries_at_once(length)))
         result = np.empty((n_prompts, n_queries, self.module.n_classes))
-        for some in row_chunks(n_queries, 1, at_once):
-            cost = first_cost + (some.stop - some.start - 1) * further_cost
-            for rows in row_chunks(n_prompts, cost, budget):
-                features = np.concatenate([context[rows], queries[rows, some]], axis=1)
-                with torch.inference_mode():
-                    log_proba = self.module(self.prompts(features, labels[rows]))
-                    result[rows, some] = log_proba.cpu().double().log_softmax(2).numpy()
+        for rows in row_chunks(n_prompts, cost, _CHUNK_BYTES // self.dtype.itemsize):
+            result[rows] = self.reader(context[rows], labels[rows])(queries[rows])
         return result
 
+    def reader(self, context: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Encode contexts, and return the map from any number of their queries to (B, Q, K)."""
+        with torch.inference_mode():
+            read = self.module._reader(self._single(context), self._single(labels))
+        at_once = self._queries_at_once(labels.shape[1] + 1)
+
+        @torch.inference_mode()
+        def log_proba(queries: np.ndarray) -> np.ndarray:
+            result = np.empty((*queries.shape[:2], labels.shape[2]))
+            for some in row_chunks(queries.shape[1], 1, at_once):
+                result[:, some] = (
+                    read(self._single(queries[:, some])).cpu().double().log_softmax(2).numpy()
+                )
+            return result
+
+        return log_proba
+
     def prompts(self, features: np.ndarray, labels: np.ndarray) -> Prompts:
-        arrays = (np.array(each, dtype=np.float32) for each in (features, labels))
-        return Prompts.from_context(*map(self.tensor, arrays))
+        return Prompts.from_context(self._single(features), self._single(labels))
+
+    def _single(self, array: np.ndarray) -> torch.Tensor:
+        return self.tensor(np.array(array, dtype=np.float32, order="C"))
+
+    def _queries_at_once(self, length: int) -> int:
+        further_cost = max(1, self.module.cost(length, 2) - self.module.cost(length, 1))
+        affordable = _CHUNK_BYTES // self.dtype.itemsize // further_cost
+        return max(1, min(affordable, _MOST_QUERIES)) if self.module.many_targets else 1
 
     def _shared_runs(self, features: np.ndarray, labels: np.ndarray) -> Iterator[slice]:
         """Yield the long runs of consecutive prompts that have the same context."""

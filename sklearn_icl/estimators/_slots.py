@@ -44,6 +44,13 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
     return slots
 
 
+def slot_names(n_slots: int, classes: Any) -> np.ndarray:
+    """Name the slots of a family whose labels are their numbers."""
+    if classes is not None and len(check_classes(classes)) != n_slots:
+        raise ValueError(f"classes must name the family's {n_slots} slots; got {classes!r}.")
+    return name_slots(np.arange(n_slots), n_slots, None if classes is None else np.asarray(classes))
+
+
 def _warn_of_slots_never_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:
     """A small fold may lack a class by chance, but not one that is common among the examples."""
     _, examples = unflatten(X[spread_rows(len(X), 256)], slots.layout)

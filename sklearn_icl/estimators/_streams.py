@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ..prompts import (
+    FLOAT32_LIMIT,
     Examples,
     PromptLayout,
     Slots,
@@ -17,16 +18,17 @@ from ..prompts import (
     check_stated_size,
     encode_labels,
 )
+from ..tasks import EpisodeTasks
 from ._data import FreshPrompts, TrainingData, affordable
 from ._slots import read_slots
 
-FLOAT32_LIMIT = 1e37
 _MAX_STREAM_SAMPLE = 4096
 
 
 def from_tasks(
-    tasks: Any, n_context: int, classes: Any, *, validate: bool, rng: np.random.Generator
+    tasks: Any, held_out: Any, n_context: int, classes: Any, rng: np.random.Generator
 ) -> TrainingData:
+    """Train on `tasks`, and validate on the family `held_out` unless that is None."""
     if not callable(getattr(tasks, "sample", None)):
         raise ValueError(
             f"tasks needs a method sample(n_tasks, n_context, random_state); got {tasks!r}."
@@ -40,9 +42,24 @@ def from_tasks(
     size = affordable(_MAX_STREAM_SAMPLE, n_columns)
     X, y = _sample(tasks, size, n_context, seeds[0])
     draw = _Family(tasks, read_slots(X, check_labels(y), n_context, classes))
-    validation = draw(size, seeds[1]) if validate else None
+    validation = None if held_out is None else _Family(held_out, draw.slots)(size, seeds[1])
     sample = draw(size, seeds[0])
     return TrainingData(draw.slots, FreshPrompts(draw, seeds[2]), sample, validation, None)
+
+
+def split_classes(
+    tasks: EpisodeTasks, fraction: float | None, rng: np.random.Generator
+) -> tuple[EpisodeTasks, EpisodeTasks | None]:
+    """Hold out a share of the classes, and at least enough for an episode."""
+    if fraction is None:
+        return tasks, None
+    n_classes, k = len(tasks.classes), tasks.n_classes
+    if n_classes < 2 * k:
+        raise ValueError(
+            f"Early stopping holds out classes, which for this network takes 2 * n_classes = "
+            f"{2 * k}; there are {n_classes}. Lower n_classes, or pass validation_fraction=None."
+        )
+    return tasks.split(min(max(k, round(fraction * n_classes)), n_classes - k), random_state=rng)
 
 
 @dataclass(frozen=True)

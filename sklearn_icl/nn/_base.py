@@ -4,6 +4,7 @@ Shapes throughout this package: B prompts, M examples of which the first N may c
 Q targets, K classes, p features and width W.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -149,6 +150,8 @@ class PromptNetwork(Network):
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
     _takes_constraints: ClassVar[bool] = False
     _learns_from_prompts: ClassVar[bool] = True
+    _can_have_a_metric: ClassVar[bool] = False
+    _any_classes = False  # whether its weights serve any K, once `n_classes` is set to that
 
     def __init__(
         self, n_features: int, n_classes: int, floor: ProbabilityFloor | None = None
@@ -189,6 +192,14 @@ class PromptNetwork(Network):
 
     def _penalties(self) -> list[tuple[Tensor, float]]:
         return [(weight, 1.0) for weight in self.penalised_weights()]
+
+    def _optional_parts(self, features: Tensor, labels: Tensor) -> dict[str, Any]:
+        """Return the constructor's arguments for the parts that such prompts call for."""
+        return {}
+
+    def _reader(self, features: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
+        """Return the map from (B, Q, p) queries of these contexts to log-probabilities."""
+        return lambda queries: self(Prompts.from_context(torch.cat([features, queries], 1), labels))
 
     def _standardise(
         self, sample: Examples, limits: PaperConstraints | None

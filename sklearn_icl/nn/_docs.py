@@ -19,6 +19,9 @@ positions : bool, default=False
 class_identity : bool, default=False
     Add parameters of each class's own. Without them, relabelling the classes of a prompt permutes
     its probabilities.
+metric : {"none", "added", "alone"}, default="none"
+    Whether a learned metric is left out, adds its logits to the columns', or takes their place.
+    A fit decides this from its data.
 generator : torch.Generator, default=None
     The source of the initial weights.
 """)

@@ -76,6 +76,11 @@ class NetworkSpec:
         taken = {name: value for name, value in offered.items() if name in named}
         return replace(self, arguments=self.arguments | taken)
 
+    def for_episodes(self) -> Self | None:
+        """Return the network that has a metric alone, if this kind can be built so."""
+        spec = self.offer(metric="alone") if self.outline._can_have_a_metric else self
+        return spec if "metric" in spec.arguments else None
+
     def describes(self, fitted: "NetworkSpec") -> bool:
         """Whether `fitted` is this network, or was in the release that fitted it."""
         shared = (self.arguments.keys() & fitted.arguments.keys()) - {"epsilon"}

@@ -3,15 +3,26 @@
 from ._build import make_prompts, split_prompts
 from ._examples import Examples, Pool, Slots
 from ._infer import infer_layout
-from ._labels import check_classes, check_labels, check_present, encode_labels, name_slots
+from ._labels import (
+    check_classes,
+    check_labels,
+    check_present,
+    encode_labels,
+    group_numbers,
+    name_slots,
+)
 from ._layout import (
+    FLOAT32_LIMIT,
+    MAX_CONTEXT,
     MAX_FEATURES,
     PromptLayout,
     as_tokens,
     check_finite,
     check_layout,
     check_layout_size,
+    check_rows,
     check_stated_size,
+    column_names,
     features_and_slots,
     find_fault,
     flatten,

@@ -9,13 +9,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._utils import is_missing
-from ._layout import PADDING
+from ._layout import PADDING, from_tensor
 
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return class labels as a vector, naming the row of a missing one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = from_tensor(y)
     if np.ma.is_masked(y):
         y = y.tolist()  # which has None in the masked rows
     series = nw.from_native(y, series_only=True, pass_through=True)
@@ -111,3 +112,12 @@ def encode_labels(y: np.ndarray, slot_labels: np.ndarray) -> np.ndarray:
             f"classes={slot_labels.tolist()}. Correct it or add it to classes."
         )
     return slots
+
+
+def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
+    ids = np.asarray(groups)
+    if ids.shape != (n_rows,):
+        raise ValueError(f"groups must have shape ({n_rows},), like y; got {ids.shape}.")
+    check_present(ids, "groups", "group")
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(each, len(numbers)) for each in ids.tolist()])

@@ -4,13 +4,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from narwhals.dependencies import is_pandas_dataframe
+from sklearn.utils import check_array
 
 from .._utils import is_missing, row_chunks
 from ..storage import PublicClass
 
 PADDING = -1
 MAX_FEATURES, MAX_CLASSES, MAX_CONTEXT = 4096, 1024, 4096
+FLOAT32_LIMIT = 1e37
 SCALER_ADVICE = (
     "If a scaler was applied to the flat matrix, wrap it in PromptPreprocessor, which leaves "
     "label slots and padding alone."
@@ -97,6 +100,26 @@ def n_columns_of(X: Any) -> int | None:
     return shape[1] if len(shape) == 2 else None
 
 
+def from_tensor(values: Any) -> Any:
+    """NumPy cannot read a tensor that has a gradient, lies on a GPU or is of type bfloat16."""
+    if not isinstance(values, torch.Tensor):
+        return values
+    is_short = values.is_floating_point() and values.element_size() < 4
+    return (values.float() if is_short else values).numpy(force=True)
+
+
+def column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", []))
+    return names if names and all(isinstance(each, str) for each in names) else None
+
+
+def check_rows(X: Any) -> np.ndarray:
+    """Return a matrix of finite numbers, with an example in each row."""
+    rows = check_array(missing_as_nan(X), dtype=[np.float64, np.float32], ensure_all_finite=False)
+    check_finite(rows, limit=FLOAT32_LIMIT, imputer="SimpleImputer()")
+    return rows
+
+
 def missing_as_nan(X: Any) -> Any:
     """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
     if is_pandas_dataframe(X):
@@ -108,7 +131,7 @@ def missing_as_nan(X: Any) -> Any:
         if values.dtype == object:
             return np.where(np.vectorize(is_missing, otypes=[bool])(values), np.nan, values)
         return values
-    return X
+    return from_tensor(X)
 
 
 def as_tokens(X: np.ndarray, layout: PromptLayout) -> np.ndarray:
@@ -200,7 +223,12 @@ def _describe_fault(X: np.ndarray, layout: PromptLayout, row: int, position: int
     )
 
 
-def check_finite(X: np.ndarray, name: str = "X", limit: float = np.inf) -> None:
+def check_finite(
+    X: np.ndarray,
+    name: str = "X",
+    limit: float = np.inf,
+    imputer: str = "PromptPreprocessor(SimpleImputer())",
+) -> None:
     """Refuse NaN, infinity and magnitudes from `limit` up, without copying X."""
     if X.dtype.kind != "f":
         return
@@ -211,8 +239,8 @@ def check_finite(X: np.ndarray, name: str = "X", limit: float = np.inf) -> None:
             value = X[row, column]
             if np.isfinite(value):
                 what = f"{value:g}, too large for the float32 that the networks use,"
-                remedy = "Rescale the features with PromptPreprocessor."
+                remedy = "Rescale the features; in prompts, with PromptPreprocessor."
             else:
                 what = "NaN" if np.isnan(value) else "infinity"
-                remedy = "Drop the row, or impute with PromptPreprocessor(SimpleImputer())."
+                remedy = f"Drop the row, or impute with {imputer}."
             raise ValueError(f"{name} contains {what} at row {row}, column {column}. {remedy}")

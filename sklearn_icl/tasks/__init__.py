@@ -1,8 +1,9 @@
-"""Task families whose Bayes probabilities are known exactly."""
+"""Task families: made-up ones with exact Bayes probabilities, and episodes of real data."""
 
 from ._base import TaskFamily
 from ._bursty import BurstyClusterTasks
 from ._covariance import CovarianceTasks
+from ._episodes import EpisodeTasks
 from ._gaussian import GaussianMixtureTasks
 from ._histogram import DirichletHistogramTasks
 from ._holder import HolderTasks
@@ -16,6 +17,7 @@ __all__ = [
     "BurstyClusterTasks",
     "CovarianceTasks",
     "DirichletHistogramTasks",
+    "EpisodeTasks",
     "FinitePoolTasks",
     "GaussianMixtureTasks",
     "HolderMixtureTasks",

@@ -52,6 +52,19 @@ def test_rows_sum_to_one_and_respect_the_floor(Network, seed, scale, epsilon):
     assert proba.min() >= epsilon / (2 * K)
 
 
+@pytest.mark.parametrize("Network", EVIDENCE)
+@pytest.mark.parametrize("metric", ["added", "alone"])
+def test_with_a_metric_each_target_equals_a_prompt_without_it(Network, metric):
+    network, tokens = random_network(Network, metric=metric), random_tokens()[:, :-1]
+    targets = torch.arange(N)
+    visible = (targets[:, None] != targets).double().expand(10, -1, -1)
+    together = network(Prompts(tokens[..., :P], tokens[..., P:], targets, visible))
+    for target in range(N):
+        alone = tokens.roll(N - 1 - target, 1)
+        alone[:, -1, P:] = 0
+        assert_close(network(alone.flatten(1)), together[:, target])
+
+
 def test_the_smooth_floor_has_a_gradient_where_the_clamp_has_none():
     for smooth in (True, False):
         logits = torch.tensor([3.0, -6.0], requires_grad=True)

@@ -19,7 +19,7 @@ from sklearn_icl import (
     save,
 )
 from sklearn_icl.storage._formats import FORMAT_VERSION
-from sklearn_icl.tasks import GaussianMixtureTasks
+from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
 from networks import Recurrent
@@ -80,6 +80,15 @@ for name, model, target in [
 ]:
     models[name] = model.fit(table, target)
     arrays[name] = model.predict(table[::9])
+
+classes = np.arange(60) // 6
+points = rng.normal(size=(10, 2))[classes] + 0.5 * rng.normal(size=(60, 2))
+episodes = EpisodeTasks(points, classes, n_classes=3)
+for name, Classifier in (("transformer", ICLTransformerClassifier), ("mlp", ICLMLPClassifier)):
+    model = Classifier(**small | {"width": 1, "depth": 2}).fit_tasks(episodes, n_context=3)
+    models[f"{name}_episodes"], arrays[f"{name}_episodes"] = model, model.predict_proba(X[:10])
+models["in_context"] = model.with_context(points[::3], classes[::3].astype(str))
+arrays |= {"rows": points[:10], "in_context": models["in_context"].predict_proba(points[:10])}
 
 np.savez(folder / "expected.npz", prompts=X[:10], table=table[::9], **arrays)
 for name, model in models.items():

@@ -61,6 +61,7 @@ class StandardMLP(PromptNetwork):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        self._any_classes = not class_identity
         self.nearest = NearestExamples(n_features, n_classes, n_context, positions=positions)
         self.scaler = FeatureScaler(n_features)
         self.thresholds = SoftThresholds(n_features)

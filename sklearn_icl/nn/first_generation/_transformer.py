@@ -89,6 +89,7 @@ class StandardTransformer(PromptNetwork):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        self._any_classes = not class_identity
         self.width, self.n_heads = width, n_heads
         self.scaler = FeatureScaler(n_features)
         self.embedding = ExampleEmbedding(n_features, width, generator)

@@ -1,6 +1,8 @@
 """The default networks, and those of their parts that the first generation shares."""
 
 from ._context import weighted_outer
+from ._cross_fitting import CrossFitted
+from ._discriminant import Trial
 from ._mlp import EvidenceMLP
 from ._nearest import NearestExamples
 from ._order import N_LAG_FEATURES, lag_features

@@ -59,18 +59,20 @@ class RuleAttention(nn.Module):
 class FeatureStates(nn.Module):
     """A small vector for each feature, from its statistics, and a first opinion of its worth."""
 
-    kinds: Tensor
-
-    def __init__(self, kinds: Tensor, n_kinds: int, generator: torch.Generator | None) -> None:
+    def __init__(self, n_features: int, n_lags: int, generator: torch.Generator | None) -> None:
         super().__init__()
-        self.register_buffer("kinds", kinds, persistent=False)
+        self.n_features, self.n_lags = n_features, n_lags
         self.read = linear(N_STATISTICS, _FEATURE_STATE, generator)
-        self.identity = zeros(n_kinds, _FEATURE_STATE)
+        self.identity = zeros(n_features + n_lags, _FEATURE_STATE)
         self.worth = linear(_FEATURE_STATE, 1, generator, 0.3)
 
     def forward(self, statistics: Tensor) -> tuple[Tensor, Tensor]:
         """Return states (B, Q, F, 16) and log-odds (B, Q, F) that each feature matters."""
-        states = self.read(statistics) + nn.functional.embedding(self.kinds, 2 * self.identity)
+        # The K columns of an earlier label share their parameters, as the classes do.
+        own, of_lags = self.identity.tensor_split([self.n_features])
+        n_classes = (statistics.shape[2] - self.n_features) // max(1, self.n_lags)
+        of_labels = of_lags[:, None].expand(-1, n_classes, -1).flatten(0, 1)
+        states = self.read(statistics) + 2 * torch.cat([own, of_labels])
         return states, 2 * self.worth(nn.functional.silu(states))[..., 0] + statistics[..., 0] - 1
 
 

@@ -26,6 +26,11 @@ class Context(NamedTuple):
         counts = weights @ labels
         return cls(labels, targets, weights, counts, counts.sum(2, keepdim=True), lags)
 
+    @classmethod
+    def whole(cls, labels: Tensor) -> "Context":
+        """The context of targets that are yet to come, and that all read every example."""
+        return cls.of(labels, labels.new_empty(0).long(), labels.sum(2)[:, None])
+
     def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Split (B, M, ...) values into the examples' (B, N, ...) and the targets' (B, Q, ...)."""
         return values[:, : self.labels.shape[1]], values.index_select(1, self.targets)
@@ -39,3 +44,10 @@ def weighted_outer(weights: Tensor, left: Tensor, right: Tensor) -> Tensor:
             1, (-1, m)
         )
     return (weights @ (left[..., None] * right[:, :, None]).flatten(2)).unflatten(2, (m, n))
+
+
+def inner(targets: Tensor, of_classes: Tensor) -> Tensor:
+    """Multiply the targets with each class: (B, Q, d), (B, Q or 1, K, d) to (B, Q, K)."""
+    if of_classes.shape[1] == 1:
+        return targets @ of_classes[:, 0].mT
+    return (targets[:, :, None] * of_classes).sum(3)

@@ -3,22 +3,24 @@
 import torch
 from torch import Tensor, nn
 
-from .._base import PromptNetwork, Prompts, TrainingDefaults
+from .._base import Prompts, TrainingDefaults
 from .._docs import network
-from .._floor import ProbabilityFloor
 from .._layers import linear, zeros
 from ._column_evidence import N_STATISTICS, FeatureEvidence, WeighFeatures, WeighRules
 from ._columns import N_ECHO_LAGS, ColumnMaker, Columns
 from ._context import Context
+from ._metric import Metric
 from ._nearest import NearestExamples
+from ._network import EvidenceNetwork, MetricUse
 from ._rules import MAX_RULES
 
 _N_BEST_RULES, _N_BEST_FEATURES = 8, 8
 _RULE_SLOT, _FEATURE_SLOT = 3, 2 + N_STATISTICS
+_METRIC_UNITS_A_UNIT = 6
 
 
 @network
-class EvidenceMLP(PromptNetwork):
+class EvidenceMLP(EvidenceNetwork):
     """An MLP without attention, run once for each class on a sorted form of the prompt.
 
     Where the transformer weighs, this network sorts. Its input for a class holds the query, the
@@ -46,9 +48,6 @@ class EvidenceMLP(PromptNetwork):
     torch.Size([8, 3])
     """
 
-    many_targets = True
-    every_position = True
-    symmetries = "built in"
     training_defaults = TrainingDefaults(
         learning_rate=0.005, steps_per_root_prompt=8, spare_share=0.5, target_cost=12
     )
@@ -65,8 +64,15 @@ class EvidenceMLP(PromptNetwork):
         positions: bool = False,
         class_identity: bool = False,
         generator: torch.Generator | None = None,
+        metric: MetricUse = "none",
     ) -> None:
-        super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        super().__init__(n_features, n_classes, epsilon, metric)
+        self._any_classes = not class_identity
+        if metric != "none":
+            sizes = n_features, _METRIC_UNITS_A_UNIT * width, depth
+            self.metric = Metric(*sizes, attends=False, generator=generator)
+        if not self.has_columns:
+            return
         n_rules = min(width, MAX_RULES)
         self.columns = ColumnMaker(n_features, n_context, n_rules, positions=positions)
         self.nearest = NearestExamples(n_features, n_classes, n_context, positions=positions)
@@ -86,8 +92,7 @@ class EvidenceMLP(PromptNetwork):
             self.class_inputs = linear(2 * n_features, n_classes * width, generator, 0.1)
             self.crosstalk = zeros(n_classes, n_classes)
 
-    def logits(self, prompts: Prompts) -> Tensor:
-        columns, context = self.columns(prompts)
+    def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         _, query = context.split(torch.cat([columns.scores, columns.z_scores], dim=2))
         nearest = self.nearest(columns.features[..., : self.n_features], prompts, context.weights)
         evidence = self.weigh_features(columns.features, context)
@@ -110,16 +115,10 @@ class EvidenceMLP(PromptNetwork):
             return output[..., 0] + output[..., 1] @ self.crosstalk
         return output[..., 0]
 
-    def calibrate(self, examples: Tensor) -> None:
-        self.columns.scaler.fit(examples)
-
-    def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
-        self.columns.choose_rules(features, labels, generator)
-
-    def penalised_weights(self) -> list[Tensor]:
+    def _weights_of_features(self) -> list[Tensor]:
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
-    def cost(self, length: int, n_targets: int) -> int:
+    def _cost_of_columns(self, length: int, n_targets: int) -> int:
         p, k, n_rules = self.n_features, self.n_classes, self.columns.rules.n_rules
         inputs = 2 * k * (self.first.in_features + self.first_of_columns.in_features)
         layers = 2 * k * self.first.out_features * (len(self.hidden) + 1)

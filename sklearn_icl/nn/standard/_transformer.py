@@ -5,24 +5,26 @@ import math
 import torch
 from torch import Tensor, nn
 
-from .._base import PromptNetwork, Prompts, TrainingDefaults
+from .._base import Prompts, TrainingDefaults
 from .._docs import network
 from .._features import ExampleEmbedding
-from .._floor import ProbabilityFloor
 from .._layers import linear
 from ._attention import N_RULE_READS, Block, FeatureStates, Findings, RuleAttention
 from ._column_evidence import WeighFeatures, WeighRules
-from ._columns import N_ECHO_LAGS, N_LABEL_LAGS, ColumnMaker
+from ._columns import N_ECHO_LAGS, N_LABEL_LAGS, ColumnMaker, Columns
 from ._context import Context
+from ._metric import Metric
+from ._network import EvidenceNetwork, MetricUse
 from ._regression import N_REGRESSION_READS, ClassIdentity, Regression
 from ._rules import MAX_RULES
 
 _RULES_A_UNIT = 4
 _MIN_RANK = 8
+_METRIC_UNITS_A_UNIT = 12
 
 
 @network
-class EvidenceTransformer(PromptNetwork):
+class EvidenceTransformer(EvidenceNetwork):
     """A transformer that first works out which columns matter in a task, and then reads by them.
 
     An example's columns are its features and its answers to a bank of learned rules. The first
@@ -52,9 +54,6 @@ class EvidenceTransformer(PromptNetwork):
     torch.Size([8, 3])
     """
 
-    many_targets = True
-    every_position = True
-    symmetries = "built in"
     training_defaults = TrainingDefaults(
         learning_rate=0.008,
         scale_rate_factor=4,
@@ -76,8 +75,15 @@ class EvidenceTransformer(PromptNetwork):
         positions: bool = False,
         class_identity: bool = False,
         generator: torch.Generator | None = None,
+        metric: MetricUse = "none",
     ) -> None:
-        super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
+        super().__init__(n_features, n_classes, epsilon, metric)
+        self._any_classes = not class_identity
+        if metric != "none":
+            sizes = n_features, _METRIC_UNITS_A_UNIT * width, depth
+            self.metric = Metric(*sizes, attends=True, generator=generator)
+        if not self.has_columns:
+            return
         self.width, self.n_heads = width, n_heads
         n_rules, n_steps = min(_RULES_A_UNIT * width, MAX_RULES), depth + 1
         self.columns = ColumnMaker(n_features, n_context, n_rules, positions=positions)
@@ -86,11 +92,7 @@ class EvidenceTransformer(PromptNetwork):
 
         self.weigh_rules, self.weigh_features = WeighRules(), WeighFeatures(n_features)
         self.rule_attention = RuleAttention(n_rules)
-        # The K columns of an earlier label share their parameters, as the classes do.
-        n_lags = N_LABEL_LAGS if positions else 0
-        lag_kinds = n_features + torch.arange(n_lags * n_classes) // n_classes
-        kinds = torch.cat([torch.arange(n_features), lag_kinds])
-        self.feature_states = FeatureStates(kinds, n_features + n_lags, generator)
+        self.feature_states = FeatureStates(n_features, N_LABEL_LAGS * positions, generator)
         rank = min(max(n_features + 1, _MIN_RANK), width // 2 + 1)
         self.regression = Regression(n_features, size, rank, n_steps, generator)
         self.identity = (
@@ -115,8 +117,7 @@ class EvidenceTransformer(PromptNetwork):
         self.readout = linear(width, 1, generator, 0.1, bias=False)
         self.shortcuts = nn.Parameter(torch.tensor([0.3, 0.0, 0.7]))
 
-    def logits(self, prompts: Prompts) -> Tensor:
-        columns, context = self.columns(prompts)
+    def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         embedded = self.embedding(columns.scores, columns.z_scores)  # (B, M, E)
         state = self.initial_state(context.split(embedded)[1])[:, :, None]  # (B, Q, 1, W)
 
@@ -152,22 +153,16 @@ class EvidenceTransformer(PromptNetwork):
             logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
         return logits + self.shortcuts[0] * fit[..., 0] + self.readout(state)[..., 0]
 
-    def calibrate(self, examples: Tensor) -> None:
-        self.columns.scaler.fit(examples)
-
-    def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
-        self.columns.choose_rules(features, labels, generator)
-
-    def penalised_weights(self) -> list[Tensor]:
+    def _weights_of_features(self) -> list[Tensor]:
         names = ["embedding.additive", "embedding.gated", "regression.basis", "initial_state"]
         if self.identity is not None:
             names += ["identity.pooled_logits", "identity.regression.basis"]
         weights: list[Tensor] = [self.get_parameter(f"{name}.weight") for name in names]
         return [*weights, self.rule_attention.support, self.columns.rules.tilt]
 
-    def cost(self, length: int, n_targets: int) -> int:
+    def _cost_of_columns(self, length: int, n_targets: int) -> int:
         k, width, n_rules = self.n_classes, self.width, self.columns.rules.n_rules
-        n_columns = len(self.feature_states.kinds)
+        n_columns = self.n_features + k * self.feature_states.n_lags
         example = 32 * n_columns + 6 * width + 8 * n_rules + 16 * k
         first_layer = (2 * k + 12) * n_rules + 16 * k * n_columns + 8 * k * length
         block = 6 * self.n_heads * length + 10 * k * width + (48 + 6 * self.n_heads) * n_columns
