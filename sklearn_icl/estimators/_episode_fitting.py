@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from .._training import Batch, Batches, BatchSource, Criterion, Plan, Trained, train
-from ..nn import CrossFitted, NetworkSpec, Trial
+from ..nn import NetworkSpec, Trial
 from ..prompts import Slots
 from ._criterion import LogLoss
 from ._episodes import Episodes
@@ -64,7 +64,7 @@ def fit_episodes(
     folds = zip(draw.training, *criterion.episodes(held_out.batch[0]), strict=True)
     trials = [_trial(_rows_of(episodes, classes, rng), *rest) for classes, *rest in folds]
     everything = _rows_of(episodes, np.arange(len(episodes.members)), rng)
-    module = CrossFitted(network, *everything, trials)
+    module = network._with_folds(*everything, trials)
     source = BatchSource(
         draw=draw,
         sample=FixedBatch(episodes, draw(0)),

@@ -12,7 +12,7 @@ from ..prompts import Slots, features_and_slots
 from ..tasks import EpisodeTasks
 
 _N_PATTERNS = 1000
-_MAX_NUMBERS_READ = 2**27
+_MAX_NUMBERS_READ, _EXAMPLES_OF_A_FIRST_LOOK = 2**27, 2**18
 _MAX_CLASHES = 0.1  # the share of prompts in which two slots seem to be one class
 _QUERIES_A_CLASS = 3
 _PRIOR_QUERIES, _PRIOR_QUERIES_OF_NO_EXAMPLE = 20, 0.01  # they steady the chances of rare counts
@@ -55,6 +55,16 @@ class Episodes:
         The prompts are episodes if such classes recur, in other slots and beside other classes.
         """
         rows = rows[spread_rows(len(rows), _MAX_NUMBERS_READ // X.shape[1] + 1)]
+        few = rows[spread_rows(len(rows), _EXAMPLES_OF_A_FIRST_LOOK // slots.layout.n_context + 1)]
+        found = cls._behind(X, few, query_slots, slots)
+        if found is None or len(few) == len(rows):
+            return found
+        return cls._behind(X, rows, query_slots, slots)
+
+    @classmethod
+    def _behind(
+        cls, X: np.ndarray, rows: np.ndarray, query_slots: np.ndarray, slots: Slots
+    ) -> Self | None:
         k, keys, numbers = slots.layout.n_classes, [], []
         for some in row_chunks(len(rows), X.shape[1]):
             examples = slots.examples(X[rows[some]], query_slots[rows[some]], np.ones(1))

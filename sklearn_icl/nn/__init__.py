@@ -14,7 +14,7 @@ from ._layers import linear, positive, random_weight, zeros
 from ._spec import MLPS, TRANSFORMERS, NetworkSpec
 from .first_generation import StandardMLP, StandardTransformer
 from .paper import PaperMLP, PaperTransformer
-from .standard import CrossFitted, EvidenceMLP, EvidenceTransformer, Trial
+from .standard import EvidenceMLP, EvidenceTransformer, Trial
 from .vanilla import VanillaMLP, VanillaTransformer
 
 # A pickle of version 0.2 whose `architecture` is a class looks for it in one of these modules.

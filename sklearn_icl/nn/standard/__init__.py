@@ -1,7 +1,6 @@
 """The default networks, and those of their parts that the first generation shares."""
 
 from ._context import weighted_outer
-from ._cross_fitting import CrossFitted
 from ._discriminant import Trial
 from ._mlp import EvidenceMLP
 from ._nearest import NearestExamples

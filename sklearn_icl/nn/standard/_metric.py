@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
 
 class Support(NamedTuple):
-    """A context, summed up by class. The first three are already weighted, and (B, Q or 1, K, .)."""
+    """A context, summed up by class. The first three are weighted, and (B, Q or 1, K, .)."""
 
     linear: Tensor
     direction: Tensor

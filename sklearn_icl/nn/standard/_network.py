@@ -13,6 +13,7 @@ from .._features import FeatureScaler
 from .._floor import ProbabilityFloor
 from ._columns import ColumnMaker, Columns
 from ._context import Context
+from ._cross_fitting import CrossFitted
 from ._discriminant import Trial, choose_setting
 from ._metric import Metric
 
@@ -85,6 +86,10 @@ class EvidenceNetwork(PromptNetwork):
         scaler = FeatureScaler(self.n_features).fit(features[labels.any(2)])
         choice = choose_setting([_trial(scaler(features)[0], labels)])
         return {"metric": "added"} if choice.loss < _WORTHWHILE_GAIN * choice.plain_loss else {}
+
+    def _with_folds(self, rows: Tensor, classes: Tensor, trials: list[Trial]) -> CrossFitted:
+        """Return what trains the metric alone on a pool of rows."""
+        return CrossFitted(self, rows, classes, trials)
 
     def _reader(self, features: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
         if (metric := self.metric) is None or self.has_columns:
