@@ -5,10 +5,13 @@ from ._bursty import BurstyClusterTasks
 from ._covariance import CovarianceTasks
 from ._episodes import EpisodeTasks
 from ._gaussian import GaussianMixtureTasks
+from ._hidden_markov import HiddenMarkovTasks
 from ._histogram import DirichletHistogramTasks
 from ._holder import HolderTasks
 from ._holder_mixture import HolderMixtureTasks
 from ._markov import MarkovChainTasks
+from ._modular import ModularTasks
+from ._networks import RandomNetworkTasks
 from ._pool import FinitePoolTasks
 from ._relevance import RelevantFeatureTasks
 from ._rules import ParityTasks, ThresholdTasks
@@ -20,10 +23,13 @@ __all__ = [
     "EpisodeTasks",
     "FinitePoolTasks",
     "GaussianMixtureTasks",
+    "HiddenMarkovTasks",
     "HolderMixtureTasks",
     "HolderTasks",
     "MarkovChainTasks",
+    "ModularTasks",
     "ParityTasks",
+    "RandomNetworkTasks",
     "RelevantFeatureTasks",
     "TaskFamily",
     "ThresholdTasks",

@@ -15,10 +15,13 @@ from sklearn_icl.tasks import (
     DirichletHistogramTasks,
     FinitePoolTasks,
     GaussianMixtureTasks,
+    HiddenMarkovTasks,
     HolderMixtureTasks,
     HolderTasks,
     MarkovChainTasks,
+    ModularTasks,
     ParityTasks,
+    RandomNetworkTasks,
     RelevantFeatureTasks,
     TaskFamily,
     ThresholdTasks,
@@ -60,6 +63,9 @@ FAMILIES = [
     *GAUSSIANS,
     *TASK_CHOSEN,
     MarkovChainTasks(),
+    ModularTasks(2, 3, flip=0.2),
+    RandomNetworkTasks(2, 3, n_networks=20),
+    HiddenMarkovTasks(n_models=3),
     DirichletHistogramTasks(),
     FinitePoolTasks(GAUSSIANS[2], 5),
     FinitePoolTasks(DirichletHistogramTasks(), 5),
@@ -122,6 +128,59 @@ def test_gaussian_oracle_by_monte_carlo(family):
         x = norm.ppf(row[:, :p]) * np.sqrt(1 + means.var((0, 1, 2)))
         joint = prior * np.exp(-((x[:, None] - means) ** 2).sum(3) / 2)
         assert_allclose(average_over_tasks(joint, row[:-1, p:].argmax(1)), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("k", [4, 5])
+def test_modular_oracle_by_enumeration(k):
+    family = ModularTasks(2, k, flip=0.1)
+    X, _ = family.sample(6, 3, random_state=0)
+    for row, expected in zip(X.reshape(6, 4, -1), family.bayes_proba(X), strict=True):
+        digits, joint = np.rint(row[:, :2] * (k - 1)).astype(int), []
+        for a, b in itertools.product(range(k), repeat=2):
+            answers = [(a * u + b * v) % k for u, v in digits]
+            joint.append([[0.9 if c == y else 0.1 / (k - 1) for c in range(k)] for y in answers])
+        assert_allclose(average_over_tasks(np.array(joint), row[:-1, 2:].argmax(1)), expected)
+    assert_allclose(family.bayes_proba(X.astype(np.float32)), family.bayes_proba(X))
+
+
+def test_modular_tasks_refuse_what_they_cannot_explain():
+    with pytest.raises(ValueError, match="Row 0 .* multiples of 1 / 2"):
+        ModularTasks(1, 3).bayes_proba([[0.4, 0, 0, 1, 1.0, 0, 0, 0]])
+    with pytest.raises(ValueError, match="more than 65,536 tasks"):
+        ModularTasks(7, 5)
+
+
+def test_network_oracle_by_enumeration():
+    family = RandomNetworkTasks(2, 3, n_units=2, n_networks=5)
+    networks = np.unique(family.draw_tasks(200, np.random.default_rng(0)), axis=0)
+    assert len(networks) == 5
+
+    def proba(network, x):
+        odds = np.exp(sum(np.tanh(unit[:2] @ (x - 0.5) + unit[2]) * unit[3:] for unit in network))
+        return odds / odds.sum()
+
+    X, _ = family.sample(6, 3, random_state=0)
+    for row, expected in zip(X.reshape(6, 4, -1), family.bayes_proba(X), strict=True):
+        joint = np.array([[proba(network, x) for x in row[:, :2]] for network in networks])
+        assert_allclose(average_over_tasks(joint, row[:-1, 2:].argmax(1)), expected)
+
+
+def test_hidden_markov_oracle_by_summing_over_every_path():
+    family = HiddenMarkovTasks(1, 2, n_states=3, n_models=4, concentration=0.6)
+    models = np.unique(family.draw_tasks(200, np.random.default_rng(0)), axis=0)
+    assert len(models) == 4
+    X, _ = family.sample(6, 4, random_state=0)
+    for row, expected in zip(X.reshape(6, 5, 3), family.bayes_proba(X), strict=True):
+        labels, total = row[:-1, 1:].argmax(1), 0
+        for model, path in itertools.product(models, itertools.product(range(3), repeat=5)):
+            moves, emissions = model[path[:-1], path[1:]], model[path[:-1], 3 + labels]
+            total += moves.prod() * emissions.prod() * model[path[-1], 3:]
+        assert_allclose(total / total.sum(), expected)
+
+
+def test_a_long_hidden_markov_prompt_does_not_underflow():
+    family = HiddenMarkovTasks()
+    assert_allclose(family.bayes_proba(family.sample(2, 3000, random_state=0)[0]).sum(1), 1)
 
 
 def test_histogram_oracle_by_monte_carlo():
