@@ -13,7 +13,7 @@ from sklearn_icl import ICLTransformerClassifier
 from sklearn_icl.nn import EvidenceTransformer
 
 report = Report(__doc__)
-NAMES = [name for name in FAMILIES if name not in ("Gaussian", "threshold")]
+NAMES = [name for name in FAMILIES if name not in ("Gaussian", "threshold", "random networks")]
 
 
 def silence(module, *, fields=None):
@@ -45,6 +45,7 @@ def without_search(network):
 
 CUTS = {
     "nothing": lambda network: None,
+    "the bank": None,
     "the search for rules": without_search,
     "attention across rules": lambda network: silence(network.rule_attention),
     "the features' evidence": lambda network: silence(
@@ -64,16 +65,22 @@ CUTS = {
 
 def run(part, name):
     class Without(EvidenceTransformer):
-        def __init__(self, n_features, n_classes, n_context, width, depth, positions=False):
+        def __init__(
+            self, n_features, n_classes, n_context, width, depth, positions=False, bank=False
+        ):
             sizes = {"n_context": n_context, "width": width, "depth": depth, "epsilon": 1e-6}
             super().__init__(
-                n_features=n_features, n_classes=n_classes, positions=positions, **sizes
+                n_features=n_features, n_classes=n_classes, positions=positions, bank=bank, **sizes
             )
-            CUTS[part](self)
+            if CUTS[part] is not None:
+                CUTS[part](self)
+
+        def _optional_parts(self, features, labels):
+            return {"bank": part != "the bank"}
 
     model = ICLTransformerClassifier(
         architecture=Without,
-        exchangeable=name != "Markov chain",
+        exchangeable="Markov" not in name,
         symmetric_classes=True,
         max_steps=report.size(300, 1),
         random_state=0,

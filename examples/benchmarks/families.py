@@ -12,6 +12,7 @@ from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
 report = Report(__doc__)
 CLASSIFIERS = {"transformer": ICLTransformerClassifier, "MLP": ICLMLPClassifier}
 NAMES = ["relevant features", "covariance", "threshold", "exclusive or", "Markov chain"]
+NAMES += ["modular", "random networks", "hidden Markov"]
 
 
 def run(name):

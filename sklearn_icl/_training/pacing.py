@@ -13,6 +13,7 @@ _EXTENDED_BETWEEN = (0.3, 0.7)  # shares of the schedule; early on, every fit ma
 _RECENT_EPOCHS = 3
 _WORTHWHILE_GAIN = 0.001  # in held-out loss, over the recent epochs
 _NEAR_CHANCE = 0.01
+_FAR_BEHIND = 0.005
 
 
 class Schedule(Callback):
@@ -109,6 +110,22 @@ class KeepBest(Callback):
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
         if self.restore and self.best_weights_ is not None:
             net.module_.load_state_dict(self.best_weights_)
+
+
+class GiveUp(Callback):
+    """Stop if, even at its recent pace, the held-out loss would end far above a rival's."""
+
+    def __init__(self, rival: float, n_epochs: int) -> None:
+        self.rival = rival
+        self.n_epochs = n_epochs
+
+    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
+        losses = [epoch["valid_loss"] for epoch in net.history[:-1]]
+        if len(losses) <= _RECENT_EPOCHS:
+            return
+        pace = (min(losses[:-_RECENT_EPOCHS]) - min(losses)) / _RECENT_EPOCHS
+        if min(losses) - pace * max(0, self.n_epochs - len(losses)) > self.rival + _FAR_BEHIND:
+            raise KeyboardInterrupt
 
 
 def _at_chance(loss: float, chance: float) -> bool:

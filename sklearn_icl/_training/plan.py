@@ -12,7 +12,7 @@ from ..storage import FilePath
 from .user_callbacks import without_names
 
 _WIDEST_AT_FULL_RATE = 64
-_MIN_EPOCHS, _MAX_EPOCHS = 4, 20
+_MIN_EPOCHS = 4
 _MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
 
@@ -48,9 +48,11 @@ class Plan:
     spare_steps: int  # taken only while they pay
     scheduled: bool  # whether the package sets the rate of each step
     single_pass: bool  # one epoch at a constant rate, as partial_fit makes
+    most_epochs: int = 20  # that the planned steps are cut into
     patience: int = 8  # in epochs
     chance: float = math.inf  # the loss on a plateau that the network may have to cross
     start_competes: bool = True  # whether the initial weights may be kept as the best
+    rival: float = math.inf  # a held-out loss that there is no use in staying far above
 
     @classmethod
     def of(
@@ -86,4 +88,4 @@ class Plan:
         if self.single_pass:
             return self.n_steps
         shortest = min(_MIN_EPOCH_STEPS, ceil_divide(self.n_steps, _MIN_EPOCHS))
-        return max(shortest, ceil_divide(self.n_steps, _MAX_EPOCHS))
+        return max(shortest, ceil_divide(self.n_steps, self.most_epochs))

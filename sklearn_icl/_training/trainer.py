@@ -1,5 +1,6 @@
 """Assemble a skorch net and run it."""
 
+import math
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty
 from .checkpoint import Checkpoint, checkpoint_file
 from .continuation import Continuation
 from .net import Criterion, Net, skorch_net
-from .pacing import KeepBest, Schedule
+from .pacing import GiveUp, KeepBest, Schedule
 from .plan import Plan, Settings
 from .trained import Trained
 from .user_callbacks import without_names, working_copy
@@ -85,6 +86,8 @@ def _callbacks(
                 start_competes=plan.start_competes,
             )
         )
+    if plan.spare_steps and math.isfinite(plan.rival):
+        ours.append(GiveUp(plan.rival, ceil_divide(plan.n_steps, plan.epoch_steps)))
     if settings.verbose == 1:
         ours.append(Progress())
     return ours

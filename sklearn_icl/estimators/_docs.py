@@ -19,15 +19,16 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         True treats every example as a query for the others: the standard networks ignore the
         order, and vanilla ones and your own train on shuffled examples. False keeps the order, and
         the standard networks then learn to predict each example from those before it. "auto"
-        tests the prompts for order effects; if it finds any, it trains both and keeps the better
-        on held-out true queries.
+        tests the prompts for order effects; if these leave a doubt, it trains both and keeps the
+        better on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
         True makes the standard networks treat all classes alike, and trains vanilla ones and your
         own on shuffled classes. False lets a network also learn what each class means across
         tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
         Optimiser steps. "auto" grows with the square root of T. The standard networks take up to
-        half as many again while their held-out loss is still falling.
+        half as many again while their held-out loss is still falling. Their bank trains first,
+        for a number of steps of its own.
     batch_size : int or "auto", default="auto"
         Prompts in a step. "auto" is between 4 and 128, by the size of a prompt.
     learning_rate : float or "auto", default="auto"
@@ -38,17 +39,18 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         1 / T, or 1 over the number of groups, and at most 0.001.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
-        best weights. With None, or under 50 prompts, every prompt is trained on.
+        best weights. With None, or under 50 prompts, every prompt is trained on, and the standard
+        networks have no bank, since only held-out prompts tell how far to trust it.
     early_stopping : bool, default=True
-        Whether the held-out loss decides when to stop and which weights to keep. With False, it is
-        only recorded: the fit takes all planned steps, through any plateau, and keeps the last.
+        Whether the held-out loss decides when to stop and which weights to keep. With False,
+        the fit takes all planned steps, through any plateau, and keeps the last.
     device : str, default="cpu"
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.
     skorch_callbacks : list, default=None
         skorch callbacks to add. The planned steps are cut into at most 20 epochs of equal length,
         and further steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
-        ``EarlyStopping`` the built-in stopping rule.
+        ``EarlyStopping`` the built-in stopping rule. They see a standard network without its bank.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
         call resumes it, to the same result; other data or parameters get a file of their own.
@@ -72,6 +74,7 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
         The skorch net around `module_`.
     history_ : skorch.history.History
         One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
+        These are a standard network's losses before its bank is added.
     n_prompts_seen_ : int
         T, the number of prompts given so far, or drawn by :meth:`fit_tasks` before it ended.
     n_features_in_ : int

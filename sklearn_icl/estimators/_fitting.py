@@ -15,8 +15,10 @@ from ._criterion import LogLoss
 from ._data import TrainingData
 from ._plan import ClassifierSettings, Symmetries, plan_run
 from ._predict import Predictor
+from ._stacking import train_with_bank
 
 _START_PROMPTS_A_STEP = 2
+_DECISIVE_EFFECT = 3
 _ANY_ORDER = Symmetries(exchangeable=True)
 _EVERY_POSITION = Symmetries(exchangeable=False, every_position=True)
 _QUERY_ONLY = Symmetries(exchangeable=False)
@@ -69,6 +71,8 @@ def fit_network(
     if data.slots.layout.n_context:
         features, labels, _ = map(torch.from_numpy, data.sample)
         spec = spec.offer(**spec.outline._optional_parts(features, labels.float()))
+    if data.validation is None and spec.arguments.get("bank"):
+        spec = spec.offer(bank=False)  # only held-out prompts can tell how far to trust it
 
     def candidate(order: Symmetries) -> PromptFit:
         symmetries = order._replace(symmetric_classes=symmetric_classes)
@@ -80,7 +84,11 @@ def fit_network(
         scaling = _initialise(network, data, settings, seed)
         criterion = LogLoss(network, seeds_global_generator=not own.is_shipped)
         aids = network._aids(scaling, settings.constraints, plan.n_steps)
-        trained = train(own, network, source, criterion, plan, settings, aids=aids)
+        if own.arguments.get("bank"):
+            run = own, network, source, criterion, plan
+            trained = train_with_bank(*run, data, settings, symmetries)
+        else:
+            trained = train(own, network, source, criterion, plan, settings, aids=aids)
         n_prompts = data.n_prompts or trained.continuation.step * plan.batch_size
         return PromptFit(trained, data.slots, symmetries, n_prompts, scaling)
 
@@ -140,15 +148,16 @@ def _orders(
         return [_QUERY_ONLY]
     if settings.exchangeable:
         return [_ANY_ORDER]
-    is_auto = settings.exchangeable is None
-    if is_auto and not (data.slots.layout.n_context and _symmetry.order_matters(data.sample, rng)):
+    is_auto, has_context = settings.exchangeable is None, data.slots.layout.n_context > 0
+    effect = _symmetry.order_effect(data.sample, rng) if is_auto and has_context else 0.0
+    if is_auto and effect <= 1:
         return [_ANY_ORDER]
-    # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
-    treatments = [_ANY_ORDER] if is_auto else []
-    if network.every_position and data.examples_in_sequence:
-        treatments.append(_EVERY_POSITION)
-    if _EVERY_POSITION not in treatments or _symmetry.query_is_special(data.sample):
+    treatments = [_EVERY_POSITION] if network.every_position and data.examples_in_sequence else []
+    if not treatments or _symmetry.query_is_special(data.sample):
         treatments.append(_QUERY_ONLY)
+    # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
+    if is_auto and (_QUERY_ONLY in treatments or effect < _DECISIVE_EFFECT):
+        treatments.insert(0, _ANY_ORDER)
     return treatments[-1:] if data.validation is None else treatments
 
 

@@ -1,7 +1,7 @@
 """How a fit on prompts is shaped: its symmetries, its steps, and the batches of each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ _MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
 _COST_OF_A_STEP = 2**20  # in attention weights
 _PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts would
 _VALIDATION_TARGETS_A_STEP, _MOST_VALIDATION_TARGETS = 240, 6000
+_MOST_STACKING_TARGETS = 50_000
+_EPOCHS_OF_A_BANK = 5  # its steps are so cheap that validation would take much of the time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +93,40 @@ def plan_run(
     sample = PromptBatches(data.sample, BatchRecipe(), batch_size)
     draw = StepBatch(data.draw, recipe, batch_size, seed)
     return BatchSource(draw=draw, sample=sample, validation=validation), plan
+
+
+def plan_bank(
+    bank: PromptNetwork,
+    spec: NetworkSpec,
+    source: BatchSource,
+    plan: Plan,
+    data: TrainingData,
+    settings: ClassifierSettings,
+    symmetries: Symmetries,
+) -> tuple[BatchSource, Plan, PromptBatches]:
+    """Adapt the whole network's run to its bank; also return the batches to weigh the bank on."""
+    assert data.validation is not None
+    own = bank.training_defaults
+    _, n_targets = step_shape(spec, data.slots.layout, settings.batch_size, symmetries)
+    # Short contexts leave many guesses in doubt, so that every guess gets a gradient.
+    recipe = BatchRecipe(
+        n_targets=n_targets, in_order=True, shuffle_examples=symmetries.exchangeable
+    )
+    draw = StepBatch(data.draw, recipe, plan.batch_size, plan.seed)
+    own_plan = replace(
+        plan,
+        n_steps=settings.steps_for(bank, data.n_prompts),
+        spare_steps=0,
+        most_epochs=_EPOCHS_OF_A_BANK,
+        learning_rate=settings.learning_rate or own.learning_rate,
+        weight_decay=own.weight_decay if settings.weight_decay is None else settings.weight_decay,
+        l1_penalty=0.0,
+        scheduled=True,
+    )
+    plain = BatchRecipe(n_targets=n_targets, in_order=symmetries.every_position)
+    held_out = data.validation.take(slice(ceil_divide(_MOST_STACKING_TARGETS, n_targets)))
+    batches = PromptBatches(held_out, plain, VALIDATION_BATCH_FACTOR * plan.batch_size)
+    return replace(source, draw=draw), own_plan, batches
 
 
 def step_shape(

@@ -23,10 +23,10 @@ _N_WAVES = 64
 Summary = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
 
-def order_matters(sample: Examples, rng: np.random.Generator) -> bool:
-    """Whether shuffling a prompt's examples, query included, changes its distribution."""
+def order_effect(sample: Examples, rng: np.random.Generator) -> float:
+    """How clearly shuffling a prompt's examples changes its distribution; above 1, it does."""
     sample = _prepare(sample)
-    return _differ(sample, sample.shuffled(rng), _order_summaries)
+    return _difference(sample, sample.shuffled(rng), _order_summaries)
 
 
 def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
@@ -49,7 +49,7 @@ def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
             *(query * each[:, -1:] for each in by_class),
         ]
 
-    return _differ(sample, renamed, summaries)
+    return _difference(sample, renamed, summaries) > 1
 
 
 def query_is_special(sample: Examples) -> bool:
@@ -73,7 +73,7 @@ def query_is_special(sample: Examples) -> bool:
         pairs = np.stack([similarity, agreement, similarity * agreement], axis=1)
         return [pairs, pairs.sum(2), y[:, -1], y[:, -1, :, None] * x[:, -1:, :8]]
 
-    return _differ(to_query, to_last_example, summaries)
+    return _difference(to_query, to_last_example, summaries) > 1
 
 
 def _prepare(sample: Examples) -> Examples:
@@ -85,7 +85,9 @@ def _prepare(sample: Examples) -> Examples:
     return sample
 
 
-def _differ(original: Examples, changed: Examples, summaries: Summary) -> bool:
+def _difference(original: Examples, changed: Examples, summaries: Summary) -> float:
+    """Return the largest z-score over its critical value."""
+
     def summarise(prompts: Examples) -> np.ndarray:
         parts = summaries(prompts.features, prompts.labels.astype(np.float32))
         return np.hstack([part.reshape(len(part), -1) for part in parts])
@@ -100,7 +102,7 @@ def _differ(original: Examples, changed: Examples, summaries: Summary) -> bool:
         total, squares = total + difference.sum(0), squares + (difference**2).sum(0)
     # The constant keeps rounding error in a summary that cannot change from looking systematic.
     z_scores = np.abs(total) / np.sqrt(squares + 1e-6 * n_prompts)
-    return bool(z_scores.max() > -ndtri(_FALSE_ALARM_RATE / 2 / z_scores.size))
+    return float(z_scores.max() / -ndtri(_FALSE_ALARM_RATE / 2 / z_scores.size))
 
 
 def _order_summaries(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:

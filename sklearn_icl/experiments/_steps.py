@@ -9,6 +9,7 @@ from sklearn.base import clone
 from skorch.callbacks import Callback
 
 from .._parallel import Cache, Table
+from .._warnings import warn
 from ..estimators import Predictor
 from ..prompts import features_and_slots
 from ._checks import as_read_by, check_families, check_icl, check_training
@@ -37,7 +38,8 @@ def risk_vs_steps(
 
     A fitted model may hold a moving average of those weights, which would blur a sudden change.
     The fit runs through any plateau to the last of `steps`, which replaces the estimator's
-    `max_steps`. Measuring does not change its course.
+    `max_steps`. Measuring does not change its course. The bank of a default network is trained
+    apart and is not followed; there is a warning if the fit would have gained by it.
 
     Parameters
     ----------
@@ -100,6 +102,11 @@ def _follow(
         max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
     )
     model = run.train(watched, tasks, n_tasks, n_context)
+    if getattr(model.module_, "bank", None) is not None:
+        warn(
+            "The fitted network owes part of its accuracy to its bank, which trains apart and "
+            "is not in this curve. To include it, compare fits with different max_steps."
+        )
     yield from model.skorch_callbacks[-1].rows_[model.module_]
 
 

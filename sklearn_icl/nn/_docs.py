@@ -22,6 +22,8 @@ class_identity : bool, default=False
 metric : {"none", "added", "alone"}, default="none"
     Whether a learned metric is left out, adds its logits to the columns', or takes their place.
     A fit decides this from its data.
+bank : bool, default=False
+    Add the logits of a bank of learned hypotheses. A fit keeps it if held-out prompts gain by it.
 generator : torch.Generator, default=None
     The source of the initial weights.
 """)

@@ -27,7 +27,7 @@ def save(model: StoredEstimator, path: FilePath) -> None:
 
     Parameters
     ----------
-    model : ICLTransformerClassifier, ICLMLPClassifier, FewShotClassifier or FewShotRegressor
+    model : any estimator of this package
         Its ``skorch_callbacks`` are code, and are left out with a warning. Of a network of your
         own, the file holds the weights and the name.
     path : str or path-like
@@ -67,7 +67,7 @@ def load(path: FilePath, architecture: Callable[..., torch.nn.Module] | None = N
 
     Returns
     -------
-    model : ICLTransformerClassifier, ICLMLPClassifier, FewShotClassifier or FewShotRegressor
+    model : any estimator of this package
         The model as it was saved.
 
     Raises

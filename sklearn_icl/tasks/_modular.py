@@ -69,7 +69,7 @@ class ModularTasks(TaskFamily):
         k = self.n_classes
         digits = (features * (k - 1)).round()
         right = one_hot(digits @ tasks.T % k, k)
-        log_proba = np.where(right, np.log1p(-self.flip), np.log(self.flip / (k - 1)))
+        log_proba = np.log((1 - self.flip) * right + self.flip / (k - 1) * (1 - right))
         log_proba[(np.abs(features - digits / (k - 1)) > _ROUNDING).any(1)] = -np.inf
         return log_proba
 

@@ -1,5 +1,7 @@
 """What holds for the networks whatever their weights."""
 
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given
@@ -20,7 +22,8 @@ from sklearn_icl.nn.first_generation._attention import Context
 from sklearn_icl.nn.first_generation._latent import PerClassRegression
 
 EVIDENCE = [EvidenceTransformer, EvidenceMLP]
-STANDARD = [*EVIDENCE, StandardTransformer, StandardMLP]
+WITH_BANK = [partial(each, bank=True) for each in EVIDENCE]
+STANDARD = [*EVIDENCE, *WITH_BANK, StandardTransformer, StandardMLP]
 P, K, N = 2, 3, 6
 
 
@@ -114,7 +117,7 @@ class TestStandardNetworks:
             assert_close(together[:, target], network(alone.flatten(1)))
 
 
-@pytest.mark.parametrize("Network", EVIDENCE)
+@pytest.mark.parametrize("Network", [*EVIDENCE, *WITH_BANK])
 @pytest.mark.parametrize("class_identity", [False, True])
 class TestOrderedPrompts:
     @pytest.fixture

@@ -144,7 +144,7 @@ def test_modular_oracle_by_enumeration(k):
 
 
 def test_modular_tasks_refuse_what_they_cannot_explain():
-    with pytest.raises(ValueError, match="Row 0 .* multiples of 1 / 2"):
+    with pytest.raises(ValueError, match=r"Row 0 .* multiples of 1 / 2"):
         ModularTasks(1, 3).bayes_proba([[0.4, 0, 0, 1, 1.0, 0, 0, 0]])
     with pytest.raises(ValueError, match="more than 65,536 tasks"):
         ModularTasks(7, 5)

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from ..._utils import ceil_divide
 from .._base import Prompts, TrainingDefaults
 from .._docs import network
 from .._layers import linear, zeros
+from ._bank import Bank
 from ._column_evidence import N_STATISTICS, FeatureEvidence, WeighFeatures, WeighRules
 from ._columns import N_ECHO_LAGS, ColumnMaker, Columns
 from ._context import Context
@@ -32,9 +34,9 @@ class EvidenceMLP(EvidenceNetwork):
     Parameters
     ----------
     width : int, default=64
-        The number of hidden units, and of rules up to 256.
+        The number of hidden units, and of rules up to 256. It also sizes the bank.
     depth : int, default=2
-        The number of hidden layers.
+        The number of hidden layers, here and in the bank's encoder.
 
     Notes
     -----
@@ -65,6 +67,7 @@ class EvidenceMLP(EvidenceNetwork):
         class_identity: bool = False,
         generator: torch.Generator | None = None,
         metric: MetricUse = "none",
+        bank: bool = False,
     ) -> None:
         super().__init__(n_features, n_classes, epsilon, metric)
         self._any_classes = not class_identity
@@ -91,6 +94,16 @@ class EvidenceMLP(EvidenceNetwork):
         if class_identity:
             self.class_inputs = linear(2 * n_features, n_classes * width, generator, 0.1)
             self.crosstalk = zeros(n_classes, n_classes)
+        if bank:
+            self.bank = Bank(
+                self,
+                ceil_divide(width, 2),
+                depth,
+                positions=positions,
+                class_identity=class_identity,
+                recurrent=False,
+                generator=generator,
+            )
 
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         _, query = context.split(torch.cat([columns.scores, columns.z_scores], dim=2))

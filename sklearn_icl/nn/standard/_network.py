@@ -1,4 +1,4 @@
-"""What the two default networks share: their columns, their metric, and which a fit needs."""
+"""What the two default networks share: their columns, metric and bank, and which a fit needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from ..._utils import check_option
 from .._base import PromptNetwork, Prompts, TrainingDefaults
 from .._features import FeatureScaler
 from .._floor import ProbabilityFloor
+from ._bank import Bank
 from ._columns import ColumnMaker, Columns
 from ._context import Context
 from ._cross_fitting import CrossFitted
@@ -29,7 +30,7 @@ _OF_THE_METRIC_ALONE = TrainingDefaults(
 
 
 class EvidenceNetwork(PromptNetwork):
-    """The logits are those that a subclass reads from the columns, plus those of the metric."""
+    """The logits are those that a subclass reads from the columns, plus the metric's or bank's."""
 
     many_targets = True
     every_position = True
@@ -42,6 +43,7 @@ class EvidenceNetwork(PromptNetwork):
         super().__init__(n_features, n_classes, ProbabilityFloor(epsilon))
         check_option("metric", metric, ("none", "added", "alone"))
         self.metric: Metric | None = None
+        self.bank: Bank | None = None
         self.has_columns = metric != "alone"
         if not self.has_columns:
             self.training_defaults = _OF_THE_METRIC_ALONE
@@ -55,11 +57,17 @@ class EvidenceNetwork(PromptNetwork):
             return self.metric(features, Context.of(labels, targets, visible))
         columns, context = self.columns(prompts)
         logits = self._read_columns(prompts, columns, context)
-        return logits if self.metric is None else logits + self.metric(columns.scores, context)
+        if self.metric is not None:
+            logits = logits + self.metric(columns.scores, context)
+        if self.bank is not None:
+            logits = self.bank.share_of_columns * self.floor(logits) + self.bank.logits(prompts)
+        return logits
 
     def calibrate(self, examples: Tensor) -> None:
         if self.has_columns:
             self.columns.scaler.fit(examples)
+        if self.bank is not None:
+            self.bank.scaler.load_state_dict(self.columns.scaler.state_dict())
 
     def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
         if self.has_columns:
@@ -76,16 +84,17 @@ class EvidenceNetwork(PromptNetwork):
         cost = self._cost_of_columns(length, n_targets) if self.has_columns else 0
         if self.metric is not None:
             cost += self.metric.cost(length, n_targets, self.n_classes)
-        return cost
+        return cost if self.bank is None else max(cost, self.bank.cost(length, n_targets))
 
     def _optional_parts(self, features: Tensor, labels: Tensor) -> dict[str, Any]:
-        """Add the metric if directions that many tasks share tell the classes apart."""
+        """Add the metric if directions that tasks share tell classes apart, or else the bank."""
         if self.n_features <= _MOST_FEATURES_WITHOUT_METRIC or len(labels) < _LEAST_PROMPTS:
-            return {}
+            return {"bank": True}
         features, labels = features[:_MOST_PROMPTS], labels[:_MOST_PROMPTS]
         scaler = FeatureScaler(self.n_features).fit(features[labels.any(2)])
         choice = choose_setting([_trial(scaler(features)[0], labels)])
-        return {"metric": "added"} if choice.loss < _WORTHWHILE_GAIN * choice.plain_loss else {}
+        is_worthwhile = choice.loss < _WORTHWHILE_GAIN * choice.plain_loss
+        return {"metric": "added"} if is_worthwhile else {"bank": True}
 
     def _with_folds(self, rows: Tensor, classes: Tensor, trials: list[Trial]) -> CrossFitted:
         """Return what trains the metric alone on a pool of rows."""

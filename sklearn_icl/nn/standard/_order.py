@@ -18,14 +18,19 @@ def target_lags(labels: Tensor, n_examples: int, targets: Tensor) -> Tensor:
     return place[:, targets, None] - place[:, None, : labels.shape[1]]
 
 
+def in_sequence(values: Tensor, labels: Tensor) -> Tensor:
+    """Close the gaps in (B, N, D) values, by moving those of padding to the end."""
+    rows = torch.arange(len(values), device=values.device)[:, None]
+    return values[rows, labels.sum(2).argsort(dim=1, descending=True, stable=True)]
+
+
 def earlier(values: Tensor, labels: Tensor, n_examples: int, n_lags: int) -> Tensor:
     """Give each example the (B, N, D) values of those just before it: (B, M, n_lags, D).
 
     The nearest comes first, and zeros stand in before the start of the prompt.
     """
     rows = torch.arange(len(values), device=values.device)[:, None]
-    padding_last = labels.sum(2).argsort(dim=1, descending=True, stable=True)
-    sequence = nn.functional.pad(values[rows, padding_last], (0, 0, n_lags, 0))
+    sequence = nn.functional.pad(in_sequence(values, labels), (0, 0, n_lags, 0))
     steps_back = torch.arange(1, n_lags + 1, device=values.device)
     return sequence[rows[..., None], places(labels, n_examples)[..., None] + n_lags - steps_back]
 

@@ -10,6 +10,7 @@ from .._docs import network
 from .._features import ExampleEmbedding
 from .._layers import linear
 from ._attention import N_RULE_READS, Block, FeatureStates, Findings, RuleAttention
+from ._bank import Bank
 from ._column_evidence import WeighFeatures, WeighRules
 from ._columns import N_ECHO_LAGS, N_LABEL_LAGS, ColumnMaker, Columns
 from ._context import Context
@@ -27,7 +28,7 @@ _METRIC_UNITS_A_UNIT = 12
 class EvidenceTransformer(EvidenceNetwork):
     """A transformer that first works out which columns matter in a task, and then reads by them.
 
-    An example's columns are its features and its answers to a bank of learned rules. The first
+    An example's columns are its features and its answers to a list of learned rules. The first
     layer weighs every column by how well it explains the context's labels, and lets it vote. Each
     block then attends across the features, in the light of what the layers before it found, and
     across the examples that are near the target in those features. A target keeps one state for
@@ -37,9 +38,10 @@ class EvidenceTransformer(EvidenceNetwork):
     Parameters
     ----------
     width : int, default=32
-        The state size. There are four rules for each unit of it, up to 256.
+        The state size. There are four rules for each unit of it, up to 256. It also sizes the
+        bank's encoder, its recurrent state and its number of hypotheses.
     depth, n_heads : int
-        The number of blocks, and of heads in a block.
+        The number of blocks, and of heads in a block. The bank's encoder has `depth` layers too.
 
     Notes
     -----
@@ -76,6 +78,7 @@ class EvidenceTransformer(EvidenceNetwork):
         class_identity: bool = False,
         generator: torch.Generator | None = None,
         metric: MetricUse = "none",
+        bank: bool = False,
     ) -> None:
         super().__init__(n_features, n_classes, epsilon, metric)
         self._any_classes = not class_identity
@@ -116,6 +119,16 @@ class EvidenceTransformer(EvidenceNetwork):
         )
         self.readout = linear(width, 1, generator, 0.1, bias=False)
         self.shortcuts = nn.Parameter(torch.tensor([0.3, 0.0, 0.7]))
+        if bank:
+            self.bank = Bank(
+                self,
+                width,
+                depth,
+                positions=positions,
+                class_identity=class_identity,
+                recurrent=True,
+                generator=generator,
+            )
 
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         embedded = self.embedding(columns.scores, columns.z_scores)  # (B, M, E)

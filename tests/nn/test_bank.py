@@ -1,0 +1,96 @@
+"""The bank of learned hypotheses: its arithmetic, what it learns, and when a fit keeps it."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, save, truncated_kl
+from sklearn_icl.estimators._stacking import _shares
+from sklearn_icl.experiments import risk_vs_steps
+from sklearn_icl.nn.standard._context import Context
+from sklearn_icl.nn.standard._hypotheses import Hypotheses
+from sklearn_icl.tasks import GaussianMixtureTasks, HiddenMarkovTasks, ModularTasks
+
+MODULAR = ModularTasks(2, 3)
+
+
+def risk(model, tasks, n_context):
+    X, _ = tasks.sample(500, n_context, random_state=1)
+    return truncated_kl(tasks.bayes_proba(X), model.predict_proba(X))
+
+
+@pytest.fixture(scope="module")
+def on_modular():
+    X, y = MODULAR.sample(2000, 5, random_state=0)
+    return ICLMLPClassifier(max_steps=220, random_state=0).fit(X, y)
+
+
+def test_hypotheses_are_averaged_by_bayes_rule():
+    generator = torch.Generator().manual_seed(0)
+    kind = Hypotheses(4, n_guesses=5, n_outputs=3, generator=generator).requires_grad_(False)
+    kind.log_prior.normal_(generator=generator)
+    kind.noise.fill_(2.0)
+    described, y = torch.randn(1, 4, 1, 4, generator=generator) / 2, [2, 0, 2]
+    context = Context.of(torch.eye(3)[y][None], torch.tensor([3]), torch.ones(1, 1, 3))
+
+    odds = np.exp(kind.linear(described).numpy().reshape(4, 3, 5))
+    noise = 1 / (1 + np.e)
+    proba = (1 - noise) * odds / odds.sum(1, keepdims=True) + noise / 3
+    joint = np.exp(kind.log_prior.numpy()) * proba[[0, 1, 2], y].prod(0)
+    assert_allclose(kind(described, context)[0, 0], proba[3] @ joint / joint.sum(), rtol=1e-5)
+
+
+def test_modular_arithmetic_is_learned_by_the_bank(on_modular):
+    assert on_modular.module_.bank is not None
+    assert risk(on_modular, MODULAR, 5) < 0.05  # without the bank, it is 0.25
+    assert risk(on_modular, MODULAR, 9) < 0.05
+
+
+def test_a_model_with_a_bank_is_stored_and_continued(on_modular, tmp_path):
+    X, y = MODULAR.sample(300, 5, random_state=2)
+    save(on_modular, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert_allclose(loaded.predict_proba(X), on_modular.predict_proba(X))
+    before = loaded.module_.bank.encoder.first.weight.clone()
+    loaded.partial_fit(X, y)
+    assert not loaded.module_.bank.encoder.first.weight.equal(before)
+    assert risk(loaded, MODULAR, 5) < 0.08
+
+
+def test_without_held_out_prompts_there_is_no_bank():
+    X, y = MODULAR.sample(200, 5, random_state=0)
+    assert ICLMLPClassifier(max_steps=2, validation_fraction=None).fit(X, y).module_.bank is None
+
+
+def test_a_bank_that_adds_nothing_is_left_out():
+    X, y = GaussianMixtureTasks().sample(600, 8, random_state=0)
+    model = ICLTransformerClassifier(max_steps=60, random_state=0).fit(X, y)
+    assert model.module_.bank is None
+
+
+def test_stacking_finds_the_shares_that_made_the_labels():
+    rng = np.random.default_rng(0)
+    votes = rng.normal(size=(3000, 4, 3, 3))
+
+    def answers(shares):
+        return np.eye(3)[(votes @ shares + rng.gumbel(size=votes.shape[:3])).argmax(2)]
+
+    assert_allclose(_shares(votes, answers([0.5, 0.0, 1.2])), [0.5, 0.0, 1.2], atol=0.05)
+    assert _shares(votes, answers([0.8, 0.0, 0.0])) is None
+
+
+@pytest.mark.slow
+def test_hidden_states_are_followed_by_the_recurrent_state():
+    tasks = HiddenMarkovTasks()
+    X, y = tasks.sample(3000, 24, random_state=0)
+    model = ICLTransformerClassifier(max_steps=300, random_state=0).fit(X, y)
+    with_bank = risk(model, tasks, 24)
+    model = model.set_params(validation_fraction=None).fit(X, y)
+    assert with_bank < 0.8 * risk(model, tasks, 24)
+
+
+@pytest.mark.slow
+def test_a_training_curve_says_that_it_lacks_the_bank():
+    with pytest.warns(UserWarning, match="not in this curve"):
+        risk_vs_steps(ICLMLPClassifier(), MODULAR, steps=[0, 100], n_context=5, n_seeds=1)
