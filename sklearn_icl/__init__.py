@@ -9,7 +9,7 @@ from .estimators import (
     PaperConstraints,
     architecture_report,
 )
-from .few_shot import FewShotClassifier, FewShotRegressor, FewShotSplit
+from .few_shot import FewShotClassifier, FewShotRegressor, FewShotSplit, ForwardSplit
 from .metrics import make_crps_scorer, make_truncated_kl_scorer, squared_hellinger, truncated_kl
 from .prompts import PromptPreprocessor, make_prompts, split_prompts
 from .storage import _blank, load, save
@@ -18,6 +18,7 @@ __all__ = [
     "FewShotClassifier",
     "FewShotRegressor",
     "FewShotSplit",
+    "ForwardSplit",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",
     "InContextClassifier",

@@ -5,11 +5,12 @@ from .frames import Table
 from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
 from .names import literal, matched
-from .order import elapsed
+from .order import elapsed, for_display, times_of
 from .reader import Rows, TableReader
 from .store import RowStore
 from .suspicions import warn_of_doubtful_names
 from .targets import read_numbers
+from .values import amount
 
 __all__ = [
     "Column",
@@ -19,11 +20,14 @@ __all__ = [
     "Rows",
     "Table",
     "TableReader",
+    "amount",
     "elapsed",
+    "for_display",
     "literal",
     "matched",
     "named_ids",
     "positions",
     "read_numbers",
+    "times_of",
     "warn_of_doubtful_names",
 ]

@@ -11,6 +11,7 @@ from .._warnings import warn
 from . import format_1
 from .columns import FEW_VALUES, Column
 from .names import folded, literal, matched
+from .order import CALENDAR
 from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
 from .values import Kind, amount
 
@@ -24,7 +25,7 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
 _MAX_ONE_HOT, _ONE_HOT_IF_MORE = 40, 20
 _N_HASHES = 4
 _N_FOLDS = 5
-_PERIODS = 86_400 * np.array([365.2425, 7.0, 1.0])  # in seconds
+_PERIODS = np.array(CALENDAR)
 _CLIP = 1e6
 
 

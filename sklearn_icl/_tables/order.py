@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from .columns import ADVICE, Column
+from .frames import Table
 from .names import literal, matched
 
 OrderReading = dict[str, Any]
+
+CALENDAR = (365.2425 * 86_400, 7.0 * 86_400, 86_400.0)  # a year, a week and a day, in seconds
+_LEAST_CYCLES = 1.5  # with fewer, a season cannot be told from a trend
 
 
 def elapsed(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
@@ -49,6 +53,37 @@ def read_order(column: Column, reading: OrderReading) -> np.ndarray:
     if (missing := np.isnan(times[:, 0])).any():
         raise column.error(missing, "a missing order value. Fill it in or drop the row.")
     return times
+
+
+def times_of(table: Table, order: str | int) -> tuple[OrderReading, np.ndarray]:
+    """Read a table's order column on its own."""
+    name = table.name_of(order, "order")
+    reading = fit_order(column := Column.of(name, table.columns[name]))
+    return reading, read_order(column, reading)
+
+
+def for_display(times: np.ndarray, reading: OrderReading) -> np.ndarray:
+    """Return dates as NumPy's, durations in seconds and categories as their ranks."""
+    if reading["kind"] == "date":
+        return (times.sum(1) * 1e6).round().astype(np.int64).astype("M8[us]")
+    return times.sum(1)
+
+
+def fit_order_features(times: np.ndarray, reading: OrderReading) -> dict[str, Any]:
+    """Return the range of the times, and the calendar's cycles that they show."""
+    first = times[np.lexsort(times.T[::-1])[0]]
+    distinct = np.unique(elapsed(first, times).clip(0, 1e300))
+    finest, span = np.diff(distinct).min(initial=np.inf), float(distinct[-1])
+    periods = CALENDAR if reading["kind"] == "date" else ()
+    shown = [each for each in periods if 2 * finest <= each <= span / _LEAST_CYCLES]
+    return {"first": first, "span": span, "periods": shown}
+
+
+def order_features(times: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
+    """Return the phase of each cycle, and then the value, which stops at the ends of its range."""
+    phases = 2 * np.pi * (times.sum(1, keepdims=True) % fitted["periods"]) / fitted["periods"]
+    value = elapsed(fitted["first"], times).clip(0, fitted["span"]) / (fitted["span"] or 1)
+    return np.c_[np.sin(phases), np.cos(phases), value].astype(np.float32)
 
 
 def _ascend(categories: Column) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .columns import Column
 from .encoding import Encoder, encode, encode_for_training, encoded_width, fit_encoder
 from .frames import Table, are_numbered
 from .ids import GroupColumns, Spelling, group_columns, id_digits, padded_id, read_groups
-from .order import OrderReading, fit_order, read_order
+from .order import OrderReading, fit_order, fit_order_features, order_features, read_order
 from .suspicions import warn_of_fractional_ids, warn_of_other_units
 
 
@@ -35,6 +35,7 @@ class TableReader:
     order_reading: OrderReading | None
     encoders: list[Encoder]
     is_of_format_1: bool = False
+    order_features: dict[str, Any] | None = None  # they follow the other features
 
     @classmethod
     def of_groups(
@@ -70,8 +71,14 @@ class TableReader:
                 )
         pairs = zip(encoders, columns, strict=True)
         encoded = [encode_for_training(*pair, labels, rows.groups) for pair in pairs]
-        features = _side_by_side(encoded, table.n_rows)
-        return replace(self, encoders=encoders), rows._replace(features=features)
+        of_order = self.order_reading and fit_order_features(rows.times, self.order_reading)
+        reader = replace(self, encoders=encoders, order_features=of_order)
+        return reader, reader._with(rows, encoded)
+
+    @property
+    def order_name(self) -> str:
+        units = {"duration": " (seconds)", "category": " (rank)"}
+        return f"{self.order}{units.get((self.order_reading or {}).get('kind', ''), '')}"
 
     @property
     def spellings(self) -> list[Spelling]:
@@ -113,7 +120,15 @@ class TableReader:
         if as_context:
             for encoder, values in zip(self.encoders, encoded, strict=True):
                 warn_of_other_units(encoder, values)
-        return rows._replace(features=_side_by_side(encoded, table.n_rows))
+        return self._with(rows, encoded)
+
+    def _with(self, rows: Rows, encoded: list[np.ndarray]) -> Rows:
+        """A table without features gets a constant one."""
+        if self.order_features is not None:
+            encoded = [*encoded, order_features(rows.times, self.order_features)]
+        if not any(each.shape[1] for each in encoded):
+            encoded = [np.zeros((len(rows.groups), 1), dtype=np.float32)]
+        return rows._replace(features=np.hstack(encoded))
 
     def _without_features(self, id_columns: list[Column], order: Column | None) -> Rows:
         ids, groups = read_groups(id_columns, self.spellings)
@@ -140,9 +155,3 @@ def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:
             f"Every group in column {name!r} has a single row, so there is no context to learn "
             "from. Is it a row id?"
         )
-
-
-def _side_by_side(encoded: list[np.ndarray], n_rows: int) -> np.ndarray:
-    """A table without features gets a constant one."""
-    has_width = any(each.shape[1] for each in encoded)
-    return np.hstack(encoded) if has_width else np.zeros((n_rows, 1), dtype=np.float32)

@@ -52,7 +52,6 @@ class Plan:
     patience: int = 8  # in epochs
     chance: float = math.inf  # the loss on a plateau that the network may have to cross
     start_competes: bool = True  # whether the initial weights may be kept as the best
-    rival: float = math.inf  # a held-out loss that there is no use in staying far above
 
     @classmethod
     def of(

@@ -1,6 +1,5 @@
 """Assemble a skorch net and run it."""
 
-import math
 from typing import Any
 
 import torch
@@ -33,14 +32,20 @@ def train(
     *,
     aids: Aids = _NO_AIDS,
     previous: Continuation | None = None,
+    rival: float | None = None,
 ) -> Trained:
-    """Train `network` in place, and leave it on the CPU in evaluation mode."""
+    """Train `network` in place, and leave it on the CPU in evaluation mode.
+
+    A run of automatic length gives up if it stays far above the held-out loss of a `rival`.
+    """
     first = 0 if previous is None else previous.step
     epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
     batches = TrainingBatches(source, plan.batch_size, epoch_steps, first + most_steps, first)
     file = checkpoint_file(spec, network, source, plan, settings)
     savers = [] if file is None else [Checkpoint(file)]
     ours = _callbacks(network, source, plan, settings, aids)
+    if plan.spare_steps and rival is not None:
+        ours.append(GiveUp(rival, ceil_divide(plan.n_steps, epoch_steps)))
     theirs = map(working_copy, settings.callbacks)
     net = skorch_net(
         network,
@@ -86,8 +91,6 @@ def _callbacks(
                 start_competes=plan.start_competes,
             )
         )
-    if plan.spare_steps and math.isfinite(plan.rival):
-        ours.append(GiveUp(plan.rival, ceil_divide(plan.n_steps, plan.epoch_steps)))
     if settings.verbose == 1:
         ours.append(Progress())
     return ours

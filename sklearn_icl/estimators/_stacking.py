@@ -35,9 +35,11 @@ def train_with_bank(
     """A bank that adds nothing is left out of the result."""
     bank, network.bank = network.bank, None
     own_source, own_plan, held_out = plan_bank(bank, spec, source, plan, data, settings, symmetries)
-    alone = train(spec, bank, own_source, LogLoss(bank), own_plan, replace(settings, callbacks=()))
-    plan = replace(plan, rival=min(alone.net.history[:, "valid_loss"]))
-    trained = train(spec, network, source, criterion, plan, settings)
+    # Like the search for rules, this is part of the start, which a resumed fit makes again.
+    unwatched = replace(settings, callbacks=(), checkpoint=None)
+    alone = train(spec, bank, own_source, LogLoss(bank), own_plan, unwatched)
+    rival = min(alone.net.history[:, "valid_loss"])
+    trained = train(spec, network, source, criterion, plan, settings, rival=rival)
 
     shares = _shares(*_opinions(network, bank, held_out, settings.device))
     if shares is None:

@@ -4,6 +4,7 @@ Every function returns a plain table: a dict of equally long arrays, which ``pan
 ``polars.DataFrame`` accept.
 """
 
+from ._ahead import ForecastDisplay
 from ._curve_displays import ContextLengthDisplay, PoolSizeDisplay, TaskScalingDisplay
 from ._curves import risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._decomposition import ErrorDecompositionDisplay, error_decomposition
@@ -18,6 +19,7 @@ from ._transfer import TransferDisplay, transfer_risk
 __all__ = [
     "ContextLengthDisplay",
     "ErrorDecompositionDisplay",
+    "ForecastDisplay",
     "GroupHistoryDisplay",
     "KnownRowsDisplay",
     "PoolSizeDisplay",

@@ -17,6 +17,7 @@ from .._tables import (
     RowStore,
     Table,
     TableReader,
+    for_display,
     named_ids,
     positions,
 )
@@ -26,13 +27,14 @@ from .._warnings import warn, warn_of_other_index
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ..prompts import PromptLayout, check_layout_size
 from ..storage import StoredEstimator
+from ._gaps import longest_gap, warn_of_long_waits
 from ._members import FitMember, fit_members
 from ._queries import Ensemble, Queries
 
 
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
-        *("_ensemble", "_reader", "_store"),
+        *("_ensemble", "_longest_gap", "_reader", "_sees_one_row_ahead", "_store"),
         *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
     )
 
@@ -88,7 +90,7 @@ class BaseFewShot(StoredEstimator):
             del read
             weights = weights[rows.numbers] / weights.max()
             members = fit_members(
-                self._member_fitter(estimator, rows, weights),
+                self._member_fitter(estimator, reader, rows, weights),
                 estimator,
                 rows,
                 weights / weights.mean(),
@@ -163,7 +165,11 @@ class BaseFewShot(StoredEstimator):
 
     @abstractmethod
     def _member_fitter(
-        self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
+        self,
+        estimator: BaseICLClassifier,
+        reader: TableReader,
+        rows: KnownRows,
+        weights: np.ndarray,
     ) -> FitMember: ...
 
     @abstractmethod
@@ -217,7 +223,19 @@ class BaseFewShot(StoredEstimator):
         ids, groups, times, features = self._read(Table(X))
         rows = self._store.select(ids)
         before = None if self._reader.order is None else times
-        return rows, Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
+        queries = Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
+        if self._sees_one_row_ahead:
+            warn_of_long_waits(rows, queries, self._longest_gap)
+        return rows, queries
+
+    def _timeline(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the times and kept targets of one group's known rows, and the times of X."""
+        check_is_fitted(self)
+        ids, _, times, _ = self._read(Table(X))
+        if len(ids) != 1:
+            raise ValueError(f"X must hold rows of one group; it has {len(ids)} groups.")
+        rows, reading = self._store.select(ids), self._reader.order_reading or {}
+        return for_display(rows.times, reading), rows.labels, for_display(times, reading)
 
     def _predict_as_rows_arrive(self, X: Any) -> np.ndarray:
         """Return one query's (M, n + 1, K) predictions after each number of its known rows."""
@@ -239,6 +257,8 @@ class BaseFewShot(StoredEstimator):
         self.feature_names_in_ = reader.column_names
         self.n_features_in_ = len(reader.column_names)
         self._adopt_members(members)
+        self._sees_one_row_ahead = reader.order is not None and not self._ensemble.looks_ahead
+        self._longest_gap = longest_gap(store.all()) if self._sees_one_row_ahead else None
 
     def _fitted_state(self) -> dict[str, Any]:
         return {

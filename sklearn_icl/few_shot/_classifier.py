@@ -11,6 +11,7 @@ from .._tables import (
     Column,
     GroupColumns,
     KnownRows,
+    TableReader,
     literal,
     matched,
     positions,
@@ -25,7 +26,7 @@ from ._docs import of_tables
 from ._explain import explanation
 from ._members import FitMember
 from ._windows import one_hot
-from .fit import fit_classes, reads_histories
+from .fit import fit_classes, fit_forecaster, reads_histories
 from .predict import HistoryEnsemble
 from .via_prompts import PromptEnsemble, fit_prompt_member
 
@@ -171,10 +172,17 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         return labels, labels
 
     def _member_fitter(
-        self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
+        self,
+        estimator: BaseICLClassifier,
+        reader: TableReader,
+        rows: KnownRows,
+        weights: np.ndarray,
     ) -> FitMember:
-        fit_member = fit_classes if reads_histories(estimator) else fit_prompt_member
-        return partial(fit_member, classes=self.classes_)
+        if not reads_histories(estimator):
+            return partial(fit_prompt_member, classes=self.classes_)
+        code = partial(one_hot, n_classes=len(self.classes_))
+        forecaster = fit_forecaster(reader, rows, weights, code)
+        return partial(fit_classes, classes=self.classes_, forecaster=forecaster)
 
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_, self.classes_ = members, members[0].classes_

@@ -7,12 +7,13 @@ group : str, int or list of them
     The name or position of the column of group ids, or of several that together make an id.
     7, 7.0 and "7" are the same id.
 order : str or int, default=None
-    A column of numbers or dates. A row then sees only strictly earlier rows of its group, and
-    the network learns how their evidence decays with elapsed time.
+    A column of numbers or dates. A row then sees only strictly earlier rows of its group,
+    however far back the last of them is. The column's value and calendar inform the prediction.
 n_context : int or "auto", default="auto"
     With "auto", every known row counts, and more rows give more confidence. With a number,
-    every row is still used, but together they weigh no more than that many. Networks other
-    than the standard ones read prompts of a fixed length, for which "auto" is 8.
+    every row is still used, but together they weigh no more than that many, except in
+    the forecast that an order adds. Networks other than the standard ones
+    read prompts of a fixed length, for which "auto" is 8.
 n_members : int or "auto", default="auto"
     Networks to average, each with other groups held out. "auto" is 4 up to 40,000 rows, and
     falls to 1 beyond 160,000.

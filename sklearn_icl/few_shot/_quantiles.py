@@ -23,7 +23,7 @@ class NumberEnsemble:
     """
 
     def __init__(self, networks: HistoryEnsemble, scale: TargetScale) -> None:
-        self.networks, self.scale = networks, scale
+        self.networks, self.scale, self.looks_ahead = networks, scale, networks.looks_ahead
 
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
         return self._means(self.networks.predict(rows, queries), self._n_broken(rows, queries))

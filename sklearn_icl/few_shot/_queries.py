@@ -20,6 +20,8 @@ class Queries(NamedTuple):
 class Ensemble(Protocol):
     """The M fitted networks of a model, ready to predict."""
 
+    looks_ahead: bool  # whether it was trained on every distance from the last known row
+
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
         """Return (M, Q, K) predictions: probabilities, or for numbers the mean alone."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from .._tables import GroupColumns, KnownRows, read_numbers
+from .._tables import GroupColumns, KnownRows, TableReader, read_numbers
 from .._training import Trained
 from .._utils import Seed, check_levels
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
@@ -18,7 +18,7 @@ from ._explain import explanation
 from ._members import FitMember
 from ._quantiles import NumberEnsemble
 from ._target_scale import TargetScale
-from .fit import fit_numbers, reads_histories
+from .fit import fit_forecaster, fit_numbers, reads_histories
 from .model import RowPinballLoss
 from .predict import HistoryEnsemble
 
@@ -151,12 +151,17 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         return read_numbers(y, n_rows)
 
     def _member_fitter(
-        self, estimator: BaseICLClassifier, rows: KnownRows, weights: np.ndarray
+        self,
+        estimator: BaseICLClassifier,
+        reader: TableReader,
+        rows: KnownRows,
+        weights: np.ndarray,
     ) -> FitMember:
         counted = slice(None) if weights.all() else weights > 0
         contents = (each[counted] for each in (rows.labels, rows.groups, rows.features))
-        self._scale = TargetScale.fit(*contents)
-        return partial(fit_numbers, code=self._scale.labels)
+        self._scale = TargetScale.fit(*contents, in_time=self.order is not None)
+        forecaster = fit_forecaster(reader, rows, weights, self._scale.labels)
+        return partial(fit_numbers, code=self._scale.labels, forecaster=forecaster)
 
     def _adopt_members(self, members: list[Any]) -> None:
         self._trained = members

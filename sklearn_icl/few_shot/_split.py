@@ -24,7 +24,8 @@ class FewShotSplit(BaseCrossValidator):
     n_splits : int, default=5
         The number of folds of groups.
     order : str or int, default=None
-        A column of numbers or dates. The rows shown are then the earliest, not random ones.
+        A column of numbers or dates. The rows shown are then the earliest, not random ones. Rows
+        that tie stay together, so fewer than `n_context` are shown where that would part them.
     n_context : int, default=8
         Rows of each test group to show; 0 shows none.
     random_state : int, Generator, RandomState or None, default=None
@@ -84,5 +85,10 @@ class FewShotSplit(BaseCrossValidator):
         folds[rng.permutation(testable)] = np.arange(len(testable)) % self.n_splits
 
         in_order = np.lexsort((rng.random(len(groups)), *times.T[::-1], groups))
-        ranks = in_order.argsort() - (sizes.cumsum() - sizes)[groups]
+        places = np.arange(len(groups))
+        if self.order is not None:  # rows that tie all take the rank of the last of them
+            keys = np.c_[groups, times][in_order]
+            ends = np.flatnonzero(np.r_[(keys[1:] != keys[:-1]).any(1), True])
+            places = ends[np.searchsorted(ends, places)]
+        ranks = places[in_order.argsort()] - (sizes.cumsum() - sizes)[groups]
         return groups, folds[groups], ranks

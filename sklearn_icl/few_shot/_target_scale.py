@@ -11,6 +11,7 @@ from .._utils import group_starts
 _UNITS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
 # In log-likelihood a row. Slopes that differ by group look like heavy tails, but not like skew.
 _COST_OF_A_SKEWED_WARP, _COST_OF_A_SYMMETRIC_WARP = 0.015, 0.2
+_UNIT_OF_THE_LOGARITHM = 1e-4  # of the lowest target
 _SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
 _FEWEST_VALUES_TO_WARP, _MAX_ROWS = 4, 20_000
 _MOST_VALUES = 1000  # of a discrete target
@@ -36,7 +37,7 @@ class TargetScale:
     step: float = 0.0  # between all possible values, if they are evenly spaced
 
     @classmethod
-    def fit(cls, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> Self:
+    def fit(cls, y: np.ndarray, groups: np.ndarray, features: np.ndarray, *, in_time: bool) -> Self:
         """Choose the scale on which the noise within groups is nearest to normal.
 
         `groups` must be sorted.
@@ -44,14 +45,14 @@ class TargetScale:
         values, counts = np.unique(y, return_counts=True)
         (low, high), shares = values[[0, -1]].tolist(), counts / len(y)
         is_common = (shares >= _SHARE_OF_A_BOUND) & (counts > 1)
-        best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]))
-        is_positive = best.is_warped and best.anchor == low
+        best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]), in_time)
+        is_positive = best.is_warped and best.anchor <= low
         warped = best.forward(y)
         scale = replace(
             best,
             centre=float(warped.mean()),
             deviation=float(warped.std() or 1.0),
-            lowest=low if is_common[0] or is_positive else -np.inf,
+            lowest=low if is_common[0] else best.anchor if is_positive else -np.inf,
             highest=high if is_common[-1] else np.inf,
             seen=tuple(best.forward(values[[0, -1]]).tolist()),
         )
@@ -66,7 +67,9 @@ class TargetScale:
         return scale if all_recur else replace(scale, values=())
 
     @classmethod
-    def _likeliest(cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray]) -> Self:
+    def _likeliest(
+        cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray], in_time: bool
+    ) -> Self:
         middle = float(np.quantile(y, 0.5, method="lower"))
         best = cls(anchor=middle, unit=_typical_distance(y, middle))
         if len(np.unique(sample[0])) < _FEWEST_VALUES_TO_WARP:
@@ -74,11 +77,16 @@ class TargetScale:
         best_fit = best._log_likelihood(*sample)
         costs = {middle: _COST_OF_A_SYMMETRIC_WARP}
         costs |= dict.fromkeys([float(y.min()), float(y.max())], _COST_OF_A_SKEWED_WARP)
+        warps = []
+        if in_time and y.min() > 0:  # a series may yet fall below the lowest target, but not to 0
+            costs |= {float(y.min()): _COST_OF_A_SYMMETRIC_WARP, 0.0: _COST_OF_A_SKEWED_WARP}
+            warps.append((0.0, _UNIT_OF_THE_LOGARITHM * float(y.min()), _COST_OF_A_SKEWED_WARP))
         for anchor, cost in costs.items():
-            for unit in np.multiply(_UNITS, _typical_distance(y, anchor)).tolist():
-                scale = cls(anchor=anchor, unit=unit, is_warped=True)
-                if (fit := scale._log_likelihood(*sample) - cost) > best_fit:
-                    best, best_fit = scale, fit
+            warps += [(anchor, each * _typical_distance(y, anchor), cost) for each in _UNITS]
+        for anchor, unit, cost in warps:
+            scale = cls(anchor=anchor, unit=unit, is_warped=True)
+            if (fit := scale._log_likelihood(*sample) - cost) > best_fit:
+                best, best_fit = scale, fit
         return best
 
     def forward(self, y: np.ndarray) -> np.ndarray:

@@ -8,11 +8,14 @@ import torch
 
 from .._tables import KnownRows, elapsed
 from .._training import Batch, Batches
+from .forecast import Forecaster, Stretch
 from .model import Histories
 
 Code = Callable[[np.ndarray], np.ndarray]  # from targets as they are kept to a network's labels
 
 LONGEST_WINDOW = 256
+_SHARE_AHEAD = 0.5  # of the targets, from which the latest rows are hidden
+_SHARE_BEYOND = 0.5  # of the targets, that are treated as if they lay beyond the training times
 _LONGEST_GAP = 1e30  # within float32
 
 
@@ -23,6 +26,7 @@ class Windows:
     fields: dict[str, np.ndarray]
     weights: np.ndarray
     targets: np.ndarray
+    stretch: Stretch
 
     @property
     def histories(self) -> Histories:
@@ -52,8 +56,9 @@ class WindowBatches(Batches):
 class WindowSampler:
     """Draws groups, and a window of each in which every row is predicted from rows before it.
 
-    With an order, a window is a stretch of consecutive rows. Without one it is a random choice of
-    rows in a random order, which teaches every length of context at once. A group's weight grows
+    With an order, a window is a stretch of consecutive rows, and half of them may not read a random
+    number of the latest ones, which teaches every horizon. Without an order it is a random choice
+    of rows in a random order, which teaches every length of context at once. A group's weight grows
     with its rows until they fill a window, and with their square root after that: large groups
     have more to teach, but are still one task each.
     """
@@ -67,12 +72,15 @@ class WindowSampler:
         code: Code,
         ordered: bool,
         late_share: float = 0,
+        forecaster: Forecaster | None = None,
+        longest: int = LONGEST_WINDOW,
     ) -> None:
         """`late_share` of the ordered windows lose a random number of their first rows."""
         self.rows, self.weights, self.groups = rows, weights, groups
         self.code, self.ordered, self.late_share = code, ordered, late_share
+        self.forecaster = forecaster
         self.starts, self.sizes = rows.spans(groups)
-        self.lengths = self.sizes.clip(max=LONGEST_WINDOW)
+        self.lengths = self.sizes.clip(max=longest)
         odds = np.sqrt(self.sizes / self.lengths)
         self.cumulative = odds.cumsum() / odds.sum()
         self.mean_length = float(np.average(self.lengths, weights=odds))
@@ -110,17 +118,34 @@ class WindowSampler:
         if self.ordered:  # rows of one time do not read each other
             opens_a_time = (place == 0) | (times != np.roll(times, 1, axis=0)).any(1)
             n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]
+            n_hidden = n_read ** rng.random(len(place)) * (rng.random(len(place)) < _SHARE_AHEAD)
+            earlier = n_read[firsts[window] + (n_read - n_hidden.astype(int)).clip(0)]
+            n_read = np.where(earlier > 0, earlier, n_read)
         latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)
         targets = self.rows.labels[numbers]
+        features, labels = self.rows.features[numbers], self.code(targets)
+        stretch = Stretch(features, times, forecast_values(labels, targets), place)
+        wait = time_between(times[latest], times) * (n_read > 0)
+        forecast = np.empty((len(place), 0))
+        if self.forecaster is not None:
+            forecast = self.forecaster(stretch, stretch, latest)
+            forecast[:, -1] = rng.random(len(place)) < _SHARE_BEYOND
+            wait = wait.clip(max=self.forecaster.longest_wait)
         fields = {
-            "features": self.rows.features[numbers],
-            "labels": self.code(targets).astype(np.float32),
+            "features": features,
+            "labels": labels.astype(np.float32),
             "place": place,
             "gap": gap,
             "latest": latest,
-            "wait": time_between(times[latest], times) * (n_read > 0),
+            "wait": wait,
+            "forecast": forecast.astype(np.float32),
         }
-        return Windows(fields, self.weights[numbers], targets)
+        return Windows(fields, self.weights[numbers], targets, stretch)
+
+
+def forecast_values(labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return one-hot classes, or a number without its marks of the bounds."""
+    return (labels[:, :1] if targets.dtype.kind == "f" else labels).astype(np.float64)
 
 
 def time_between(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

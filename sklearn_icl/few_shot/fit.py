@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._tables import KnownRows, TableReader
 from .._training import VALIDATION_BATCH_FACTOR, BatchSource, Criterion, Plan, Trained, train
 from .._utils import is_auto, row_chunks
 from ..estimators import BaseICLClassifier, PromptFit, Symmetries
@@ -14,6 +16,7 @@ from ..nn import NetworkSpec
 from ..prompts import PromptLayout, Slots
 from ._members import Assignment
 from ._windows import LONGEST_WINDOW, Code, WindowBatches, WindowSampler, one_hot
+from .forecast import Forecaster, estimate_forecaster
 from .mixed_model import start_classes, start_numbers
 from .model import HistoryClassifier, HistoryQuantiles, RowLogLoss, RowPinballLoss
 
@@ -23,6 +26,7 @@ _PATIENCE = 5  # a network that starts from a fitted model has no plateau to cro
 _L1_PENALTY = 2.0  # divided by the number of groups
 _L1_FACTORS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
 _ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
+_WINDOW_OF_THE_FORECAST, _NUMBERS_OF_THE_FORECAST = 96, 2**21
 _HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
 
 
@@ -47,24 +51,60 @@ def reads_histories(estimator: BaseICLClassifier) -> bool:
     return estimator.architecture == "standard" and not treats_alike
 
 
-def fit_numbers(estimator: BaseICLClassifier, job: Assignment, code: Code) -> Trained:
-    return _fit(_NUMBERS, estimator, job, code)
+def fit_forecaster(
+    reader: TableReader, rows: KnownRows, weights: np.ndarray, code: Code
+) -> Forecaster | None:
+    """Fit the forecast that all members share, if the table has an order."""
+    if reader.order_features is None:
+        return None
+    groups, rng = np.flatnonzero(np.bincount(rows.groups, weights)), np.random.default_rng(0)
+    sampler = WindowSampler(
+        rows, weights, groups, code=code, ordered=True, longest=_WINDOW_OF_THE_FORECAST
+    )
+    n_rows = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_FORECAST // rows.features.shape[1])
+    chosen = sampler.distinct(n_rows, rng)
+    # Further windows of a few long groups take the place of more groups.
+    n_copies = min(n_rows, len(rows)) // sampler.lengths[chosen].sum()
+    sample = sampler.windows_of(np.tile(chosen, max(1, n_copies)), rng)
+    periods = reader.order_features["periods"]
+    n_features = rows.features.shape[1] - 2 * len(periods) - 1
+    weights = sample.weights / sample.weights.mean()
+    return estimate_forecaster(
+        sample.stretch, sample.fields["latest"], weights, n_features, periods
+    )
+
+
+def fit_numbers(
+    estimator: BaseICLClassifier, job: Assignment, code: Code, forecaster: Forecaster | None
+) -> Trained:
+    has_features = forecaster is None or forecaster.ranges.size > 0
+    return _fit(
+        _NUMBERS, estimator, job, code, forecaster, own_noise=True, has_features=has_features
+    )
 
 
 def fit_classes(
-    estimator: BaseICLClassifier, job: Assignment, classes: np.ndarray
+    estimator: BaseICLClassifier,
+    job: Assignment,
+    classes: np.ndarray,
+    forecaster: Forecaster | None,
 ) -> BaseICLClassifier:
     """Return the member inside `estimator`, which lets a user give it prompts."""
     k, (n_rows, p) = len(classes), job.rows.features.shape
     epsilon = estimator._settings().floor(n_rows, k)
     code = partial(one_hot, n_classes=k)
-    trained = _fit(_CLASSES, estimator, job, code, n_classes=k, epsilon=epsilon)
+    trained = _fit(_CLASSES, estimator, job, code, forecaster, n_classes=k, epsilon=epsilon)
     slots = Slots(PromptLayout(p, k, job.n_context or LONGEST_WINDOW - 1), classes)
     return estimator._adopt(PromptFit(trained, slots, Symmetries(not job.ordered), n_rows))
 
 
 def _fit(
-    target: _Target, estimator: BaseICLClassifier, job: Assignment, code: Code, **head: Any
+    target: _Target,
+    estimator: BaseICLClassifier,
+    job: Assignment,
+    code: Code,
+    forecaster: Forecaster | None,
+    **head: Any,
 ) -> Trained:
     """Start from a mixed-effects model, and keep it unless training beats it on held-out groups."""
     rows, settings, rng = job.rows, estimator._settings(), np.random.default_rng(job.seed)
@@ -77,6 +117,8 @@ def _fit(
         "most_rows": job.n_context,
         "l1_factor": _L1_FACTORS[job.index % len(_L1_FACTORS)],
     }
+    if forecaster is not None:
+        arguments["forecaster"] = tuple(each.shape for each in astuple(forecaster))
     spec = NetworkSpec(target.network, arguments | head)
     sampler = partial(
         WindowSampler,
@@ -85,6 +127,7 @@ def _fit(
         code=code,
         ordered=job.ordered,
         late_share=target.late_share,
+        forecaster=forecaster and replace(forecaster, hedge=0 * forecaster.hedge),
     )
     training = sampler(job.training_groups)
     length = round(training.mean_length)
@@ -99,6 +142,8 @@ def _fit(
     start = training.windows_of(training.distinct(n_start, rng), rng)
     seed = int(rng.integers(2**31))
     network = spec.build(seed)
+    if forecaster is not None:
+        network.start_from(forecaster)
     target.start(network, start.histories, start.weights)
 
     source = BatchSource(

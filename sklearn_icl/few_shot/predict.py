@@ -14,7 +14,8 @@ from .._tables import KnownRows
 from .._utils import row_chunks
 from ..nn import PrivateCopy
 from ._queries import Queries
-from ._windows import Code, time_between
+from ._windows import Code, forecast_values, time_between
+from .forecast import Stretch
 from .model import HistoryNetwork, Sums
 
 _NUMBERS_AT_ONCE = 2**22
@@ -25,6 +26,8 @@ class HistoryEnsemble:
 
     def __init__(self, networks: list[HistoryNetwork], device: str, code: Code) -> None:
         self.networks, self.device, self.code = networks, device, code
+        self.forecaster = networks[0].forecaster()
+        self.looks_ahead = self.forecaster is not None
 
     @cached_property
     def _stack(self) -> "_Stack":
@@ -37,11 +40,17 @@ class HistoryEnsemble:
         wait = time_between(np.vstack([rows.times, [0, 0]])[latest], queries.times) * (latest >= 0)
         place = np.arange(len(rows)) - np.searchsorted(rows.groups, rows.groups)
         gap = _gaps(rows.times) * (place > 0)
+        forecast = np.empty((len(latest), 0))
+        if self.forecaster is not None:
+            forecast = self.forecaster(
+                self._stretch(rows, slice(None), place), Stretch(*queries[:2]), latest
+            )
+            wait = wait.clip(max=self.forecaster.longest_wait)
         result = np.empty((len(self.networks), len(latest), stack.network.n_outputs))
         for block, asked in _stretches(latest, len(self.networks) * stack.network.cost(1, 1)):
             features = np.vstack([rows.features[block], queries.features[asked]])
             known = (self.code(rows.labels[block]), place[block], gap[block])
-            arrays = (features, *known, latest[asked] - block.start, wait[asked])
+            arrays = (features, *known, latest[asked] - block.start, wait[asked], forecast[asked])
             outputs, sums = stack.run(_walk, arrays, sums)
             result[:, asked] = stack.finished(outputs)
         return result
@@ -54,27 +63,37 @@ class HistoryEnsemble:
         last_times = times[-1:].repeat(len(times), axis=0)
         last_times[-1] = times[-2:][0]
         known = (rows.features[own], self.code(rows.labels[own]), _gaps(times))
-        asked = (query.features.repeat(len(times), axis=0), time_between(last_times, query.times))
+        wait, forecast = time_between(last_times, query.times), np.empty((len(times), 0))
+        if self.forecaster is not None:
+            history = self._stretch(rows, own, np.arange(len(times)))
+            forecast = self.forecaster.without_each(history, Stretch(*query[:2]))
+            wait = wait.clip(max=self.forecaster.longest_wait)
+        asked = (query.features.repeat(len(times), axis=0), wait, forecast)
         return self._stack.finished(self._stack.run(_leave_each_out, (*known, *asked), ()))
+
+    def _stretch(self, rows: KnownRows, chosen: slice, place: np.ndarray) -> Stretch:
+        values = forecast_values(self.code(rows.labels[chosen]), rows.labels)
+        return Stretch(rows.features[chosen], rows.times[chosen], values, place)
 
 
 def _walk(
     network: HistoryNetwork, arrays: list[Tensor], earlier: tuple[Tensor, ...]
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """Return the outputs and last sums of one stretch, whose queries follow its known rows."""
-    features, labels, place, gap, latest, wait = arrays
+    features, labels, place, gap, latest, wait, forecast = arrays
     described = network.describe(features)
     terms = network.terms(described.take(slice(len(labels))), labels)
     sums = network.evidence.memory(terms, place, gap, Sums(*earlier) if earlier else None)
-    outputs = network.answer(described.take(slice(len(labels), None)), sums.after(latest), wait)
+    queries = described.take(slice(len(labels), None))
+    outputs = network.answer(queries, sums.after(latest), wait, forecast)
     return outputs, tuple(each[:, -1:] for each in sums)
 
 
 def _leave_each_out(network: HistoryNetwork, arrays: list[Tensor], _: tuple[()]) -> Tensor:
-    features, labels, gap, queries, wait = arrays
+    features, labels, gap, queries, wait, forecast = arrays
     terms = network.terms(network.describe(features), labels)
     sums = network.evidence.memory.without_each(terms, gap)
-    return network.answer(network.describe(queries), sums, wait)
+    return network.answer(network.describe(queries), sums, wait, forecast)
 
 
 class _Caller(torch.nn.Module):

@@ -76,6 +76,8 @@ def _settle_for_tables(
 class PromptEnsemble:
     """Averages each member's log-probabilities over fixed subsets of a query's known rows."""
 
+    looks_ahead = False
+
     def __init__(self, members: list[BaseICLClassifier], *, ordered: bool) -> None:
         self.members = members
         self.rule = ContextRule(members[0].layout_.n_context, ordered)

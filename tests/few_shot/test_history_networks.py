@@ -11,7 +11,7 @@ from skorch.callbacks import Callback
 from tables import customers, few_shot, few_shot_regressor
 
 from sklearn_icl._tables import KnownRows
-from sklearn_icl.few_shot import predict
+from sklearn_icl.few_shot import _windows, predict
 from sklearn_icl.few_shot._windows import WindowSampler, one_hot
 from sklearn_icl.few_shot.mixed_model._pooled import column_scales
 from sklearn_icl.few_shot.mixed_model._random_effects import principal_slopes
@@ -49,7 +49,10 @@ def random_network(Network, n_heads, ordered):
 @pytest.mark.parametrize(
     ("Network", "n_heads"), [(HistoryClassifier, 2), (HistoryClassifier, 0), (HistoryQuantiles, 2)]
 )
-def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, n_heads, ordered):
+def test_a_training_row_reads_only_earlier_labels_of_its_group(
+    Network, n_heads, ordered, monkeypatch
+):
+    monkeypatch.setattr(_windows, "_SHARE_AHEAD", 0)
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
@@ -70,6 +73,21 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, n_heads,
         assert moved.tolist() == ((groups == groups[row]) & (when > when[row])).tolist()
 
 
+def test_training_sees_every_distance_and_never_parts_a_tie():
+    groups, times = np.arange(200).repeat(12), np.tile(np.arange(12.0) // 2, 200)
+    features, labels = np.zeros((2400, 1), np.float32), np.zeros(2400, int)
+    rows = KnownRows(
+        [*map(str, range(200))], groups, np.c_[times, 0 * times], features, labels, labels
+    )
+    code = partial(one_hot, n_classes=2)
+    sampler = WindowSampler(rows, np.ones(2400), np.arange(200), code=code, ordered=True)
+    fields = sampler.windows_of(np.arange(200), np.random.default_rng(0)).fields
+    latest = fields["latest"][times > 0]
+    assert set(fields["wait"][times == 5]) == {1, 2, 3, 4, 5}
+    assert (groups[latest] == groups[times > 0]).all()
+    assert (latest % 2 == 1).all()
+
+
 @pytest.fixture(scope="module", params=[None, "day"])
 def informed(request):
     table, y = customers(2, 40, seed=1, first_id=1000)
@@ -83,12 +101,18 @@ def test_predicting_in_small_stretches_changes_nothing(informed, monkeypatch):
     assert_allclose(model.predict_proba(table), expected, atol=1e-10)
 
 
-def test_prediction_computes_what_training_did():
+def test_prediction_computes_what_training_did(monkeypatch):
+    monkeypatch.setattr(_windows, "_SHARE_AHEAD", 0)
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
     rows = model._store.all()
     sampler = WindowSampler(
-        rows, np.ones(len(y)), np.arange(40), code=partial(one_hot, n_classes=2), ordered=True
+        rows,
+        np.ones(len(y)),
+        np.arange(40),
+        code=partial(one_hot, n_classes=2),
+        ordered=True,
+        forecaster=model._ensemble.forecaster,
     )
     histories = sampler.windows_of(np.arange(40), np.random.default_rng(0)).histories
     in_training = outputs(model.estimators_[0].module_, histories).exp().detach()

@@ -31,6 +31,11 @@ def start_classes(network: HistoryClassifier, sample: Histories, weights: np.nda
     answers = sample.labels * torch.from_numpy(weights).float()[:, None]
     _choose_prior(network, sample, answers)
     _, evidence = network.gather(sample)
+    if network.evidence.forecasts:
+        in_forecast = torch.eye(len(network.trust))[-3]
+        trusts = network.trust.clone(), in_forecast, (network.trust + in_forecast) / 2
+        losses = [_log_loss(evidence.start + evidence.by_class @ each, answers) for each in trusts]
+        network.trust.copy_(trusts[int(np.argmin(losses))])
     fit_linear(network, evidence, lambda change: _log_loss(evidence.start + change, answers))
 
 

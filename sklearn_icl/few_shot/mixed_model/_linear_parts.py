@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, sparray
 from torch import Tensor
 
 from ..model import Evidence, Histories, HistoryNetwork
-from ._pooled import are_curved, column_scales
+from ._pooled import are_curved, column_scales, have_effects
 
 _GROUPS_TO_TRUST = 1000  # with this many, a column cannot name a group
 _RIDGE, _RIDGE_OF_TRUST = 150.0, 45.0  # against the loss summed over rows
@@ -40,6 +40,13 @@ def choose_columns(
     scales = column_scales(scores, residuals_from, groups, weights)
     if groups[-1] < _GROUPS_TO_TRUST:
         network.describe.free.copy_(torch.from_numpy(scales > 0))
+    if (forecaster := network.forecaster()) is not None:
+        # The order's own columns come last. Nobody chose them as features, so they must prove it.
+        of_order = np.arange(len(scales)) >= forecaster.ranges.shape[1]
+        residuals = weights[:, None] * residuals_from(scores * scales * ~of_order)
+        is_idle = of_order.copy()
+        is_idle[of_order] = ~have_effects(scores[:, of_order], residuals, groups)
+        scales[is_idle] = network.describe.free[is_idle] = 0
     columns = network.describe.start_columns(*both).numpy()
     residuals = residuals_from((columns[:, :2] * scales).reshape(len(columns), -1))
     curved = are_curved(columns, weights[:, None] * residuals, groups) & (scales == 1)

@@ -44,6 +44,15 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
     add_loadings(network, np.stack([slopes, 0 * slopes]) / noise)
 
     answers, row_weights = sample.labels[:, 0] / noise, torch.from_numpy(weights).float()
+
+    def loss_of_start(follows_forecast: bool) -> float:
+        network.evidence.follows_forecast.fill_(follows_forecast)
+        start = network.gather(sample)[1].start
+        return float(_logistic_loss(start, answers, row_weights, torch.zeros(len(answers), 2)))
+
+    if network.evidence.forecasts:
+        network.evidence.follows_forecast.fill_(loss_of_start(True) < loss_of_start(False))
+    network.evidence.noise_spread.fill_(network.gather(sample)[1].start.own.usual_spread())
     rows, evidence = network.gather(sample)
     fit_linear(network, evidence, partial(_logistic_loss, evidence.start, answers, row_weights))
     changes, _ = network.weigh(rows, evidence)

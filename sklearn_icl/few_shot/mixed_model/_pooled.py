@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import norm, t
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -41,6 +41,17 @@ def column_scales(
     n_tests = max(1, residuals.shape[1] - 1)
     matters = np.abs(statistics).max(1) > norm.isf(_SIGNIFICANCE / 2 / n_tests)
     return np.where(varies, 1, matters / np.sqrt(sizes.mean()))
+
+
+def have_effects(scores: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Say for each column whether a test across groups finds a slope or a bend in the residuals."""
+    starts, statistics = group_starts(groups), []
+    for column in np.hstack([scores, scores**2]).T:
+        by_group = np.add.reduceat((column - column.mean())[:, None] * residuals, starts)
+        statistics.append(np.abs(by_group.mean(0)) / (by_group.std(0) + 1e-12))
+    level = _SIGNIFICANCE / 4 / max(1, residuals.shape[1] - 1)
+    critical = t.isf(level, max(1, len(starts) - 1)) / np.sqrt(max(1, len(starts) - 1))
+    return np.reshape(statistics, (2, scores.shape[1], -1)).max((0, 2)) > critical
 
 
 def are_curved(columns: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -28,17 +28,18 @@ class ClassEvidence(SumsOfRows):
         n_keys: int,
         *,
         ordered: bool,
+        forecasts: bool,
         generator: torch.Generator | None,
     ) -> None:
         sizes = (n_features, n_classes, 2 * n_classes, width + n_classes)
-        super().__init__(*sizes, ordered=ordered, generator=generator)
+        super().__init__(*sizes, ordered=ordered, forecasts=forecasts, generator=generator)
         self.n_classes, self.n_keys = n_classes, n_keys
         n_comparisons = 2 + (n_keys > 0) + self.memory.n_decaying
         self.register_buffer("prior_rows", torch.ones(n_classes))
         self.class_priors = zeros(n_comparisons * n_classes)
         self.priors = zeros(n_comparisons)
         self.priors.data[1] = torch.tensor(_WARY_PRIOR).log() / 2
-        self.n_by_class = 2 * n_comparisons + 2
+        self.n_by_class = 2 * n_comparisons + 2 + forecasts
 
     def terms(self, rows: Described, labels: Tensor) -> Sums:
         expected = rows.pooled.exp()
@@ -52,7 +53,7 @@ class ClassEvidence(SumsOfRows):
         lasting = torch.cat([common, gradient, curvature, by_key], 1)
         return Sums(lasting[None], common.expand(self.memory.n_decaying, -1, -1))
 
-    def forward(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
+    def forward(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Evidence:
         sizes = [*self.common_sizes, N_EFFECTS, N_EFFECTS**2, 2 * self.n_classes * self.n_keys]
         total, _, _, gradient, curvature, by_key = sums.lasting[0].split(sizes, 1)
         counts, decayed = [total[:, None], total[:, None]], self.decayed(sums, wait)
@@ -63,9 +64,13 @@ class ClassEvidence(SumsOfRows):
         precision = curvature.unflatten(1, (N_EFFECTS, N_EFFECTS)) + torch.eye(N_EFFECTS).to(total)
         effects = torch.linalg.solve_ex(precision, gradient)[0]
         by_effects = (queries.loadings * effects[:, None]).sum(2)
-        by_class = torch.cat([*compared, by_effects[:, None], queries.pooled[:, None]], 1)
+        foreseen = [forecast[:, None, : self.n_classes]] * self.forecasts
+        by_class = torch.cat(
+            [*compared, *foreseen, by_effects[:, None], queries.pooled[:, None]], 1
+        )
         by_class = by_class - by_class.mean(2, keepdim=True)
-        return Evidence(queries.pooled, by_class.mT, *self.facts(queries, sums, decayed, wait))
+        facts = self.facts(queries, sums, decayed, wait, forecast)
+        return Evidence(queries.pooled, by_class.mT, *facts)
 
     def _compare(self, observed: Tensor, expected: Tensor) -> tuple[Tensor, Tensor]:
         """The ratios grow without bound as rows agree; the shares stay between 0 and 2."""

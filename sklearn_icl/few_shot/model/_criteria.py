@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..._training import Criterion
 from ...estimators import LogLoss
+from ..forecast import Summaries
 from ._heads import KNOTS, HistoryQuantiles
 from ._rows import Histories
 
@@ -34,7 +35,8 @@ class RowPinballLoss(Criterion):
 
     def __init__(self, network: HistoryQuantiles) -> None:
         super().__init__()
-        knots, unit = torch.tensor(KNOTS), float(network.unit)
+        self.follows_forecast = bool(network.evidence.follows_forecast)
+        knots, unit = torch.tensor(KNOTS), 1 if self.follows_forecast else float(network.unit)
         self.register_buffer("levels", torch.special.ndtr(knots))
         self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / unit)
 
@@ -47,4 +49,6 @@ class RowPinballLoss(Criterion):
         too_low = (numbers - output).clamp(min=0) * (1 - on_lower)
         too_high = (output - numbers).clamp(min=0) * (1 - on_upper)
         losses = self.levels * too_low + (1 - self.levels) * too_high
+        if self.follows_forecast:  # or far horizons and noisy groups would be all that counts
+            losses = losses / Summaries.of(inputs["forecast"]).log_scale.exp().to(output.device)
         return (inputs["weights"].to(output.device) * self.factors * losses).mean()

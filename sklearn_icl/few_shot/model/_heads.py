@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...nn import ProbabilityFloor, PromptNetwork, Prompts, linear
+from ..forecast import Stretch
 from ._class_evidence import ClassEvidence
 from ._history_evidence import Evidence
 from ._memory import Sums
@@ -53,8 +55,22 @@ class HistoryClassifier(HistoryNetwork, PromptNetwork):
         ends = torch.arange(1, n_prompts + 1, device=real.device) * n_context
         sums = memory(terms, place, real * memory.time_unit).after(ends - 1)
         queries = self.describe(prompts.features[:, -1])
-        evidence = self._read(queries, sums, memory.time_unit.expand(n_prompts))
+        wait = memory.time_unit.expand(n_prompts)
+        evidence = self._read(queries, sums, wait, self._forecast(prompts))
         return self._logits(queries, evidence)[:, None]
+
+    def _forecast(self, prompts: Prompts) -> Tensor:
+        """A prompt has no dates, so the seasons start afresh in each."""
+        if (forecaster := self.forecaster()) is None:
+            return prompts.features[:, 0, :0]
+        features, labels = (each.detach().cpu().double().numpy() for each in prompts[:2])
+        is_real = labels.any(2)
+        place, sizes = (is_real.cumsum(1) - 1)[is_real], is_real.sum(1)
+        times, query_times = (np.outer(each, [forecaster.time_unit, 0]) for each in (place, sizes))
+        known = Stretch(features[:, :-1][is_real], times, labels[is_real], place)
+        latest = np.where(sizes > 0, sizes.cumsum() - 1, -1)
+        forecast = forecaster(known, Stretch(features[:, -1], query_times), latest)
+        return torch.from_numpy(forecast).to(prompts.features)
 
     def _logits(self, queries: Described, evidence: Evidence) -> Tensor:
         return evidence.start + self.logit_offset + self.weigh(queries, evidence)[0]
@@ -83,6 +99,12 @@ class HistoryQuantiles(HistoryNetwork):
     def terms(self, rows: Described, labels: Tensor) -> Sums:
         return self.evidence.terms(rows, labels[:, :1] / self.unit)
 
+    def read_sums(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Evidence:
+        if self.evidence.forecasts:  # into units of the noise
+            location, scales, others = forecast.tensor_split([1, 3], 1)
+            forecast = torch.cat([location / self.unit, scales - self.unit.log(), others], 1)
+        return super().read_sums(queries, sums, wait, forecast)
+
     def output(self, queries: Described, evidence: Evidence) -> Tensor:
         changes, state = self.weigh(queries, evidence)
         stretches = (2 * (0.1 * self.shape(state[:, 1])).tanh()).exp()
@@ -95,7 +117,8 @@ class HistoryQuantiles(HistoryNetwork):
     @staticmethod
     def location_and_scale(start: NumberStart, changes: Tensor) -> tuple[Tensor, Tensor]:
         shift, stretch = changes.unbind(1)
-        location = start.location + start.log_scale.exp() * shift
-        return location, torch.maximum(
-            start.log_scale + stretch.clamp(-5, 5), start.least_log_scale
-        )
+        location = start.location + start.log_scale.exp() * shift * start.may_move
+        log_scale = torch.maximum(start.log_scale + stretch.clamp(-5, 5), start.least_log_scale)
+        if (own := start.own) is None:
+            return location, log_scale
+        return location.lerp(own.location, own.share), log_scale.lerp(own.log_scale, own.share)

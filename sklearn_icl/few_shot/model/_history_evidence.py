@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from ...nn import linear
+from ..forecast import Summaries
 from ._memory import Memory, Sums
 from ._rows import Described
 
 N_MESSAGES = 8
+_N_FORECAST_FACTS = 4
 _SIZES_OF_NOTE = (0.01, 2.0, 8.0, 32.0)  # a history's length is seen relative to each
 
 
@@ -18,6 +20,7 @@ class Evidence(NamedTuple):
     by_class: Tensor  # (Q, K, S) suggested changes; the last is only there to be seen
     facts: Tensor  # (Q, F): how long and how old the history is, and how the query differs from it
     messages: Tensor  # (Q, M): the mean of what the known rows learned to pass on, and the last
+    sight: Tensor | float = 1.0  # (Q, 1): 0 where the query's learned description is to be ignored
 
 
 class SumsOfRows(nn.Module):
@@ -29,6 +32,7 @@ class SumsOfRows(nn.Module):
 
     n_by_class: int
     sizes_of_note: Tensor
+    is_undated: Tensor
 
     def __init__(
         self,
@@ -38,6 +42,7 @@ class SumsOfRows(nn.Module):
         n_said: int,
         *,
         ordered: bool,
+        forecasts: bool,
         generator: torch.Generator | None,
     ) -> None:
         super().__init__()
@@ -45,8 +50,12 @@ class SumsOfRows(nn.Module):
         self.memory = Memory(ordered=ordered)
         self.message = linear(n_said, N_MESSAGES, generator)
         self.register_buffer("sizes_of_note", torch.tensor(_SIZES_OF_NOTE), persistent=False)
+        is_undated = torch.arange(n_features) < n_features - 1
+        self.register_buffer("is_undated", is_undated.float(), persistent=False)
         self.n_facts = len(_SIZES_OF_NOTE) + 2 * n_features
         self.n_facts += (self.memory.n_decaying + 2 + n_features) * ordered
+        self.forecasts = forecasts
+        self.n_facts += _N_FORECAST_FACTS * forecasts
         self.n_messages = N_MESSAGES * (1 + ordered)
 
     def terms(self, rows: Described, labels: Tensor) -> Sums:
@@ -65,13 +74,21 @@ class SumsOfRows(nn.Module):
         return totals.transpose(0, 1)
 
     def facts(
-        self, queries: Described, sums: Sums, decayed: Tensor, wait: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Return the `facts` and `messages` of the evidence."""
+        self,
+        queries: Described,
+        sums: Sums,
+        decayed: Tensor,
+        wait: Tensor,
+        forecast: Tensor,
+        sight: Tensor | float = 1.0,
+    ) -> tuple[Tensor, Tensor, Tensor | float]:
+        """Return the last three fields of the evidence. Without `sight`, none tells the date."""
         common = sums.lasting[0, :, : sum(self.common_sizes)]
         n, (_, message, scores) = self._mass(common), common.split(self.common_sizes, 1)
         difference = (n * queries.scores - scores) / (n + 0.5)
-        facts = [n / (n + self.sizes_of_note), queries.scores, difference]
+        # Of the features, only the last does: it is the value of the order column.
+        undated = sight + (1 - sight) * self.is_undated
+        facts = [sight * n / (n + self.sizes_of_note), undated * queries.scores, sight * difference]
         messages = [message / (n + 2)]
         if self.memory.n_decaying:
             mass, known = self._mass(decayed)[..., 0], n.clamp(max=1)
@@ -79,9 +96,14 @@ class SumsOfRows(nn.Module):
             last = sums.decaying[0] / self._mass(sums.decaying[0]).clamp(min=1)
             _, last_message, last_scores = last.split(self.common_sizes, 1)
             messages.append(last_message)
-            facts += [mass / (mass + 2), known * (wait + 0.05).log().clamp(max=6)]
-            facts += [known / (1 + wait), known * queries.scores - last_scores]
-        return torch.cat(facts, 1), torch.cat(messages, 1)
+            facts += [sight * mass / (mass + 2), known * (wait + 0.05).log().clamp(max=6)]
+            facts += [known / (1 + wait), undated * (known * queries.scores - last_scores)]
+        if self.forecasts:
+            found = Summaries.of(forecast)
+            own_noise = (found.log_scale - found.pooled_log_scale).clamp(-2, 2)
+            facts += [own_noise, found.recent_noise.clamp(max=2), 2 / (2 + found.n_errors)]
+            facts.append(torch.ones_like(n) - sight)
+        return torch.cat(facts, 1), sight * torch.cat(messages, 1), sight
 
     def _mass(self, sums: Tensor) -> Tensor:
         return sums[..., : self.n_counts].sum(-1, keepdim=True)

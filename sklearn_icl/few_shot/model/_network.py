@@ -1,5 +1,6 @@
 """A pooled model, corrected by what a group's known rows say."""
 
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from ...nn import Network, TrainingDefaults, linear, random_weight, zeros
+from ..forecast import Forecaster
 from ._history_evidence import Evidence
 from ._memory import Sums
 from ._rows import N_EFFECTS, Described, Histories, RowEncoder
@@ -33,6 +35,8 @@ class HistoryNetwork(Network):
         In prediction, longer histories are scaled down to weigh as much as this many rows.
     l1_factor : float
         The L1 penalty on the correction's input weights, relative to that on the loadings.
+    forecaster : tuple
+        The shapes of the fields of the `Forecaster` that the network starts from, if any.
     """
 
     evidence_class: ClassVar[Any]
@@ -56,12 +60,19 @@ class HistoryNetwork(Network):
         ordered: bool,
         most_rows: int | None,
         l1_factor: float,
+        forecaster: tuple[tuple[int, ...], ...] = (),
+        **of_evidence: Any,
     ) -> None:
         self.n_features, self.n_channels, self.width = n_features, n_channels, width
         self.most_rows, self.l1_factor = most_rows, l1_factor
         sizes = (n_features, n_channels, width, _KEYS_A_HEAD * n_heads)
         self.describe = RowEncoder(*sizes, generator, of_classes=self.predicts_classes)
-        self.evidence = self.evidence_class(*sizes, ordered=ordered, generator=generator)
+        self.evidence = self.evidence_class(
+            *sizes, ordered=ordered, forecasts=bool(forecaster), generator=generator, **of_evidence
+        )
+        self.dynamics = nn.Module()
+        for field, shape in zip(fields(Forecaster), forecaster, strict=False):
+            self.dynamics.register_buffer(field.name, torch.zeros(shape))
         n_kinds = self.evidence.n_by_class
         n_inputs = self.evidence.n_facts + n_channels * (n_kinds - 1)
         self.register_buffer("start_weight", torch.zeros(n_channels, n_inputs))
@@ -74,28 +85,40 @@ class HistoryNetwork(Network):
         self.gates = linear(width, n_kinds + 1, generator, 0.0)
         self.class_out = zeros(n_channels, width)
 
+    def forecaster(self) -> Forecaster | None:
+        arrays = {name: each.cpu().float().numpy() for name, each in self.dynamics.named_buffers()}
+        return Forecaster(**arrays) if arrays else None
+
+    def start_from(self, forecaster: Forecaster) -> None:
+        for name, buffer in self.dynamics.named_buffers():
+            buffer.copy_(torch.from_numpy(getattr(forecaster, name)))
+
     def gather(self, histories: Histories) -> tuple[Described, Evidence]:
         """Return each row, and what the rows that it may read say about it."""
         rows = self.describe(histories.features)
         terms = self.terms(rows, histories.labels)
         sums = self.evidence.memory(terms, histories.place, histories.gap)
-        return rows, self.evidence(rows, sums.after(histories.latest), histories.wait)
+        sums = sums.after(histories.latest)
+        return rows, self.read_sums(rows, sums, histories.wait, histories.forecast)
 
     def terms(self, rows: Described, labels: Tensor) -> Sums:
         return self.evidence.terms(rows, labels)
 
-    def answer(self, queries: Described, sums: Sums, wait: Tensor) -> Tensor:
+    def answer(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Tensor:
         """Return the :meth:`output` for queries that have these sums."""
-        return self.output(queries, self._read(queries, sums, wait))
+        return self.output(queries, self._read(queries, sums, wait, forecast))
 
     def output(self, queries: Described, evidence: Evidence) -> Tensor:
         """Return (Q, `n_outputs`) log-probabilities or quantiles."""
         raise NotImplementedError
 
-    def _read(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
+    def _read(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Evidence:
         if self.most_rows is not None:
             sums = self.evidence.capped(sums, self.most_rows)
-        return self.evidence(queries, sums, wait)
+        return self.read_sums(queries, sums, wait, forecast)
+
+    def read_sums(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Evidence:
+        return self.evidence(queries, sums, wait, forecast)
 
     def linear_inputs(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """Return the squashed evidence by class, and all that the linear model reads."""
@@ -109,7 +132,8 @@ class HistoryNetwork(Network):
         changes = nn.functional.linear(inputs, weight, self.linear.bias)
         changes = changes + evidence.by_class @ self.trust
 
-        shared = queries.hidden + self.from_group(torch.cat([inputs, evidence.messages], 1))
+        shared = evidence.sight * queries.hidden
+        shared = shared + self.from_group(torch.cat([inputs, evidence.messages], 1))
         state = self.from_class(seen) + self.class_state + shared[:, None]  # (Q, K, W)
         for block in self.blocks:
             state = block(state)

@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ...nn import positive, zeros
+from ..forecast import Summaries
 from ._history_evidence import Evidence, SumsOfRows
 from ._memory import Sums
+from ._own_noise import OwnEstimate
 from ._rows import N_EFFECTS, Described
 
 _N_MOMENTS, _N_TOTALS = 3 + N_EFFECTS, 7 + N_EFFECTS
@@ -48,11 +50,13 @@ class Totals(NamedTuple):
 
 
 class NumberStart(NamedTuple):
-    """The mixed model's prediction."""
+    """The prediction of the mixed model, or of the forecast."""
 
     location: Tensor
     log_scale: Tensor
     least_log_scale: Tensor
+    own: OwnEstimate | None = None
+    may_move: Tensor | float = 1.0  # 0 where the network is to leave the location alone
 
 
 class NumberEvidence(SumsOfRows):
@@ -68,6 +72,8 @@ class NumberEvidence(SumsOfRows):
 
     total_deviation: Tensor  # of the residuals from the pooled model
     rows_of_the_scale: Tensor
+    noise_spread: Tensor  # how much groups differ in the log of their noise
+    follows_forecast: Tensor  # 1 if the start is the forecast, and 0 if it is the mixed model
 
     def __init__(
         self,
@@ -77,10 +83,16 @@ class NumberEvidence(SumsOfRows):
         n_keys: int,
         *,
         ordered: bool,
+        forecasts: bool,
         generator: torch.Generator | None,
+        own_noise: bool = False,
+        has_features: bool = True,
     ) -> None:
-        super().__init__(n_features, 1, _N_TOTALS, width + 2, ordered=ordered, generator=generator)
-        self.n_keys = n_keys
+        sizes = (n_features, 1, _N_TOTALS, width + 2)
+        super().__init__(*sizes, ordered=ordered, forecasts=forecasts, generator=generator)
+        self.n_keys, self.own_noise, self.has_features = n_keys, own_noise, has_features
+        self.register_buffer("noise_spread", torch.ones(()), persistent=own_noise)
+        self.register_buffer("follows_forecast", torch.zeros(()), persistent=forecasts)
         self.register_buffer("total_deviation", torch.ones(()))
         self.register_buffer(
             "rows_of_the_scale", torch.tensor(_ROWS_OF_THE_SCALE), persistent=False
@@ -88,6 +100,7 @@ class NumberEvidence(SumsOfRows):
         n_means = 1 + (n_keys > 0) + self.memory.n_decaying
         self.priors = zeros(n_means)
         self.n_by_class = (n_means + 1) + (len(_ROWS_OF_THE_SCALE) + 1 + self.memory.n_decaying) + 1
+        self.n_by_class += forecasts
 
     def terms(self, rows: Described, labels: Tensor) -> Sums:
         """Return what each row adds to its group's memory; `labels` is (R, 1)."""
@@ -106,7 +119,7 @@ class NumberEvidence(SumsOfRows):
         lasting = torch.cat([common, by_effect, by_key], 1)
         return Sums(lasting[None], common.expand(self.memory.n_decaying, -1, -1))
 
-    def forward(self, queries: Described, sums: Sums, wait: Tensor) -> Evidence:
+    def forward(self, queries: Described, sums: Sums, wait: Tensor, forecast: Tensor) -> Evidence:
         decayed = self.decayed(sums, wait)
         sizes = [sum(self.common_sizes), N_EFFECTS * _N_MOMENTS, self.n_keys * _N_MOMENTS]
         common, by_effect, by_key = sums.lasting[0].split(sizes, 1)
@@ -151,8 +164,55 @@ class NumberEvidence(SumsOfRows):
             pad(locations, (0, scales.shape[1] + 1)),
             pad(torch.cat([scales, level], 1), (locations.shape[1], 0)),
         ]
+        suggestions = torch.stack(by_class, 1)
+        sight: Tensor | float = 1.0
         start = NumberStart(location[:, 0], log_scale[:, 0], least_scale[:, 0])
-        return Evidence(start, torch.stack(by_class, 1), *self.facts(queries, sums, decayed, wait))
+        if self.forecasts:
+            start, suggestions, sight = self._with_forecast(
+                start, suggestions, forecast, n[:, 0] > 0
+            )
+        elif self.own_noise:
+            about_mean = squares[:, 0] - residuals[:, 0] ** 2 / (weights[:, 0] + 1e-20)
+            # A lone outlier is no sign of a wide noise.
+            one_row = (_OUTLIER * self.total_deviation) ** 2 * weights[:, 0] / n[:, 0].clamp(min=1)
+            about_mean = about_mean - one_row * (1 - belief[:, 0]) * totals.outliers[
+                :, 0
+            ].abs().clamp(max=1)
+            rounding = 100 * torch.finfo(n.dtype).eps * totals.raw_squares[:, 0]
+            about_mean = about_mean * (about_mean > rounding)
+            degrees = (n[:, 0] - 1).clamp(min=0)
+            ratio = (torch.minimum(unexplained[:, 0], about_mean) / degrees.clamp(min=1)).log() / 2
+            own_location = start.location + left[:, 0] / (weights[:, 0] + 1e-9)
+            own = OwnEstimate.of(own_location, start.log_scale, ratio, degrees, self.noise_spread)
+            start = start._replace(own=own)
+        return Evidence(
+            start, suggestions, *self.facts(queries, sums, decayed, wait, forecast, sight)
+        )
+
+    def _with_forecast(
+        self, mixed: NumberStart, suggestions: Tensor, forecast: Tensor, is_known: Tensor
+    ) -> tuple[NumberStart, Tensor, Tensor]:
+        """Start from one of the two predictions; the other suggests a change to it.
+
+        Beyond the training times, the mixed model has lost its trend, and what the network knows of
+        particular dates is of no use. It then gets only the features and what the forecast says.
+        Without features, a change of location could only repeat the shocks of the training times.
+        """
+        found = Summaries._make(each[:, 0] for each in Summaries.of(forecast))
+        foreseen = torch.stack([forecast[:, 0], found.log_scale], 1)
+        usual = torch.stack(mixed[:2], 1)
+        follows = is_known & (self.follows_forecast > 0)
+        location, log_scale = foreseen.where(follows[:, None], usual).unbind(1)
+        shift, stretch = ((foreseen - usual) * is_known[:, None]).unbind(1)
+        other = torch.stack([shift / log_scale.exp(), stretch], 1)
+        noise = found.own_noise, found.n_errors, self.noise_spread
+        own = OwnEstimate.of(foreseen[:, 0], found.pooled_log_scale, *noise)
+        least = mixed.least_log_scale.where(~follows, log_scale - 5)
+        sight = 1 - (follows * found.is_beyond)[:, None]
+        suggestions = torch.cat([3 * (other[..., None] / 3).tanh(), suggestions], 2)
+        may_move = 1.0 if self.has_features else sight[:, 0]
+        start = NumberStart(location, log_scale, least, own, may_move)
+        return start, sight[..., None] * suggestions, sight
 
     def _belief_and_shift(self, totals: Totals) -> tuple[Tensor, Tensor]:
         """Return how far to believe the outlying rows, and where to recentre the group.
@@ -170,6 +230,12 @@ class NumberEvidence(SumsOfRows):
         # In any memory, the share of the rows that lie out on one side, beyond the first such row.
         shares = (totals.outliers.abs() - 1) / totals.n_rows.clamp(min=1)
         agreed = (10 * shares.amax(1, keepdim=True) - 1).clamp(0, 1)
+        if self.own_noise:  # many outliers on both sides are a wide noise
+            limit = _OUTLIER * self.total_deviation
+            share = (totals.clipped_squares[:, :1] / limit**2 - weight / n.clamp(min=1)) / (
+                weight + 1e-9
+            )
+            agreed = torch.maximum(agreed, (5 * share - 1).clamp(0, 1))
         return torch.maximum(strange, agreed), mean * strange
 
 

@@ -20,6 +20,7 @@ class Histories(NamedTuple):
     gap: Tensor  # (R,), the time since the row before it
     latest: Tensor  # (R,), the last row that it may read, or -1
     wait: Tensor  # (R,), the time since that row
+    forecast: Tensor  # as a `Forecaster` gives it; it has no columns if there is none
 
 
 class Described(NamedTuple):

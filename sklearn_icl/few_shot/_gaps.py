@@ -1,0 +1,30 @@
+"""Warn when a model that only learned to look one row ahead is asked to look further."""
+
+import numpy as np
+
+from .._tables import KnownRows, elapsed
+from .._warnings import warn
+from ._queries import Queries
+
+_SHARE_OF_THE_GAPS, _TOLERANCE = 0.999, 1.25
+
+
+def longest_gap(rows: KnownRows) -> float | None:
+    """Return the longest time between two rows of a group, rare ones aside."""
+    gaps = elapsed(rows.times[:-1], rows.times[1:])[np.diff(rows.groups) == 0]
+    gaps = gaps[gaps > 0]
+    return float(np.quantile(gaps, _SHARE_OF_THE_GAPS, method="higher")) if len(gaps) else None
+
+
+def warn_of_long_waits(rows: KnownRows, queries: Queries, longest: float | None) -> None:
+    """If the model holds no gaps of its own, those of the rows that are read stand in."""
+    if (longest := longest or longest_gap(rows)) is None:
+        return
+    asked = queries.take(queries.n_known > 0)
+    waits = elapsed(rows.times[asked.starts + asked.n_known - 1], asked.times)
+    if n_far := (waits > _TOLERANCE * longest).sum():
+        warn(
+            f"{n_far} of these rows lie across a longer gap from their group's last known row than "
+            "this model was trained on, so their predictions may be far off and too confident. "
+            "To predict further ahead, fit it again with this release and the default network."
+        )

@@ -1,0 +1,42 @@
+"""A group whose noise is unlike that of any training group is predicted from its own rows."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_STRANGE = (3.0, 5.0)  # deviations from the usual noise: following starts, and is complete
+_LEAST_DEGREES, _LEAST_SPREAD = 3, 0.15
+_TIED = -12.0  # targets that are all equal say little about the next
+
+
+class OwnEstimate(NamedTuple):
+    """A prediction that owes nothing to other groups' noise. All fields are (Q,)."""
+
+    location: Tensor
+    log_scale: Tensor
+    share: Tensor  # how far it takes the place of the network's
+    ratio: Tensor  # the log of the group's noise over the pooled noise
+    degrees: Tensor  # of freedom in that ratio
+
+    @classmethod
+    def of(
+        cls, location: Tensor, log_scale: Tensor, ratio: Tensor, degrees: Tensor, spread: Tensor
+    ) -> "OwnEstimate":
+        """`log_scale` holds for the pooled noise, and groups' ratios usually differ by `spread`."""
+        ratio = ratio.detach().clamp(-30, 30)
+        deviance = degrees * ((2 * ratio).expm1() - 2 * ratio)
+        distance = (1 / (deviance + 1e-6) + spread**2 / (ratio**2 + 1e-6)).rsqrt()
+        share = ((distance - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])).clamp(0, 1)
+        widening = 1 / degrees.clamp(min=1)  # about that of Student's t
+        return cls(
+            location, log_scale + ratio + widening, share * _tells(ratio, degrees), ratio, degrees
+        )
+
+    def usual_spread(self) -> float:
+        excess = (self.ratio**2 - 0.5 / self.degrees)[_tells(self.ratio, self.degrees)]
+        return max(_LEAST_SPREAD, float(excess.sum().clamp(min=0) / (len(excess) + 1)) ** 0.5)
+
+
+def _tells(ratio: Tensor, degrees: Tensor) -> Tensor:
+    return torch.logical_and(degrees >= _LEAST_DEGREES, ratio > _TIED)
