@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLTransformerClassifier
+from sklearn_icl._tables import KnownRows
 
 
 def customers(n_groups=40, n_rows=6, seed=0, first_id=0):
@@ -35,3 +36,9 @@ def few_shot(
 
 
 few_shot_regressor = partial(few_shot, Model=FewShotRegressor)
+
+
+def plain_rows(ids, groups, *contents):
+    """Known rows without crossed ids or keys."""
+    unused = [((0,), "u8"), ((0,), "U1"), ((0, 0), "f4")]
+    return KnownRows(ids, groups, *contents, *(np.empty((len(groups), *a), b) for a, b in unused))

@@ -4,6 +4,7 @@ from .columns import Column
 from .frames import Table
 from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
+from .links import NO_ID, LinkIndex, Ranges, addresses
 from .names import literal, matched
 from .order import elapsed, for_display, times_of
 from .reader import Rows, TableReader
@@ -13,13 +14,17 @@ from .targets import read_numbers
 from .values import amount
 
 __all__ = [
+    "NO_ID",
     "Column",
     "GroupColumns",
     "KnownRows",
+    "LinkIndex",
+    "Ranges",
     "RowStore",
     "Rows",
     "Table",
     "TableReader",
+    "addresses",
     "amount",
     "elapsed",
     "for_display",

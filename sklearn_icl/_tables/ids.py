@@ -16,13 +16,13 @@ GroupColumns: TypeAlias = str | int | Sequence[str | int]
 Spelling: TypeAlias = Callable[[Any], str]
 
 
-def group_columns(table: Table, group: GroupColumns) -> list[str]:
-    """Return the names of the columns that a `group` parameter stands for."""
+def group_columns(table: Table, group: GroupColumns, role: str = "group") -> list[str]:
+    """Return the names of the columns that a parameter such as `group` stands for."""
     several = _is_collection(group) and str(group) not in table.names  # a name can be a tuple
     columns: Any = group if several else [group]
-    names = [table.name_of(each, "group") for each in columns]
+    names = [table.name_of(each, role) for each in columns]
     if not names or len(set(names)) < len(names):
-        raise ValueError(f"group must name one column or several different ones; got {group!r}.")
+        raise ValueError(f"{role} must name one column or several different ones; got {group!r}.")
     return names
 
 
@@ -70,14 +70,34 @@ def named_ids(groups: Any, spellings: list[Spelling]) -> set[str]:
     return {_joined(map(operator.call, spellings, each)) for each in named}
 
 
-def _read_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:
+def read_keys(column: Column, spell: Spelling) -> np.ndarray:
+    """Return the (n, 1) names of the rows."""
+    keys, codes = spelled_ids(column, spell)
+    if keys[0] == "":
+        raise column.error(codes == 0, "a missing key. Give every labelled row a key.")
+    if len(keys) < len(codes):
+        firsts = np.unique(codes, return_index=True)[1][codes]
+        repeats = firsts != np.arange(len(codes))
+        problem = (
+            f"the key of row {firsts[repeats.argmax()]} too. Within one call, keys must differ"
+        )
+        raise column.error(repeats, f"{problem}: drop the row that is out of date.")
+    return np.array(keys)[codes, None]
+
+
+def spelled_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:
+    """Return the sorted ids, among which "" is a missing one, and the index of each row's."""
     if column.values.dtype.kind == "f":
         exact = 2.0 ** (np.finfo(column.values.dtype).nmant + 1)
         if (inexact := np.abs(column.amounts("number")[:, 0]) >= exact).any():
             raise column.error(
                 inexact, "too large to be an exact id. Read ids as text or integers."
             )
-    ids, codes = column.keys(spell)
+    return column.keys(spell)
+
+
+def _read_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:
+    ids, codes = spelled_ids(column, spell)
     if ids[0] == "":
         raise column.error(codes == 0, "a missing group id. Give the row an id or drop it.")
     if not column.is_typed:

@@ -20,6 +20,10 @@ class KnownRows:
     features: np.ndarray
     labels: np.ndarray  # slot numbers, or a numeric target as floats
     numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
+    # Of a table without crossed ids or a key, these have no columns.
+    links: np.ndarray  # (n, C): the group and the crossed ids, hashed
+    keys: np.ndarray  # (n, 1), as text
+    credits: np.ndarray  # (n, C, D): what the row says about the effect of each of its `links`
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -36,12 +40,18 @@ class KnownRows:
         return cls(ids, groups, *map(np.concatenate, columns)).in_order()
 
     def in_order(self) -> "KnownRows":
-        order = np.lexsort((self.labels, self._fingerprints(), *self.times.T[::-1], self.groups))
+        last_resorts = (*self.keys.T, *self.links.T[1:], self.labels, self._fingerprints())
+        order = np.lexsort((*last_resorts, *self.times.T[::-1], self.groups))
         return self.take(order, self.ids, self.groups[order])
 
     def take(self, rows: np.ndarray, ids: list[str], groups: np.ndarray) -> "KnownRows":
         """Return these rows, as members of other groups."""
         return KnownRows(ids, groups, *(each[rows] for each in self._contents()))
+
+    def subset(self, rows: np.ndarray) -> "KnownRows":
+        """Return these rows, given in ascending order, with only the groups that they are of."""
+        present, groups = np.unique(self.groups[rows], return_inverse=True)
+        return self.take(rows, [self.ids[each] for each in present], groups)
 
     def of_groups(self, groups: np.ndarray) -> "KnownRows":
         """Return the rows of these groups, given in ascending order, at a cost linear in them."""
@@ -69,13 +79,23 @@ class KnownRows:
         return starts, ends - starts
 
     def _contents(self) -> tuple[np.ndarray, ...]:
-        return self.times, self.features, self.labels, self.numbers
+        return (
+            self.times,
+            self.features,
+            self.labels,
+            self.numbers,
+            self.links,
+            self.keys,
+            self.credits,
+        )
 
     def _fingerprints(self) -> np.ndarray:
         """Hash each row, which also shuffles it among its group's rows."""
         hashes = np.ones(len(self), dtype=np.uint64)
         if self.labels.dtype.kind != "f":  # a numeric target's units are not to affect the order
             hashes += self.labels.astype(np.uint64)
+        for ids in self.links.T[1:]:
+            hashes += ids
         for rows in row_chunks(*self.features.shape):
             unsigned_zeros = self.features[rows] + np.float32(0)  # turns -0 into 0
             for bits in unsigned_zeros.view(np.uint32).T:

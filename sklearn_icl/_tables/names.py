@@ -2,7 +2,9 @@
 
 import datetime as dt
 import json
+from bisect import bisect_left
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,11 +55,24 @@ def matched(names: list[str], known: list[str]) -> list[str]:
     """Replace each unknown name by the one known name that is only another spelling of it."""
     if (exact := set(known)).issuperset(names):
         return names
+    alike = _by_loose_name(tuple(known))
+    choices = ([name] if name in exact else alike.get(_loose(name), []) for name in names)
+    return [each[0] if len(each) == 1 else name for name, each in zip(names, choices, strict=True)]
+
+
+def positions_among(names: list[str], known: list[str]) -> np.ndarray:
+    """Return the index of each name among the sorted `known` ones, or -1."""
+    places = (bisect_left(known, name) for name in names)
+    pairs = zip(places, names, strict=True)
+    return np.array([at if known[at : at + 1] == [name] else -1 for at, name in pairs], np.int64)
+
+
+@lru_cache(maxsize=16)  # with many categories, this costs far more than a prediction
+def _by_loose_name(known: tuple[str, ...]) -> dict[str, list[str]]:
     alike: dict[str, list[str]] = {}
     for name in known:
         alike.setdefault(_loose(name), []).append(name)
-    choices = ([name] if name in exact else alike.get(_loose(name), []) for name in names)
-    return [each[0] if len(each) == 1 else name for name, each in zip(names, choices, strict=True)]
+    return alike
 
 
 def _loose(name: str) -> str:

@@ -1,6 +1,6 @@
 """What a fit learns about a table's columns, and how later tables are read with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,9 +10,20 @@ from .._warnings import warn
 from ..prompts import MAX_FEATURES
 from . import format_1
 from .columns import Column
-from .encoding import Encoder, encode, encode_for_training, encoded_width, fit_encoder
+from .encoding import N_FOLDS, Encoder, encode, encoded_width, fit_encoder
 from .frames import Table, are_numbered
-from .ids import GroupColumns, Spelling, group_columns, id_digits, padded_id, read_groups
+from .ids import (
+    GroupColumns,
+    Spelling,
+    group_columns,
+    id_digits,
+    padded_id,
+    read_groups,
+    read_keys,
+    spelled_ids,
+)
+from .known_rows import KnownRows
+from .links import hashed
 from .order import OrderReading, fit_order, fit_order_features, order_features, read_order
 from .suspicions import warn_of_fractional_ids, warn_of_other_units
 
@@ -22,6 +33,13 @@ class Rows(NamedTuple):
     groups: np.ndarray  # each row's index in `ids`
     times: np.ndarray  # (n, 2); all zero without an order column
     features: np.ndarray
+    links: np.ndarray  # as in `KnownRows`
+    keys: np.ndarray
+
+    def labelled(self, labels: np.ndarray, first_number: int) -> KnownRows:
+        numbers = first_number + np.arange(len(labels))
+        credits = np.empty((len(labels), 0, 0), dtype=np.float32)
+        return KnownRows(*self[:4], labels, numbers, self.links, self.keys, credits).in_order()
 
 
 @dataclass(frozen=True)
@@ -36,6 +54,8 @@ class TableReader:
     encoders: list[Encoder]
     is_of_format_1: bool = False
     order_features: dict[str, Any] | None = None  # they follow the other features
+    crossed: dict[str, int | None] = field(default_factory=dict)  # each column's `id_digits`
+    key: dict[str, int | None] = field(default_factory=dict)  # the same, for one column or none
 
     @classmethod
     def of_groups(
@@ -54,15 +74,28 @@ class TableReader:
             warn_of_fractional_ids(column)
         return reader, rows
 
+    def with_ids(
+        self, table: Table, crossed: GroupColumns | None, key: str | int | None
+    ) -> "TableReader":
+        """Return a reader of the crossed ids and the key too."""
+        names = [] if crossed is None else group_columns(table, crossed, "crossed")
+        if names and len(self.group) == 1 and self.group[0] in names:
+            raise ValueError(f"Column {self.group[0]!r} is the group, so it cannot be crossed too.")
+        keys = [] if key is None else [table.name_of(key, "key")]
+        digits = [
+            {n: id_digits(self._column(table, n)) for n in each} for each in (sorted(names), keys)
+        ]
+        return replace(self, crossed=digits[0], key=digits[1])
+
     def with_features(
         self, table: Table, rows: Rows, labels: np.ndarray
     ) -> tuple["TableReader", Rows]:
         """Return a reader of the other columns too, and the rows as they are to be trained on."""
         _check_groups(self.group, len(rows.ids), table.n_rows)
-        columns, encoders, width = [], [], 0
-        for name in sorted(set(table.names) - {*self.group, self.order}):
+        columns, encoders, width, folds = [], [], 0, _folds(rows)
+        for name in sorted(set(table.names) - {*self.group, self.order, *self.crossed, *self.key}):
             columns.append(self._column(table, name))
-            encoders.append(fit_encoder(columns[-1], labels))
+            encoders.append(fit_encoder(columns[-1], labels, folds))
             if (width := width + encoded_width(encoders[-1])) > MAX_FEATURES:
                 raise ValueError(
                     f"The table's first {len(columns)} feature columns already make {width:,} "
@@ -70,10 +103,16 @@ class TableReader:
                     f"{MAX_FEATURES:,}. Use fewer columns or categories."
                 )
         pairs = zip(encoders, columns, strict=True)
-        encoded = [encode_for_training(*pair, labels, rows.groups) for pair in pairs]
+        encoded = [encode(*pair, folds) for pair in pairs]
         of_order = self.order_reading and fit_order_features(rows.times, self.order_reading)
         reader = replace(self, encoders=encoders, order_features=of_order)
-        return reader, reader._with(rows, encoded)
+        return reader, reader._with(table, rows, encoded, labelled=True)
+
+    def as_given(self, keys: np.ndarray) -> list[Any]:
+        """Return (n, 1) keys as a list; those of a column of whole numbers are numbers again."""
+        (digits,) = self.key.values()
+        texts = keys[:, 0].tolist()
+        return [int(x) if digits == 0 and x.removeprefix("-").isdecimal() else x for x in texts]
 
     @property
     def order_name(self) -> str:
@@ -87,7 +126,7 @@ class TableReader:
             return [format_1.identifier]
         return [partial(padded_id, digits=digits) for digits in self.id_digits]
 
-    def align(self, table: Table, owner: str | None) -> None:
+    def align(self, table: Table, owner: str | None, *, labelled: bool) -> None:
         """Check the table's columns. If one side has no names, go by position and warn `owner`."""
         expected = self.column_names.tolist()
         if are_numbered(table.names) != are_numbered(expected) and set(table.names) != set(
@@ -106,7 +145,8 @@ class TableReader:
                 warn(f"{problem} feature names")
             table.rename(expected)
         group_columns(table, self.group)
-        if set(table.names) != set(expected):
+        optional = set() if labelled else self.key.keys() - {self.order, *self.crossed}
+        if set(table.names) | optional != set(expected):
             raise ValueError(
                 "The table must have the same columns as in fit. Missing: "
                 f"{sorted(set(expected) - set(table.names))}. "
@@ -116,14 +156,25 @@ class TableReader:
     def read(self, table: Table, *, as_context: bool = False) -> Rows:
         times = None if self.order is None else self._column(table, self.order)
         rows = self._without_features([self._column(table, name) for name in self.group], times)
-        encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
+        folds = (
+            _folds(rows) if any("class_rates" in each for each in self.encoders) else rows.groups
+        )
+        encoded = [encode(each, self._column(table, each["name"]), folds) for each in self.encoders]
         if as_context:
             for encoder, values in zip(self.encoders, encoded, strict=True):
                 warn_of_other_units(encoder, values)
-        return self._with(rows, encoded)
+        return self._with(table, rows, encoded, labelled=as_context)
 
-    def _with(self, rows: Rows, encoded: list[np.ndarray]) -> Rows:
-        """A table without features gets a constant one."""
+    def _with(self, table: Table, rows: Rows, encoded: list[np.ndarray], *, labelled: bool) -> Rows:
+        """A table without features gets a constant one. Only labelled rows need their keys."""
+        if self.crossed:
+            ids = [(rows.ids, rows.groups)]
+            ids += [spelled_ids(*self._id_column(table, *each)) for each in self.crossed.items()]
+            rows = rows._replace(
+                links=np.column_stack([hashed(each)[codes] for each, codes in ids])
+            )
+        for each in self.key.items() if labelled else ():
+            rows = rows._replace(keys=read_keys(*self._id_column(table, *each)))
         if self.order_features is not None:
             encoded = [*encoded, order_features(rows.times, self.order_features)]
         if not any(each.shape[1] for each in encoded):
@@ -135,7 +186,12 @@ class TableReader:
         times = np.zeros((len(groups), 2))
         if order is not None and self.order_reading is not None:
             times = read_order(order, self.order_reading)
-        return Rows(ids, groups, times, np.empty((len(groups), 0)))
+        return Rows(
+            ids, groups, times, *(np.empty((len(groups), 0), each) for each in ("f4", "u8", "U1"))
+        )
+
+    def _id_column(self, table: Table, name: str, digits: int | None) -> tuple[Column, Spelling]:
+        return self._column(table, name), partial(padded_id, digits=digits)
 
     def _column(self, table: Table, name: str) -> Column:
         kind = format_1.FirstColumn if self.is_of_format_1 else Column
@@ -155,3 +211,8 @@ def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:
             f"Every group in column {name!r} has a single row, so there is no context to learn "
             "from. Is it a row id?"
         )
+
+
+def _folds(rows: Rows) -> np.ndarray:
+    """A group's fold depends on its id alone, so its rows are encoded alike whenever they come."""
+    return (hashed(rows.ids) % np.uint64(N_FOLDS)).astype(np.int64)[rows.groups]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._warnings import warn
 from .columns import Column
-from .names import folded
+from .names import folded, positions_among
 from .values import NO_AMOUNT
 
 _MIN_ROWS_TO_SUSPECT = 30
@@ -103,16 +103,17 @@ def warn_of_amounts_as_categories(column: Column) -> None:
 
 def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) -> None:
     """A few new categories are normal. Many suggest that the column is coded differently."""
-    known = {"", *encoder["keys"]}
-    unseen = np.array([key not in known for key in keys])
+    unseen = (positions_among(keys, encoder["keys"]) < 0) & (np.array(keys) != "")
+    question = "Is it coded differently?"
     if "class_rates" in encoder:  # among many categories, new ones are common
         suspect = unseen.sum() >= 5 and unseen.sum() == len(set(keys) - {""})
+        question += " If it is an id, name it in crossed=, so that new values can be learned."
     else:
         suspect = unseen[codes].mean() > _UNSEEN_SHARE
     if suspect:
         warn(
             f"Column {encoder['name']!r} has values that fit never saw, such as "
-            f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. Is it coded differently?"
+            f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. {question}"
         )
 
 

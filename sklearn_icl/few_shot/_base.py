@@ -2,8 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from dataclasses import asdict
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,20 +27,27 @@ from .._warnings import warn, warn_of_other_index
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ..prompts import PromptLayout, check_layout_size
 from ..storage import StoredEstimator
+from ._crossed import CrossedEffects
+from ._explain import Summary, explanation
 from ._gaps import longest_gap, warn_of_long_waits
 from ._members import FitMember, fit_members
 from ._queries import Ensemble, Queries
+from ._windows import Code, forecast_values
+
+Linked = TypeVar("Linked", Rows, KnownRows)
 
 
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
-        *("_ensemble", "_longest_gap", "_reader", "_sees_one_row_ahead", "_store"),
+        *("_ensemble", "_crossed", "_longest_gap", "_reader", "_sees_one_row_ahead", "_store"),
         *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
     )
 
     estimator: ICLTransformerClassifier | ICLMLPClassifier | None
     group: GroupColumns
     order: str | int | None
+    crossed: GroupColumns | None
+    key: str | int | None
     n_context: int | Literal["auto"]
     n_members: int | Literal["auto"]
     n_jobs: int | None
@@ -48,6 +55,7 @@ class BaseFewShot(StoredEstimator):
     random_state: Seed
     estimators_: list[Any]
     _ensemble: Ensemble
+    _crossed: CrossedEffects | None
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; an ``estimator__`` one first fills in the default estimator."""
@@ -85,10 +93,16 @@ class BaseFewShot(StoredEstimator):
             targets, labels = self._fit_targets(y, table.n_rows)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
             check_layout_size(PromptLayout(len(table.names), labels.max() + 1, 0))
+            reader = reader.with_ids(table, self.crossed, self.key)
             reader, read = reader.with_features(table, read, labels)
-            rows = KnownRows(*read, targets, np.arange(table.n_rows)).in_order()
+            rows = read.labelled(targets, 0)
             del read
             weights = weights[rows.numbers] / weights.max()
+            code, self._crossed = self._fit_code(rows, weights), None
+            store = self._first_store(rows, code)
+            rows = self._with_effects(store.all(), store)
+            if self._crossed is not None:
+                self._crossed.hide_some(rows.features)
             members = fit_members(
                 self._member_fitter(estimator, reader, rows, weights),
                 estimator,
@@ -101,7 +115,7 @@ class BaseFewShot(StoredEstimator):
                 verbose=bool(self.verbose),
                 rng=fit_generator(self.random_state, estimator.checkpoint),
             )
-            self._adopt(reader, RowStore.of(rows, len(rows)), members)
+            self._adopt(reader, store, members)
         return self
 
     def with_context(self, X: Any, y: ArrayLike) -> Self:
@@ -112,8 +126,8 @@ class BaseFewShot(StoredEstimator):
         Parameters
         ----------
         X : data frame, dict of columns or 2-d array
-            Rows of new or known groups, with the columns of :meth:`fit`. Rows have no identity:
-            one that is given twice counts twice.
+            Rows of new or known groups, with the columns of :meth:`fit`. A row replaces a known one
+            of the same `key`; without a key, one that is given twice counts twice.
         y : array-like of shape (n_rows,)
             Their targets. A label must be in `classes_`.
 
@@ -128,15 +142,20 @@ class BaseFewShot(StoredEstimator):
             return self._knowing(self._store)
         warn_of_other_index(X, y, "y")
         targets = self._read_targets(y, table.n_rows)
-        numbers = self._store.n_given + np.arange(table.n_rows)
-        rows = KnownRows(*self._read(table, as_context=True), targets, numbers)
-        return self._knowing(self._store.added(rows.in_order()))
+        rows = self._read(table, as_context=True).labelled(targets, self._store.n_given)
+        store = self._store.without_keys(rows.keys)
+        if self._crossed is not None:
+            rows = self._crossed.credited(
+                rows, _as_numbers(self._code(), rows), store, ordered=store.ordered
+            )
+        return self._knowing(store.added(rows))
 
     def without_context(self, groups: Any = None) -> Self:
         """Return a fitted copy that has forgotten the ids and rows of these groups, or of all.
 
-        A file or pickle of the copy holds neither. The networks' weights and the columns' encoders
-        were still fitted on the rows that were given to :meth:`fit`; only a new fit undoes that.
+        A file or pickle of the copy holds neither, and the rows' part in the effects of `crossed`
+        ids goes too. The networks' weights and the columns' encoders were still fitted on the rows
+        that were given to :meth:`fit`; only a new fit undoes that.
 
         Parameters
         ----------
@@ -162,6 +181,32 @@ class BaseFewShot(StoredEstimator):
     @abstractmethod
     def _fit_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the targets as they are kept, and as the classes that encoders are fitted to."""
+
+    @abstractmethod
+    def _code(self) -> Code: ...
+
+    def _fit_code(self, rows: KnownRows, weights: np.ndarray) -> Code:
+        return self._code()
+
+    def _first_store(self, rows: KnownRows, code: Code) -> RowStore:
+        """Also fit the effects of the crossed ids, if there are any."""
+        ordered = self.order is not None
+        if rows.links.size:
+            values = _as_numbers(code, rows)
+            self._crossed = CrossedEffects.fit(rows, values)
+            rows = self._crossed.credited(rows, values, None, ordered=ordered)
+        return RowStore.of(rows, len(rows), ordered=ordered)
+
+    def _with_effects(self, rows: Linked, store: RowStore) -> Linked:
+        """Put what the store says of the rows' crossed ids in front of their features."""
+        if self._crossed is None:
+            return rows
+        features = np.hstack([self._crossed.features(rows.links, rows.times, store), rows.features])
+        return (
+            rows._replace(features=features)
+            if isinstance(rows, Rows)
+            else replace(rows, features=features)
+        )
 
     @abstractmethod
     def _member_fitter(
@@ -206,7 +251,8 @@ class BaseFewShot(StoredEstimator):
 
     def _read(self, table: Table, *, as_context: bool = False) -> Rows:
         # SHAP sets the names to None on its copy of a model, to ask for silence about them.
-        self._reader.align(table, None if self.feature_names_in_ is None else type(self).__name__)
+        owner = None if self.feature_names_in_ is None else type(self).__name__
+        self._reader.align(table, owner, labelled=as_context)
         rows = self._reader.read(table, as_context=as_context)
         for group in rows.ids:
             if known := self._store.other_spelling(group):
@@ -220,8 +266,8 @@ class BaseFewShot(StoredEstimator):
     def _queries(self, X: Any) -> tuple[KnownRows, Queries]:
         """Return the known rows of the table's groups, and its rows as queries of them."""
         check_is_fitted(self)
-        ids, groups, times, features = self._read(Table(X))
-        rows = self._store.select(ids)
+        ids, groups, times, features, *_ = self._with_effects(self._read(Table(X)), self._store)
+        rows = self._with_effects(self._store.select(ids), self._store)
         before = None if self._reader.order is None else times
         queries = Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
         if self._sees_one_row_ahead:
@@ -231,7 +277,7 @@ class BaseFewShot(StoredEstimator):
     def _timeline(self, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the times and kept targets of one group's known rows, and the times of X."""
         check_is_fitted(self)
-        ids, _, times, _ = self._read(Table(X))
+        ids, _, times, *_ = self._read(Table(X))
         if len(ids) != 1:
             raise ValueError(f"X must hold rows of one group; it has {len(ids)} groups.")
         rows, reading = self._store.select(ids), self._reader.order_reading or {}
@@ -246,6 +292,18 @@ class BaseFewShot(StoredEstimator):
         counts = np.arange(query.n_known[0] + 1)
         copies = query.take(counts * 0)._replace(n_known=counts)
         return self._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)
+
+    def _explanation(
+        self, rows: KnownRows, queries: Queries, informed: np.ndarray, summary: Summary, n_rows: int
+    ) -> tuple[dict[str, Any], list[np.ndarray]]:
+        """Return the table of `explain`, and the positions in `rows` of the rows that it names."""
+        crossed = {} if self._crossed is None else self._crossed.columns(self._reader.crossed)
+        table, named = explanation(
+            self._ensemble, rows, queries, informed, summary, n_rows, crossed
+        )
+        if self._reader.key:
+            table["rows"] = [self._reader.as_given(rows.keys[each]) for each in named]
+        return table, named
 
     def _knowing(self, store: RowStore) -> Self:
         model = object.__new__(type(self))
@@ -265,12 +323,15 @@ class BaseFewShot(StoredEstimator):
             "reader": asdict(self._reader),
             "known_rows": dict(vars(self._store.all())),
             "n_given": self._store.n_given,
+            "crossed": self._crossed and asdict(self._crossed),
             "members": self.estimators_,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        store = RowStore.of(KnownRows(**state["known_rows"]), state["n_given"])
-        self._adopt(TableReader(**state["reader"]), store, state["members"])
+        reader, rows = TableReader(**state["reader"]), KnownRows(**state["known_rows"])
+        self._crossed = state["crossed"] and CrossedEffects(**state["crossed"])
+        store = RowStore.of(rows, state["n_given"], ordered=reader.order is not None)
+        self._adopt(reader, store, state["members"])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
@@ -279,3 +340,9 @@ class BaseFewShot(StoredEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def _as_numbers(code: Code, rows: KnownRows) -> np.ndarray:
+    """Of two classes, one tells all."""
+    values = forecast_values(code(rows.labels), rows.labels)
+    return values[:, 1:] if values.shape[1] == 2 else values

@@ -23,9 +23,8 @@ from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClas
 from ..prompts import check_labels
 from ._base import BaseFewShot
 from ._docs import of_tables
-from ._explain import explanation
 from ._members import FitMember
-from ._windows import one_hot
+from ._windows import Code, one_hot
 from .fit import fit_classes, fit_forecaster, reads_histories
 from .predict import HistoryEnsemble
 from .via_prompts import PromptEnsemble, fit_prompt_member
@@ -81,6 +80,8 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         *,
         group: GroupColumns,
         order: str | int | None = None,
+        crossed: GroupColumns | None = None,
+        key: str | int | None = None,
         n_context: int | Literal["auto"] = "auto",
         n_members: int | Literal["auto"] = "auto",
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
@@ -91,6 +92,8 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         self.estimator = estimator
         self.group = group
         self.order = order
+        self.crossed = crossed
+        self.key = key
         self.n_context = n_context
         self.n_members = n_members
         self.class_weight = class_weight
@@ -140,10 +143,12 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
             - ``n_known``: how many known rows the query read.
             - ``pooled`` and ``informed``: the probability without those rows and with them.
             - ``spread``: the standard deviation of ``informed`` over the members; 0 with only one.
-            - ``rows``: a list of the rows that moved it most. Rows are numbered from 0 in the order
-              in which :meth:`fit` and then each :meth:`with_context` got them.
+            - ``rows``: the `key` of the rows that moved it most. Without one, rows are numbered
+              from 0 in the order in which :meth:`fit` and then each :meth:`with_context` got them.
             - ``row_effects``: ``informed`` minus the probability with only that row left out.
             - ``row_labels``: the labels of those rows.
+            - ``effect_of_<name>``, for each `crossed` column: ``informed`` minus the probability
+              if nothing were known of the query's id there. ``pooled`` lacks these effects too.
         """
         rows, queries = self._queries(X)
         informed = self._ensemble.predict(rows, queries)
@@ -154,7 +159,7 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
         def probability(proba: np.ndarray, asked: np.ndarray) -> np.ndarray:
             return proba[:, np.arange(len(asked)), slots[asked]]
 
-        table, named = explanation(self._ensemble, rows, queries, informed, probability, n_rows)
+        table, named = self._explanation(rows, queries, informed, probability, n_rows)
         row_labels = [self.classes_[rows.labels[each]].tolist() for each in named]
         return {"label": self.classes_[slots], **table, "row_labels": row_labels}
 
@@ -171,6 +176,9 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
             )
         return labels, labels
 
+    def _code(self) -> Code:
+        return partial(one_hot, n_classes=len(self.classes_))
+
     def _member_fitter(
         self,
         estimator: BaseICLClassifier,
@@ -180,16 +188,14 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
     ) -> FitMember:
         if not reads_histories(estimator):
             return partial(fit_prompt_member, classes=self.classes_)
-        code = partial(one_hot, n_classes=len(self.classes_))
-        forecaster = fit_forecaster(reader, rows, weights, code)
+        forecaster = fit_forecaster(reader, rows, weights, self._code())
         return partial(fit_classes, classes=self.classes_, forecaster=forecaster)
 
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_, self.classes_ = members, members[0].classes_
         if not members[0].module_._learns_from_prompts:
             networks = [member.module_ for member in members]
-            code = partial(one_hot, n_classes=len(self.classes_))
-            self._ensemble = HistoryEnsemble(networks, members[0].device, code)
+            self._ensemble = HistoryEnsemble(networks, members[0].device, self._code())
         else:
             self._ensemble = PromptEnsemble(members, ordered=self._reader.order is not None)
 

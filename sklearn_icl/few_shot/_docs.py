@@ -9,6 +9,12 @@ group : str, int or list of them
 order : str or int, default=None
     A column of numbers or dates. A row then sees only strictly earlier rows of its group,
     however far back the last of them is. The column's value and calendar inform the prediction.
+crossed : str, int or list of them, default=None
+    Further columns of ids, such as an item or a day, whose values recur across groups. Each value
+    has an effect of its own, which :meth:`with_context` updates. A missing id has none.
+key : str or int, default=None
+    A column that names the rows. It is no feature, and queries need not have it. A row that is
+    given again replaces its earlier self. Within one call, keys must be present and distinct.
 n_context : int or "auto", default="auto"
     With "auto", every known row counts, and more rows give more confidence. With a number,
     every row is still used, but together they weigh no more than that many, except in

@@ -20,12 +20,16 @@ def explanation(
     informed: np.ndarray,
     summary: Summary,
     n_rows: int,
+    crossed: dict[str, slice],
 ) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """Return the table of `explain`, and the positions in `rows` of the rows that it names."""
+    """Return the table of `explain`, and the positions in `rows` of the rows that it names.
+
+    `crossed` says which features hold the effect of each crossed id; they are 0 if it is unknown.
+    """
     n_rows = check_integer("n_rows", n_rows, 0)
     every_query = np.arange(len(queries.times))
     informed = summary(informed, every_query)
-    alone = queries._replace(n_known=np.zeros_like(queries.n_known))
+    alone = _ignorant(queries, *crossed.values())._replace(n_known=np.zeros_like(queries.n_known))
     named, effects = [], []
     for query, n_known in enumerate(queries.n_known):
         moves = np.zeros(0)
@@ -43,4 +47,14 @@ def explanation(
         "rows": [rows.numbers[each].tolist() for each in named],
         "row_effects": effects,
     }
+    for name, columns in crossed.items():
+        without = summary(ensemble.predict(rows, _ignorant(queries, columns)), every_query)
+        table[f"effect_of_{name}"] = (informed - without).mean(0)
     return table, named
+
+
+def _ignorant(queries: Queries, *columns: slice) -> Queries:
+    features = queries.features.copy()
+    for each in columns:
+        features[:, each] = 0
+    return queries._replace(features=features)

@@ -14,10 +14,10 @@ from .._utils import Seed, check_levels
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ._base import BaseFewShot
 from ._docs import of_tables
-from ._explain import explanation
 from ._members import FitMember
 from ._quantiles import NumberEnsemble
 from ._target_scale import TargetScale
+from ._windows import Code
 from .fit import fit_forecaster, fit_numbers, reads_histories
 from .model import RowPinballLoss
 from .predict import HistoryEnsemble
@@ -71,6 +71,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         *,
         group: GroupColumns,
         order: str | int | None = None,
+        crossed: GroupColumns | None = None,
+        key: str | int | None = None,
         n_context: int | Literal["auto"] = "auto",
         n_members: int | Literal["auto"] = "auto",
         n_jobs: int | None = None,
@@ -80,6 +82,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         self.estimator = estimator
         self.group = group
         self.order = order
+        self.crossed = crossed
+        self.key = key
         self.n_context = n_context
         self.n_members = n_members
         self.n_jobs = n_jobs
@@ -125,8 +129,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         """
         rows, queries = self._queries(X)
         informed = self._ensemble.predict(rows, queries)
-        table, named = explanation(
-            self._ensemble, rows, queries, informed, lambda means, _: means[..., 0], n_rows
+        table, named = self._explanation(
+            rows, queries, informed, lambda means, _: means[..., 0], n_rows
         )
         return table | {"row_labels": [rows.labels[each].tolist() for each in named]}
 
@@ -150,6 +154,15 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         return read_numbers(y, n_rows)
 
+    def _code(self) -> Code:
+        return self._scale.labels
+
+    def _fit_code(self, rows: KnownRows, weights: np.ndarray) -> Code:
+        counted = slice(None) if weights.all() else weights > 0
+        contents = (each[counted] for each in (rows.labels, rows.groups, rows.features))
+        self._scale = TargetScale.fit(*contents, in_time=self.order is not None)
+        return self._code()
+
     def _member_fitter(
         self,
         estimator: BaseICLClassifier,
@@ -157,9 +170,6 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         rows: KnownRows,
         weights: np.ndarray,
     ) -> FitMember:
-        counted = slice(None) if weights.all() else weights > 0
-        contents = (each[counted] for each in (rows.labels, rows.groups, rows.features))
-        self._scale = TargetScale.fit(*contents, in_time=self.order is not None)
         forecaster = fit_forecaster(reader, rows, weights, self._scale.labels)
         return partial(fit_numbers, code=self._scale.labels, forecaster=forecaster)
 

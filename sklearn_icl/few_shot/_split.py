@@ -73,7 +73,7 @@ class FewShotSplit(BaseCrossValidator):
         check_integer("n_splits", self.n_splits, 2)
         check_integer("n_context", self.n_context, 0)
         rng = as_generator(self.random_state)
-        _, (_, groups, times, _) = TableReader.of_groups(Table(X), self.group, self.order)
+        _, (_, groups, times, *_) = TableReader.of_groups(Table(X), self.group, self.order)
         sizes = np.bincount(groups)
         testable = np.flatnonzero(sizes > self.n_context)
         if len(testable) < self.n_splits:

@@ -6,10 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from tables import customers, few_shot
+from tables import customers, few_shot, plain_rows
 
 from sklearn_icl import FewShotClassifier, ICLTransformerClassifier
-from sklearn_icl._tables import KnownRows
 from sklearn_icl.few_shot._contexts import ContextRule, PromptSampler
 
 
@@ -97,7 +96,7 @@ def test_training_prompts_hold_distinct_rows_of_one_group(in_order):
     number = np.arange(len(groups))
     times = number // 2 * float(in_order)
     features = number[:, None].astype(np.float32)
-    rows = KnownRows(
+    rows = plain_rows(
         [*"abcdefghijkl"], groups, np.c_[times, 0 * times], features, number * 0, number
     )
     rule, weights = ContextRule(4, in_order), np.ones(len(rows))

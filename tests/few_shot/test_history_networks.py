@@ -8,9 +8,8 @@ import torch
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from skorch.callbacks import Callback
-from tables import customers, few_shot, few_shot_regressor
+from tables import customers, few_shot, few_shot_regressor, plain_rows
 
-from sklearn_icl._tables import KnownRows
 from sklearn_icl.few_shot import _windows, predict
 from sklearn_icl.few_shot._windows import WindowSampler, one_hot
 from sklearn_icl.few_shot.mixed_model._pooled import column_scales
@@ -56,7 +55,7 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
-    rows = KnownRows(
+    rows = plain_rows(
         [*"abc"], groups, np.c_[times, 0 * times], features, rng.integers(3, size=18), np.arange(18)
     )
     sampler = WindowSampler(
@@ -76,7 +75,7 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(
 def test_training_sees_every_distance_and_never_parts_a_tie():
     groups, times = np.arange(200).repeat(12), np.tile(np.arange(12.0) // 2, 200)
     features, labels = np.zeros((2400, 1), np.float32), np.zeros(2400, int)
-    rows = KnownRows(
+    rows = plain_rows(
         [*map(str, range(200))], groups, np.c_[times, 0 * times], features, labels, labels
     )
     code = partial(one_hot, n_classes=2)

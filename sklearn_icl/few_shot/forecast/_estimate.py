@@ -135,7 +135,7 @@ def _steady(
     era = np.searchsorted(np.quantile(times, np.arange(1, _N_ERAS) / _N_ERAS), times)
     scores = np.eye(_N_ERAS)[era].T @ (ages[:, None] * errors) / (ages @ ages + 1e-30)
     variance = _N_ERAS * scores.var(0, ddof=1)
-    return drift * (1 - 2 * variance / (drift**2 + 1e-60)).clip(0)
+    return drift * (1 - (4 * variance / (drift**2 + 1e-60)) ** 2).clip(0)  # none within two errors
 
 
 def _with_kernel(

@@ -13,6 +13,7 @@ from ._process import Kernel, Posterior, Process
 from ._timeline import Spans, Timeline, lines_and_spans
 
 N_HARMONICS = 6
+_MANY_CYCLES = 8
 _LEAST_SHARE = 0.03  # of a class's pooled probability, that its forecast keeps
 
 
@@ -97,6 +98,12 @@ class Forecaster:
         periods = self.calendar[np.isfinite(self.calendar)].astype(np.float64)
         phases = 2 * np.pi * rows.times.sum(1, keepdims=True) / periods
         return np.hstack([np.ones((len(features), 1)), features, np.sin(phases), np.cos(phases)])
+
+    def is_undated(self) -> np.ndarray:
+        """Say which features do not tell the date. The order's value does, and so does a phase of
+        a cycle that has only come round a few times."""
+        recurs = self.calendar[:, 0] * _MANY_CYCLES <= self.longest_wait
+        return np.r_[np.ones(self.ranges.shape[1]), recurs, recurs, 0]
 
     @cached_property
     def process(self) -> Process:

@@ -11,6 +11,7 @@ from ._pooled import logistic
 from ._random_effects import principal_slopes
 
 _SPLINE_SCALE = 1.0  # how freely a feature's effect may curve, against how freely it may slope
+_RIDGE = 50.0  # the logistic regression's penalty, over a typical curvature of its loss
 _PRIOR_ROWS = (0.5, 1, 2, 4, 8, 16, 32, 64, 256, 4096)
 _LEAST_CLASS_WEIGHT = 1e-6
 _TRUST_IN_COUNTS, _TRUST_IN_EFFECTS = 0.8, 0.4  # they overlap, so neither gets all
@@ -53,7 +54,7 @@ def _fit_pooled(
         return labels - softmax(columns @ slopes.T + intercepts, axis=1)
 
     columns, to_network = choose_columns(
-        network, sample, residuals_from, groups, weights, _SPLINE_SCALE
+        network, sample, residuals_from, groups, weights, _SPLINE_SCALE, _RIDGE
     )
     slopes, intercepts = logistic(columns, labels, weights)
     encoder.start_weight.copy_(torch.from_numpy(slopes @ to_network))

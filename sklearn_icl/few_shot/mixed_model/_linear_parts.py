@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..model import Evidence, Histories, HistoryNetwork
 from ._pooled import are_curved, column_scales, have_effects
+from ._wide import is_wide, sort_out
 
 _GROUPS_TO_TRUST = 1000  # with this many, a column cannot name a group
 _RIDGE, _RIDGE_OF_TRUST = 150.0, 45.0  # against the loss summed over rows
@@ -30,30 +31,49 @@ def choose_columns(
     groups: np.ndarray,
     weights: np.ndarray,
     spline_scale: float,
+    ridge: float,
 ) -> tuple[np.ndarray, sparray]:
-    """Close off columns that only name groups, and find those whose effect is curved.
+    """Close off columns that only name groups or add noise, and find those with curved effects.
 
     Return the pooled model's columns, and the matrix that turns their slopes into the network's.
+    `ridge` is that model's penalty, against a squared error.
     """
     both = network.describe.scaler(sample.features)
     scores = both[0].numpy()
-    scales = column_scales(scores, residuals_from, groups, weights)
-    if groups[-1] < _GROUPS_TO_TRUST:
-        network.describe.free.copy_(torch.from_numpy(scales > 0))
-    if (forecaster := network.forecaster()) is not None:
-        # The order's own columns come last. Nobody chose them as features, so they must prove it.
-        of_order = np.arange(len(scales)) >= forecaster.ranges.shape[1]
-        residuals = weights[:, None] * residuals_from(scores * scales * ~of_order)
-        is_idle = of_order.copy()
-        is_idle[of_order] = ~have_effects(scores[:, of_order], residuals, groups)
-        scales[is_idle] = network.describe.free[is_idle] = 0
+    forecaster = network.forecaster()
+    of_order = np.arange(scores.shape[1]) >= (forecaster.ranges.shape[1] if forecaster else np.inf)
+    own, shared_ridge = np.ones(scores.shape[1], dtype=bool), np.inf
+    if is_wide(scores):
+        own, shared_ridge = sort_out(both[1].numpy(), residuals_from, groups)
+        own |= of_order
+    scales = np.zeros(len(own))
+    if own.any():
+        scales[own] = column_scales(scores[:, own], residuals_from, groups, weights)
+    is_free = own & ((scales > 0) | (groups[-1] >= _GROUPS_TO_TRUST))
+    if of_order.any():  # nobody chose these columns as features, so they have to prove their use
+        residuals = weights[:, None] * residuals_from(_scaled(scores, scales * ~of_order))
+        is_free[of_order] &= have_effects(scores[:, of_order], residuals, groups)
+        scales[of_order] *= is_free[of_order]
+    network.describe.free.copy_(torch.from_numpy(is_free))
+
     columns = network.describe.start_columns(*both).numpy()
-    residuals = residuals_from((columns[:, :2] * scales).reshape(len(columns), -1))
-    curved = are_curved(columns, weights[:, None] * residuals, groups) & (scales == 1)
-    factors = np.r_[scales, scales, np.tile(spline_scale * curved, columns.shape[1] - 2)]
+    residuals = residuals_from(
+        _scaled(columns[:, :2].reshape(len(columns), -1), np.tile(scales, 2))
+    )
+    curved = scales == 1
+    curved[curved] = are_curved(columns[..., curved], weights[:, None] * residuals, groups)
+    # The other columns have straight effects, and the network does not see them.
+    straight = np.where(own, scales, np.sqrt(ridge / shared_ridge))
+    factors = np.r_[scales, straight, np.tile(spline_scale * curved, columns.shape[1] - 2)]
     used = np.union1d(np.flatnonzero(factors), [0])
     to_network = csr_array((factors[used], (np.arange(len(used)), used)), (len(used), len(factors)))
     return columns.reshape(len(columns), -1)[:, used] * factors[used], to_network
+
+
+def _scaled(columns: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Leave out the columns of scale 0, but for one, since a model needs a column."""
+    used = np.union1d(np.flatnonzero(scales), [0])
+    return columns[:, used] * scales[used]
 
 
 def add_loadings(network: HistoryNetwork, slopes: np.ndarray) -> None:

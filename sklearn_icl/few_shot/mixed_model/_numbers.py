@@ -16,6 +16,7 @@ from ._random_effects import principal_slopes
 
 _LEAST_NOISE = 0.003  # the targets come with a deviation near 1
 _SPLINE_SCALE = 0.3  # less than for classes, since the ridge is weaker
+_RIDGE = 3.0
 _N_ROUNDS = 40
 _ROWS_OF_A_NORMAL_SHAPE = 100
 
@@ -30,7 +31,7 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
         return targets - _ridge(columns, targets, weights).predict(columns)[:, None]
 
     columns, to_network = choose_columns(
-        network, sample, residuals_from, groups, weights, _SPLINE_SCALE
+        network, sample, residuals_from, groups, weights, _SPLINE_SCALE, _RIDGE
     )
     pooled = _ridge(columns, targets, weights)
     residuals = targets - pooled.predict(columns)[:, None]
@@ -64,7 +65,7 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
 
 
 def _ridge(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Ridge:
-    return Ridge(3.0).fit(columns.astype(np.float64), targets[:, 0], weights)
+    return Ridge(_RIDGE).fit(columns.astype(np.float64), targets[:, 0], weights)
 
 
 def _logistic_loss(start: Any, answers: Tensor, weights: Tensor, changes: Tensor) -> Tensor:

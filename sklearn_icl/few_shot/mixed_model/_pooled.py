@@ -70,7 +70,7 @@ def are_curved(columns: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -
         by_group = np.add.reduceat(splines[:, :, None] * residuals[:, None], starts)
         statistics = by_group.sum(0) / np.sqrt((by_group**2).sum(0) + 1e-6)
         curved.append(np.abs(statistics).max() > norm.isf(_SIGNIFICANCE_OF_A_CURVE / 2 / n_tests))
-    return np.array(curved)
+    return np.array(curved, dtype=bool)
 
 
 def logistic(

@@ -32,7 +32,7 @@ class SumsOfRows(nn.Module):
 
     n_by_class: int
     sizes_of_note: Tensor
-    is_undated: Tensor
+    is_undated: Tensor  # for each feature, 0 if it tells the date
 
     def __init__(
         self,
@@ -50,8 +50,7 @@ class SumsOfRows(nn.Module):
         self.memory = Memory(ordered=ordered)
         self.message = linear(n_said, N_MESSAGES, generator)
         self.register_buffer("sizes_of_note", torch.tensor(_SIZES_OF_NOTE), persistent=False)
-        is_undated = torch.arange(n_features) < n_features - 1
-        self.register_buffer("is_undated", is_undated.float(), persistent=False)
+        self.register_buffer("is_undated", torch.ones(n_features), persistent=forecasts)
         self.n_facts = len(_SIZES_OF_NOTE) + 2 * n_features
         self.n_facts += (self.memory.n_decaying + 2 + n_features) * ordered
         self.forecasts = forecasts
@@ -86,7 +85,6 @@ class SumsOfRows(nn.Module):
         common = sums.lasting[0, :, : sum(self.common_sizes)]
         n, (_, message, scores) = self._mass(common), common.split(self.common_sizes, 1)
         difference = (n * queries.scores - scores) / (n + 0.5)
-        # Of the features, only the last does: it is the value of the order column.
         undated = sight + (1 - sight) * self.is_undated
         facts = [sight * n / (n + self.sizes_of_note), undated * queries.scores, sight * difference]
         messages = [message / (n + 2)]

@@ -92,6 +92,7 @@ class HistoryNetwork(Network):
     def start_from(self, forecaster: Forecaster) -> None:
         for name, buffer in self.dynamics.named_buffers():
             buffer.copy_(torch.from_numpy(getattr(forecaster, name)))
+        self.evidence.is_undated.copy_(torch.from_numpy(forecaster.is_undated()))
 
     def gather(self, histories: Histories) -> tuple[Described, Evidence]:
         """Return each row, and what the rows that it may read say about it."""
