@@ -11,8 +11,10 @@ from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
 
 report = Report(__doc__)
 CLASSIFIERS = {"transformer": ICLTransformerClassifier, "MLP": ICLMLPClassifier}
-NAMES = ["relevant features", "covariance", "threshold", "exclusive or", "Markov chain"]
-NAMES += ["modular", "random networks", "hidden Markov"]
+PARTS = {
+    "learned_families": ["hidden Markov", "random networks", "modular"],
+    "families": ["Markov chain", "relevant features", "covariance", "threshold", "exclusive or"],
+}
 
 
 def run(name):
@@ -32,5 +34,5 @@ def run(name):
 
 
 with parallel_config("loky", inner_max_num_threads=1):
-    jobs = (delayed(run)(name) for name in reversed(NAMES))  # the slowest first
-    report.table("families", Parallel(report.size(-1, 1))(jobs)[::-1])
+    for part, names in PARTS.items():
+        report.table(part, Parallel(report.size(-1, 1))(map(delayed(run), names)))

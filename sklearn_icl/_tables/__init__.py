@@ -4,7 +4,7 @@ from .columns import Column
 from .frames import Table
 from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
-from .links import NO_ID, LinkIndex, Ranges, addresses
+from .links import NO_ID, LinkIndex, addresses
 from .names import literal, matched
 from .order import elapsed, for_display, times_of
 from .reader import Rows, TableReader
@@ -19,7 +19,6 @@ __all__ = [
     "GroupColumns",
     "KnownRows",
     "LinkIndex",
-    "Ranges",
     "RowStore",
     "Rows",
     "Table",

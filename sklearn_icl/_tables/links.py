@@ -48,19 +48,19 @@ class Ranges(NamedTuple):
 class LinkIndex:
     """The rows of one column of ids, sorted by their addresses."""
 
-    def __init__(self, addresses: np.ndarray, *, ordered: bool) -> None:
-        self.order, self.ordered = np.lexsort(addresses.T[::-1]), ordered
+    def __init__(self, addresses: np.ndarray) -> None:
+        self.order = np.lexsort(addresses.T[::-1])
         self.sorted = _as_bytes(addresses[self.order])
 
     def totals(self, terms: np.ndarray) -> np.ndarray:
         """Return the running sums of the rows' (n, D) terms, from 0."""
         return np.vstack([np.zeros(terms.shape[1]), terms[self.order].cumsum(0, dtype=np.float64)])
 
-    def ranges(self, addresses: np.ndarray) -> Ranges:
+    def ranges(self, addresses: np.ndarray, *, only_before: bool) -> Ranges:
         lowest, highest = addresses.copy(), addresses.copy()
         lowest[:, 1:], highest[:, 1:] = 0, _LAST
         first, hole = self.sorted.searchsorted(_as_bytes(np.array([lowest, addresses])))
-        if self.ordered:
+        if only_before:
             return Ranges(first, hole, hole, hole)
         ends = self.sorted.searchsorted(_as_bytes(np.array([addresses, highest])), "right")
         return Ranges(first, hole, *ends)

@@ -19,7 +19,7 @@ class _Segment:
         # Among rows of one key, the latest comes last.
         self.by_key = np.lexsort((rows.numbers, rows.keys[:, 0])) if rows.keys.size else None
         where = addresses(rows.links, rows.times if ordered else None, rows.numbers)
-        self.links = [LinkIndex(each, ordered=ordered) for each in where]
+        self.links = [LinkIndex(each) for each in where]
         self.totals = list(map(LinkIndex.totals, self.links, rows.credits.swapaxes(0, 1)))
 
     def select(self, ids: list[str]) -> KnownRows:
@@ -105,13 +105,16 @@ class RowStore:
         rows = KnownRows.joined([each.rows for each in self.segments])
         return _less(rows, [each.rows for each in self.replaced])
 
-    def sums(self, where: np.ndarray, *, skip_group: bool = False) -> np.ndarray:
+    def sums(
+        self, where: np.ndarray, *, skip_group: bool = False, only_before: bool = False
+    ) -> np.ndarray:
         """Return the (C, n, D) sums of the credits that each of these `addresses` reads."""
         result = np.zeros((*where.shape[:2], self.segments[0].rows.credits.shape[2]))
+        only_before |= self.ordered
         for sign, segments in ((1, self.segments), (-1, self.replaced)):
             for segment in segments:
                 for column in range(skip_group, len(where)):
-                    ranges = segment.links[column].ranges(where[column])
+                    ranges = segment.links[column].ranges(where[column], only_before=only_before)
                     result[column] += sign * ranges.sums(segment.totals[column])
         return result
 

@@ -100,9 +100,7 @@ class BaseFewShot(StoredEstimator):
             weights = weights[rows.numbers] / weights.max()
             code, self._crossed = self._fit_code(rows, weights), None
             store = self._first_store(rows, code)
-            rows = self._with_effects(store.all(), store)
-            if self._crossed is not None:
-                self._crossed.hide_some(rows.features)
+            rows = self._with_effects(store.all(), store, to_train=True)
             members = fit_members(
                 self._member_fitter(estimator, reader, rows, weights),
                 estimator,
@@ -197,11 +195,12 @@ class BaseFewShot(StoredEstimator):
             rows = self._crossed.credited(rows, values, None, ordered=ordered)
         return RowStore.of(rows, len(rows), ordered=ordered)
 
-    def _with_effects(self, rows: Linked, store: RowStore) -> Linked:
+    def _with_effects(self, rows: Linked, store: RowStore, *, to_train: bool = False) -> Linked:
         """Put what the store says of the rows' crossed ids in front of their features."""
         if self._crossed is None:
             return rows
-        features = np.hstack([self._crossed.features(rows.links, rows.times, store), rows.features])
+        effects = self._crossed.features(rows.links, rows.times, store, to_train=to_train)
+        features = np.hstack([effects, rows.features])
         return (
             rows._replace(features=features)
             if isinstance(rows, Rows)

@@ -7,16 +7,13 @@ credits are settled when it arrives, so adding rows costs only what they do.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from .._tables import NO_ID, KnownRows, LinkIndex, Ranges, RowStore, addresses
+from .._tables import NO_ID, KnownRows, LinkIndex, RowStore, addresses
 
-Name = TypeVar("Name")
-
-_SHARE_HIDDEN = 0.05
 _N_SWEEPS = 10
 _N_ROUNDS, _SWEEPS_A_ROUND = 4, 5
 _ROWS_OF_THE_SLOPES, _NUMBERS_OF_THE_SLOPES = 20_000, 2**23
@@ -56,7 +53,7 @@ class CrossedEffects:
                 model = model._with_variances(batch, residuals)
         return model
 
-    def columns(self, names: Iterable[Name]) -> dict[Name, slice]:
+    def columns(self, names: Iterable[str]) -> dict[str, slice]:
         """Say where each crossed column's `features` are."""
         width = self.slopes.shape[1] + 1
         return {name: slice(at * width, (at + 1) * width) for at, name in enumerate(names)}
@@ -73,18 +70,20 @@ class CrossedEffects:
             self._sweep(batch, residuals)
         return replace(rows, credits=batch.credits.swapaxes(0, 1).astype(np.float32))
 
-    def features(self, links: np.ndarray, times: np.ndarray, store: RowStore) -> np.ndarray:
-        """Return each crossed id's effect, and the share of its variance that is now known."""
-        where = addresses(links, times if store.ordered else None, np.zeros(len(links)))
-        means, variances = self._beliefs(store.sums(where, skip_group=True))
-        known = 1 - variances / self.variances[:, None, None]
-        return np.hstack([*np.dstack([means, known])[1:]], dtype=np.float32)
+    def features(
+        self, links: np.ndarray, times: np.ndarray, store: RowStore, *, to_train: bool
+    ) -> np.ndarray:
+        """Return each crossed id's effect, and how much of it is known: none, half or all.
 
-    def hide_some(self, features: np.ndarray) -> None:
-        """Make a few training rows' ids look new, or the network might never meet a new one."""
-        rng, n_crossed = np.random.default_rng(0), len(self.variances) - 1
-        for columns in self.columns(range(n_crossed)).values():
-            features[rng.random(len(features)) < _SHARE_HIDDEN, columns] = 0
+        `to_train`, a group reads only those before it in a random order. An effect that lacked just
+        the group's own rows would give their labels away, by how it differs from the usual one.
+        """
+        where = addresses(links, times if store.ordered else None, np.zeros(len(links)))
+        sums = store.sums(where, skip_group=True, only_before=to_train)
+        means, variances = self._beliefs(sums)
+        # Exact, the share would name the id, and would move whenever rows arrive.
+        known = np.round(2 - 2 * variances / self.variances[:, None, None]) / 2
+        return np.hstack([*np.dstack([means, known])[1:]], dtype=np.float32)
 
     def _residuals(self, rows: KnownRows, values: np.ndarray) -> np.ndarray:
         return values - rows.features.clip(*self.ranges) @ self.slopes[:-1] - self.slopes[-1]
@@ -128,8 +127,9 @@ class _Batch:
 
     def __init__(self, rows: KnownRows, n_values: int, *, ordered: bool) -> None:
         self.addresses = addresses(rows.links, rows.times if ordered else None, rows.numbers)
-        self.indices = [LinkIndex(each, ordered=ordered) for each in self.addresses]
-        self.ranges: list[Ranges] = list(map(LinkIndex.ranges, self.indices, self.addresses))
+        self.indices = [LinkIndex(each) for each in self.addresses]
+        pairs = zip(self.indices, self.addresses, strict=True)
+        self.ranges = [index.ranges(each, only_before=ordered) for index, each in pairs]
         self.codes = [np.unique(each, return_inverse=True)[1] for each in rows.links.T]
         self.has_id, self.of_numbers = (
             rows.links.T[..., None] != NO_ID,

@@ -14,8 +14,7 @@ from .model import Histories
 Code = Callable[[np.ndarray], np.ndarray]  # from targets as they are kept to a network's labels
 
 LONGEST_WINDOW = 256
-_SHARE_AHEAD = 0.5  # of the targets, from which the latest rows are hidden
-_SHARE_BEYOND = 0.5  # of the targets, that are treated as if they lay beyond the training times
+_SHARE_BEYOND = 0.2  # of the targets, that are treated as if they lay beyond the training times
 _LONGEST_GAP = 1e30  # within float32
 
 
@@ -56,8 +55,8 @@ class WindowBatches(Batches):
 class WindowSampler:
     """Draws groups, and a window of each in which every row is predicted from rows before it.
 
-    With an order, a window is a stretch of consecutive rows, and half of them may not read a random
-    number of the latest ones, which teaches every horizon. Without an order it is a random choice
+    With an order, a window is a stretch of consecutive rows, and a `share_ahead` of them may not
+    read some of the latest ones, which teaches every horizon. Without one it is a random choice
     of rows in a random order, which teaches every length of context at once. A group's weight grows
     with its rows until they fill a window, and with their square root after that: large groups
     have more to teach, but are still one task each.
@@ -72,13 +71,14 @@ class WindowSampler:
         code: Code,
         ordered: bool,
         late_share: float = 0,
+        share_ahead: float = 0,
         forecaster: Forecaster | None = None,
         longest: int = LONGEST_WINDOW,
     ) -> None:
         """`late_share` of the ordered windows lose a random number of their first rows."""
         self.rows, self.weights, self.groups = rows, weights, groups
         self.code, self.ordered, self.late_share = code, ordered, late_share
-        self.forecaster = forecaster
+        self.share_ahead, self.forecaster = share_ahead, forecaster
         self.starts, self.sizes = rows.spans(groups)
         self.lengths = self.sizes.clip(max=longest)
         odds = np.sqrt(self.sizes / self.lengths)
@@ -118,7 +118,8 @@ class WindowSampler:
         if self.ordered:  # rows of one time do not read each other
             opens_a_time = (place == 0) | (times != np.roll(times, 1, axis=0)).any(1)
             n_read = place[np.maximum.accumulate(np.arange(len(place)) * opens_a_time)]
-            n_hidden = n_read ** rng.random(len(place)) * (rng.random(len(place)) < _SHARE_AHEAD)
+            n_hidden = n_read ** rng.random(len(place))  # log-uniform
+            n_hidden *= rng.random(len(place)) < self.share_ahead
             earlier = n_read[firsts[window] + (n_read - n_hidden.astype(int)).clip(0)]
             n_read = np.where(earlier > 0, earlier, n_read)
         latest = np.where(n_read > 0, firsts[window] + n_read - 1, -1)

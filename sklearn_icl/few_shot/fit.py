@@ -27,6 +27,8 @@ _L1_PENALTY = 2.0  # divided by the number of groups
 _L1_FACTORS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
 _ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
 _WINDOW_OF_THE_FORECAST, _NUMBERS_OF_THE_FORECAST = 96, 2**21
+# Shares of the targets. Far horizons are mostly the forecast's work, and cost accuracy nearby.
+_AHEAD_OF_THE_FORECAST, _AHEAD_OF_THE_NETWORK = 0.5, 0.25
 _HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
 
 
@@ -59,7 +61,13 @@ def fit_forecaster(
         return None
     groups, rng = np.flatnonzero(np.bincount(rows.groups, weights)), np.random.default_rng(0)
     sampler = WindowSampler(
-        rows, weights, groups, code=code, ordered=True, longest=_WINDOW_OF_THE_FORECAST
+        rows,
+        weights,
+        groups,
+        code=code,
+        ordered=True,
+        share_ahead=_AHEAD_OF_THE_FORECAST,
+        longest=_WINDOW_OF_THE_FORECAST,
     )
     n_rows = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_FORECAST // rows.features.shape[1])
     chosen = sampler.distinct(n_rows, rng)
@@ -114,6 +122,7 @@ def _fit(
         "depth": int(estimator.depth),
         "n_heads": int(getattr(estimator, "n_heads", 0)),
         "ordered": job.ordered,
+        "mutes_closed": True,
         "most_rows": job.n_context,
         "l1_factor": _L1_FACTORS[job.index % len(_L1_FACTORS)],
     }
@@ -127,6 +136,7 @@ def _fit(
         code=code,
         ordered=job.ordered,
         late_share=target.late_share,
+        share_ahead=_AHEAD_OF_THE_NETWORK,
         forecaster=forecaster and replace(forecaster, hedge=0 * forecaster.hedge),
     )
     training = sampler(job.training_groups)

@@ -87,8 +87,9 @@ class ExampleEmbedding(nn.Module):
         self.additive = linear(n_steps, width, generator, 0.5)
         self.gated = linear(2 * n_features + n_steps, 2 * width, generator)
 
-    def forward(self, scores: Tensor, z_scores: Tensor) -> Tensor:
-        steps = self.thresholds(scores).flatten(2)
+    def forward(self, scores: Tensor, z_scores: Tensor, used: Tensor | None = None) -> Tensor:
+        steps = self.thresholds(scores)
+        steps = (steps if used is None else steps * used[:, None]).flatten(2)
         gate, value = self.gated(torch.cat([scores, z_scores, steps], dim=2)).chunk(2, dim=2)
         learned = torch.addcmul(self.additive(steps), nn.functional.silu(gate), value, value=0.5)
         return torch.cat([scores, z_scores, learned], dim=2)

@@ -62,10 +62,9 @@ def test_effects_are_those_of_the_mixed_model_equations(model, ratings):
 
 
 def test_other_users_ratings_of_a_new_film_move_a_prediction_as_their_number_grows(model):
-    query = asked([79], "new")
-    alone = model.predict(query)[0]
-    users = np.arange(40)
-    high = model.predict(asked(users, "new")) + 1.5
+    query, users = asked([40], "new"), np.arange(40)
+    alone = model.predict(asked([40], 25))[0]
+    high = model.predict(asked(users, 25)) + 1.5  # it is liked so much more than a middling film
     moves = [
         model.with_context(rated(users[:n], "new"), high[:n]).predict(query)[0] - alone
         for n in (1, 40)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from skorch.callbacks import Callback
 from tables import customers, few_shot, few_shot_regressor, plain_rows
 
-from sklearn_icl.few_shot import _windows, predict
+from sklearn_icl.few_shot import predict
 from sklearn_icl.few_shot._windows import WindowSampler, one_hot
 from sklearn_icl.few_shot.mixed_model._pooled import column_scales
 from sklearn_icl.few_shot.mixed_model._random_effects import principal_slopes
@@ -51,7 +51,6 @@ def random_network(Network, n_heads, ordered):
 def test_a_training_row_reads_only_earlier_labels_of_its_group(
     Network, n_heads, ordered, monkeypatch
 ):
-    monkeypatch.setattr(_windows, "_SHARE_AHEAD", 0)
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
@@ -101,7 +100,6 @@ def test_predicting_in_small_stretches_changes_nothing(informed, monkeypatch):
 
 
 def test_prediction_computes_what_training_did(monkeypatch):
-    monkeypatch.setattr(_windows, "_SHARE_AHEAD", 0)
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
     rows = model._store.all()

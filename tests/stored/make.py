@@ -19,7 +19,7 @@ from sklearn_icl import (
     save,
 )
 from sklearn_icl.storage._formats import FORMAT_VERSION
-from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
+from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks, ModularTasks
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
 from networks import Recurrent
@@ -43,6 +43,11 @@ models = {
     "mlp_paper": ICLMLPClassifier(**paper).fit(X, y),
     "own_network": ICLMLPClassifier(architecture=Recurrent, **small).fit(X, y),
 }
+on_modular = ModularTasks(2, 3).sample(1000, 3, random_state=0)
+for name, Classifier in (("transformer", ICLTransformerClassifier), ("mlp", ICLMLPClassifier)):
+    exchangeable = {"exchangeable": name == "mlp", "max_steps": 150}
+    models[f"{name}_bank"] = Classifier(**small | exchangeable).fit(*on_modular)
+    assert models[f"{name}_bank"].module_.bank is not None
 arrays = {name: model.predict_proba(X[:10]) for name, model in models.items()}
 
 rng = np.random.default_rng(0)
@@ -65,6 +70,7 @@ classifiers = {
     "few_shot_vanilla": FewShotClassifier(vanilla, group=0, **shared),
     "few_shot_two_ids": FewShotClassifier(mlp, group=[0, 3], class_weight="balanced", **shared),
 }
+classifiers["few_shot_crossed"] = FewShotClassifier(mlp, group=0, crossed=[3, 4], **shared)
 for name, model in classifiers.items():
     models[name] = model.fit(table, labels[:90])
     arrays[name] = model.predict_proba(table[::9])

@@ -17,6 +17,7 @@ from ._random_effects import principal_slopes
 _LEAST_NOISE = 0.003  # the targets come with a deviation near 1
 _SPLINE_SCALE = 0.3  # less than for classes, since the ridge is weaker
 _RIDGE = 3.0
+_CLEARLY_NEARER = 0.85
 _N_ROUNDS = 40
 _ROWS_OF_A_NORMAL_SHAPE = 100
 
@@ -45,14 +46,8 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
     add_loadings(network, np.stack([slopes, 0 * slopes]) / noise)
 
     answers, row_weights = sample.labels[:, 0] / noise, torch.from_numpy(weights).float()
-
-    def loss_of_start(follows_forecast: bool) -> float:
-        network.evidence.follows_forecast.fill_(follows_forecast)
-        start = network.gather(sample)[1].start
-        return float(_logistic_loss(start, answers, row_weights, torch.zeros(len(answers), 2)))
-
     if network.evidence.forecasts:
-        network.evidence.follows_forecast.fill_(loss_of_start(True) < loss_of_start(False))
+        _choose_start(network, sample, answers, row_weights)
     network.evidence.noise_spread.fill_(network.gather(sample)[1].start.own.usual_spread())
     rows, evidence = network.gather(sample)
     fit_linear(network, evidence, partial(_logistic_loss, evidence.start, answers, row_weights))
@@ -62,6 +57,22 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
     trust = len(standardised) / (len(standardised) + _ROWS_OF_A_NORMAL_SHAPE)
     shape = trust * np.quantile(standardised, ndtr(KNOTS)) + (1 - trust) * np.array(KNOTS)
     network.start_shape.copy_(torch.from_numpy(shape))
+
+
+def _choose_start(
+    network: HistoryQuantiles, sample: Histories, answers: Tensor, weights: Tensor
+) -> None:
+    """Choose between the mixed model and the forecast, within the training times and beyond."""
+    losses, errors, follows = [], [], network.evidence.follows_forecast
+    for choice in (0, 1):
+        follows.fill_(choice)
+        start = network.gather(sample)[1].start
+        losses.append(_logistic_loss(start, answers, weights, torch.zeros(len(answers), 2)))
+        errors.append(weights @ (answers - start.location).abs())
+    follows.fill_(bool(losses[1] < losses[0]))
+    # The mixed model knows each group's own slopes, and the network can teach it the rest.
+    if network.evidence.has_features and errors[1] > _CLEARLY_NEARER * errors[0]:
+        follows[0] = 0
 
 
 def _ridge(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Ridge:

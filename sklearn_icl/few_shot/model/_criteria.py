@@ -35,10 +35,10 @@ class RowPinballLoss(Criterion):
 
     def __init__(self, network: HistoryQuantiles) -> None:
         super().__init__()
-        self.follows_forecast = bool(network.evidence.follows_forecast)
-        knots, unit = torch.tensor(KNOTS), 1 if self.follows_forecast else float(network.unit)
+        self.follows_forecast = network.evidence.follows_forecast.tolist()
+        knots, self.unit = torch.tensor(KNOTS), float(network.unit)
         self.register_buffer("levels", torch.special.ndtr(knots))
-        self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / unit)
+        self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / self.unit)
 
     def run(self, network: Any, inputs: Any, device: str) -> Tensor:
         return _outputs(network, inputs, device)
@@ -49,6 +49,9 @@ class RowPinballLoss(Criterion):
         too_low = (numbers - output).clamp(min=0) * (1 - on_lower)
         too_high = (output - numbers).clamp(min=0) * (1 - on_upper)
         losses = self.levels * too_low + (1 - self.levels) * too_high
-        if self.follows_forecast:  # or far horizons and noisy groups would be all that counts
-            losses = losses / Summaries.of(inputs["forecast"]).log_scale.exp().to(output.device)
+        if any(self.follows_forecast):  # or far horizons and noisy groups would be all that counts
+            found = Summaries.of(inputs["forecast"].to(output.device))
+            within, beyond = self.follows_forecast
+            follows = within + (beyond - within) * found.is_beyond
+            losses = losses * (self.unit / found.log_scale.exp()) ** follows
         return (inputs["weights"].to(output.device) * self.factors * losses).mean()

@@ -73,7 +73,9 @@ class NumberEvidence(SumsOfRows):
     total_deviation: Tensor  # of the residuals from the pooled model
     rows_of_the_scale: Tensor
     noise_spread: Tensor  # how much groups differ in the log of their noise
-    follows_forecast: Tensor  # 1 if the start is the forecast, and 0 if it is the mixed model
+    follows_forecast: (
+        Tensor  # 1 if the start is the forecast: within the training times, and beyond
+    )
 
     def __init__(
         self,
@@ -92,7 +94,7 @@ class NumberEvidence(SumsOfRows):
         super().__init__(*sizes, ordered=ordered, forecasts=forecasts, generator=generator)
         self.n_keys, self.own_noise, self.has_features = n_keys, own_noise, has_features
         self.register_buffer("noise_spread", torch.ones(()), persistent=own_noise)
-        self.register_buffer("follows_forecast", torch.zeros(()), persistent=forecasts)
+        self.register_buffer("follows_forecast", torch.zeros(2), persistent=forecasts)
         self.register_buffer("total_deviation", torch.ones(()))
         self.register_buffer(
             "rows_of_the_scale", torch.tensor(_ROWS_OF_THE_SCALE), persistent=False
@@ -201,7 +203,9 @@ class NumberEvidence(SumsOfRows):
         found = Summaries._make(each[:, 0] for each in Summaries.of(forecast))
         foreseen = torch.stack([forecast[:, 0], found.log_scale], 1)
         usual = torch.stack(mixed[:2], 1)
-        follows = is_known & (self.follows_forecast > 0)
+        follows = is_known & (
+            self.follows_forecast[0].lerp(self.follows_forecast[1], found.is_beyond) > 0
+        )
         location, log_scale = foreseen.where(follows[:, None], usual).unbind(1)
         shift, stretch = ((foreseen - usual) * is_known[:, None]).unbind(1)
         other = torch.stack([shift / log_scale.exp(), stretch], 1)

@@ -39,7 +39,9 @@ class Described(NamedTuple):
 class RowEncoder(nn.Module):
     """A fixed regression, and learned functions of the features that are `free`.
 
-    A fit closes off features that would only serve to recognise a training group.
+    A fit closes off features that would only serve to recognise a training group. Their
+    thresholds are then constants, and hundreds of those make training unstable unless it
+    `mutes_closed` ones.
     """
 
     free: Tensor
@@ -56,9 +58,10 @@ class RowEncoder(nn.Module):
         generator: torch.Generator | None,
         *,
         of_classes: bool,
+        mutes_closed: bool,
     ) -> None:
         super().__init__()
-        self.n_keys = n_keys
+        self.n_keys, self.mutes_closed = n_keys, mutes_closed
         self.scaler = FeatureScaler(n_features)
         self.register_buffer("free", torch.ones(n_features))
         self.register_buffer("start_weight", torch.zeros(n_classes, (2 + N_SPLINES) * n_features))
@@ -82,7 +85,8 @@ class RowEncoder(nn.Module):
         start = self.start_columns(scores, z_scores).flatten(1)
         start = nn.functional.linear(start, self.start_weight, self.start_bias)
         scores, z_scores = scores * self.free, z_scores * self.free
-        embedded = self.embedding(scores[None], z_scores[None])[0]
+        used = self.free if self.mutes_closed else None
+        embedded = self.embedding(scores[None], z_scores[None], used)[0]
         pooled = start + self.pooled(embedded)
         if self.start_stretch is not None:
             pooled = (pooled + start * self.start_stretch).log_softmax(1)
