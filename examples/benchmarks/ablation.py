@@ -66,12 +66,19 @@ CUTS = {
 def run(part, name):
     class Without(EvidenceTransformer):
         def __init__(
-            self, n_features, n_classes, n_context, width, depth, positions=False, bank=False
+            self,
+            n_features,
+            n_classes,
+            n_context,
+            width,
+            depth,
+            positions=False,
+            class_identity=False,
+            bank=False,
         ):
             sizes = {"n_context": n_context, "width": width, "depth": depth, "epsilon": 1e-6}
-            super().__init__(
-                n_features=n_features, n_classes=n_classes, positions=positions, bank=bank, **sizes
-            )
+            parts = {"positions": positions, "class_identity": class_identity, "bank": bank}
+            super().__init__(n_features=n_features, n_classes=n_classes, **sizes, **parts)
             if CUTS[part] is not None:
                 CUTS[part](self)
 
@@ -81,7 +88,7 @@ def run(part, name):
     model = ICLTransformerClassifier(
         architecture=Without,
         exchangeable="Markov" not in name,
-        symmetric_classes=True,
+        symmetric_classes=name not in ("modular", "hidden Markov"),
         max_steps=report.size(300, 1),
         random_state=0,
     )

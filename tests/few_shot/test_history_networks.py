@@ -48,9 +48,7 @@ def random_network(Network, n_heads, ordered):
 @pytest.mark.parametrize(
     ("Network", "n_heads"), [(HistoryClassifier, 2), (HistoryClassifier, 0), (HistoryQuantiles, 2)]
 )
-def test_a_training_row_reads_only_earlier_labels_of_its_group(
-    Network, n_heads, ordered, monkeypatch
-):
+def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, n_heads, ordered):
     rng, groups = np.random.default_rng(0), np.arange(3).repeat(6)
     times = np.tile([0.0, 1, 1, 3, 4, 9], 3) * ordered
     features = rng.normal(size=(18, 2)).astype(np.float32)
@@ -78,7 +76,9 @@ def test_training_sees_every_distance_and_never_parts_a_tie():
         [*map(str, range(200))], groups, np.c_[times, 0 * times], features, labels, labels
     )
     code = partial(one_hot, n_classes=2)
-    sampler = WindowSampler(rows, np.ones(2400), np.arange(200), code=code, ordered=True)
+    sampler = WindowSampler(
+        rows, np.ones(2400), np.arange(200), code=code, ordered=True, share_ahead=0.5
+    )
     fields = sampler.windows_of(np.arange(200), np.random.default_rng(0)).fields
     latest = fields["latest"][times > 0]
     assert set(fields["wait"][times == 5]) == {1, 2, 3, 4, 5}
@@ -99,7 +99,7 @@ def test_predicting_in_small_stretches_changes_nothing(informed, monkeypatch):
     assert_allclose(model.predict_proba(table), expected, atol=1e-10)
 
 
-def test_prediction_computes_what_training_did(monkeypatch):
+def test_prediction_computes_what_training_did():
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
     rows = model._store.all()

@@ -15,6 +15,7 @@ _RIDGE = 50.0  # the logistic regression's penalty, over a typical curvature of 
 _PRIOR_ROWS = (0.5, 1, 2, 4, 8, 16, 32, 64, 256, 4096)
 _LEAST_CLASS_WEIGHT = 1e-6
 _TRUST_IN_COUNTS, _TRUST_IN_EFFECTS = 0.8, 0.4  # they overlap, so neither gets all
+_CLEARLY_BETTER = 0.85  # the forecast's loss over theirs, for it to take their place
 
 
 @torch.no_grad()
@@ -32,12 +33,18 @@ def start_classes(network: HistoryClassifier, sample: Histories, weights: np.nda
     answers = sample.labels * torch.from_numpy(weights).float()[:, None]
     _choose_prior(network, sample, answers)
     _, evidence = network.gather(sample)
+
+    def loss_of(changes: Tensor) -> Tensor:
+        return _log_loss(evidence.start + changes, answers)
+
     if network.evidence.forecasts:
         in_forecast = torch.eye(len(network.trust))[-3]
-        trusts = network.trust.clone(), in_forecast, (network.trust + in_forecast) / 2
-        losses = [_log_loss(evidence.start + evidence.by_class @ each, answers) for each in trusts]
-        network.trust.copy_(trusts[int(np.argmin(losses))])
-    fit_linear(network, evidence, lambda change: _log_loss(evidence.start + change, answers))
+        usual, foreseen = (
+            loss_of(evidence.by_class @ each) for each in (network.trust, in_forecast)
+        )
+        if foreseen < _CLEARLY_BETTER * usual:
+            network.trust.copy_(in_forecast)
+    fit_linear(network, evidence, loss_of)
 
 
 def _log_loss(logits: Tensor, answers: Tensor) -> Tensor:

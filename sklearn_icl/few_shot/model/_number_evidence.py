@@ -187,6 +187,10 @@ class NumberEvidence(SumsOfRows):
             own_location = start.location + left[:, 0] / (weights[:, 0] + 1e-9)
             own = OwnEstimate.of(own_location, start.log_scale, ratio, degrees, self.noise_spread)
             start = start._replace(own=own)
+        if start.own is not None:
+            start = start._replace(
+                own=start.own.also_if_far(queries.pooled[:, 0], self.total_deviation)
+            )
         return Evidence(
             start, suggestions, *self.facts(queries, sums, decayed, wait, forecast, sight)
         )

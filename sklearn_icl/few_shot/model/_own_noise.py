@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _STRANGE = (3.0, 5.0)  # deviations from the usual noise: following starts, and is complete
+_FAR = (10.0, 15.0)  # the same for a level, in deviations of all rows from the pooled model
 _LEAST_DEGREES, _LEAST_SPREAD = 3, 0.15
 _TIED = -12.0  # targets that are all equal say little about the next
 
@@ -32,6 +33,12 @@ class OwnEstimate(NamedTuple):
         return cls(
             location, log_scale + ratio + widening, share * _tells(ratio, degrees), ratio, degrees
         )
+
+    def also_if_far(self, pooled: Tensor, total_deviation: Tensor) -> "OwnEstimate":
+        """The network has seen nothing like a group whose level is far from all others, either."""
+        distance = (self.location - pooled).detach().abs() / total_deviation
+        share = ((distance - _FAR[0]) / (_FAR[1] - _FAR[0])).clamp(0, 1)
+        return self._replace(share=self.share.maximum(share * _tells(self.ratio, self.degrees)))
 
     def usual_spread(self) -> float:
         excess = (self.ratio**2 - 0.5 / self.degrees)[_tells(self.ratio, self.degrees)]
