@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
 from .._warnings import warn
 from . import format_1
@@ -24,15 +24,15 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
 }
 _MAX_ONE_HOT, _ONE_HOT_IF_MORE = 40, 20
 _N_HASHES = 4
-N_FOLDS, _ROWS_OF_THE_OVERALL_RATES = 5, 20
+_N_FOLDS = 5
 _PERIODS = np.array(CALENDAR)
 _CLIP = 1e6
 
 
-def fit_encoder(column: Column, labels: np.ndarray, folds: np.ndarray) -> Encoder:
+def fit_encoder(column: Column, labels: np.ndarray) -> Encoder:
     encoder: Encoder = {"name": column.name, "kind": column.kind()}
     if encoder["kind"] == "category":
-        return encoder | _fit_categories(column, labels, folds)
+        return encoder | _fit_categories(column, labels)
     if encoder["kind"] == "empty":
         return encoder
     return encoder | _fit_amounts(column, encoder["kind"], labels)
@@ -40,30 +40,38 @@ def fit_encoder(column: Column, labels: np.ndarray, folds: np.ndarray) -> Encode
 
 def encoded_width(encoder: Encoder) -> int:
     if encoder["kind"] == "category":
-        n_further = _N_HASHES + encoder["class_rates"].shape[-1] if "class_rates" in encoder else 0
+        n_further = _N_HASHES + encoder["class_rates"].shape[1] if "class_rates" in encoder else 0
         return len(encoder["one_hot"]) + n_further
     if encoder["kind"] == "empty":
         return 0
     return 1 + 2 * len(encoder["periods"]) + encoder["flags_missing"] + len(encoder["blanks"])
 
 
-def encode(encoder: Encoder, column: Column, folds: np.ndarray) -> np.ndarray:
+def encode(encoder: Encoder, column: Column) -> np.ndarray:
     if encoder["kind"] == "category":
         keys, codes = column.keys(_SPELLINGS[encoder["spelling"]])
-        if encoder["spelling"] != "format 1":
-            keys = _respelled(keys, encoder)
+        if encoder["spelling"] != "format 1" and (positions_among(keys, encoder["keys"]) < 0).any():
+            keys = matched(keys, encoder["keys"])
         warn_of_unseen(encoder, keys, codes)
-        encoded = _encode_categories(encoder, keys)[codes]
-        if "class_rates" not in encoder:
-            return encoded
-        rates, levels = encoder["class_rates"], positions_among(keys, encoder["keys"])[codes]
-        # Before format 3 there was one table of rates, for all groups.
-        return np.hstack([encoded, rates[levels] if rates.ndim == 2 else rates[folds, levels]])
+        return _encode_categories(encoder, keys)[codes]
     if encoder["kind"] != "empty":
         return _encode_amounts(encoder, column)
     if column.kind() != "empty":
         warn(f"Column {column.name!r} was empty in fit, so it is ignored.")
     return np.empty((len(column.present), 0), dtype=np.float32)
+
+
+def rates_to_train_on(
+    encoder: Encoder, column: Column, labels: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """Return the class rates that end a column's encoding, each row's from other groups alone."""
+    _, codes = column.keys(_SPELLINGS[encoder["spelling"]])
+    n_classes = encoder["class_rates"].shape[1]
+    rates = np.empty((len(codes), n_classes), dtype=np.float32)
+    for fold in range(_N_FOLDS):
+        own = groups % _N_FOLDS == fold
+        rates[own] = _class_rates(codes[~own], labels[~own], n_classes, codes.max() + 1)[codes[own]]
+    return rates
 
 
 def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
@@ -122,7 +130,7 @@ def _encode_amounts(encoder: Encoder, column: Column) -> np.ndarray:
     return np.nan_to_num(np.column_stack(parts)).astype(np.float32)
 
 
-def _fit_categories(column: Column, labels: np.ndarray, folds: np.ndarray) -> Encoder:
+def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
     spelling = "literal" if column.is_declared_category else "folded"
     keys, codes = column.keys(_SPELLINGS[spelling])
     if not column.is_declared_category:
@@ -141,16 +149,8 @@ def _fit_categories(column: Column, labels: np.ndarray, folds: np.ndarray) -> En
         "spelling": spelling,
         "keys": keys,
         "one_hot": [keys[code] for code in frequent],
-        "class_rates": np.array(
-            [_class_rates(codes, labels, folds != fold, len(keys)) for fold in range(N_FOLDS)]
-        ),
+        "class_rates": _class_rates(codes, labels, labels.max() + 1, len(keys)),
     }
-
-
-def _respelled(keys: list[str], encoder: Encoder) -> list[str]:
-    if (positions_among(keys, encoder["keys"]) >= 0).all():
-        return keys
-    return matched(keys, encoder["keys"])
 
 
 def _encode_categories(encoder: Encoder, keys: list[str]) -> np.ndarray:
@@ -167,17 +167,16 @@ def _encode_categories(encoder: Encoder, keys: list[str]) -> np.ndarray:
             blake2b(key.encode(errors="replace"), digest_size=_N_HASHES).digest() for key in keys
         )
         parts.append(np.frombuffer(b"".join(digests), np.uint8).reshape(-1, _N_HASHES) / 255)
+        parts.append(encoder["class_rates"][positions_among(keys, encoder["keys"])])
     return np.hstack(parts, dtype=np.float32)
 
 
 def _class_rates(
-    codes: np.ndarray, labels: np.ndarray, used: np.ndarray, n_levels: int
+    codes: np.ndarray, labels: np.ndarray, n_classes: int, n_levels: int
 ) -> np.ndarray:
-    """Return each class's shrunken rate in each category, with a last row for unseen ones.
-
-    Only the `used` rows count, so that no group is encoded with its own labels.
-    """
-    counts = np.zeros((n_levels + 1, labels.max() + 1), dtype=np.float32)
-    np.add.at(counts, (codes[used], labels[used]), 1)
-    counts += _ROWS_OF_THE_OVERALL_RATES * (counts.sum(0) + 1e-6) / (used.sum() + 1e-6)
-    return counts / counts.sum(1, keepdims=True)
+    """Return each class's shrunken rate in each category, with a last row for unseen ones."""
+    levels = np.arange(n_levels + 1)[:, None]
+    encoder = TargetEncoder(target_type="continuous", smooth=20.0)
+    indicators = ((labels == k).astype(np.float64) for k in range(n_classes))
+    rates = [encoder.fit(codes[:, None], each).transform(levels) for each in indicators]
+    return np.hstack([np.asarray(each) for each in rates], dtype=np.float32)

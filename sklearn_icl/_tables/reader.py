@@ -10,7 +10,7 @@ from .._warnings import warn
 from ..prompts import MAX_FEATURES
 from . import format_1
 from .columns import Column
-from .encoding import N_FOLDS, Encoder, encode, encoded_width, fit_encoder
+from .encoding import Encoder, encode, encoded_width, fit_encoder, rates_to_train_on
 from .frames import Table, are_numbered
 from .ids import (
     GroupColumns,
@@ -90,12 +90,12 @@ class TableReader:
     def with_features(
         self, table: Table, rows: Rows, labels: np.ndarray
     ) -> tuple["TableReader", Rows]:
-        """Return a reader of the other columns too, and the rows as they are to be trained on."""
+        """Return a reader of the other columns too, and what it reads."""
         _check_groups(self.group, len(rows.ids), table.n_rows)
-        columns, encoders, width, folds = [], [], 0, _folds(rows)
+        columns, encoders, width = [], [], 0
         for name in sorted(set(table.names) - {*self.group, self.order, *self.crossed, *self.key}):
             columns.append(self._column(table, name))
-            encoders.append(fit_encoder(columns[-1], labels, folds))
+            encoders.append(fit_encoder(columns[-1], labels))
             if (width := width + encoded_width(encoders[-1])) > MAX_FEATURES:
                 raise ValueError(
                     f"The table's first {len(columns)} feature columns already make {width:,} "
@@ -103,10 +103,23 @@ class TableReader:
                     f"{MAX_FEATURES:,}. Use fewer columns or categories."
                 )
         pairs = zip(encoders, columns, strict=True)
-        encoded = [encode(*pair, folds) for pair in pairs]
+        encoded = [encode(*pair) for pair in pairs]
         of_order = self.order_reading and fit_order_features(rows.times, self.order_reading)
         reader = replace(self, encoders=encoders, order_features=of_order)
         return reader, reader._with(table, rows, encoded, labelled=True)
+
+    def to_train_on(self, table: Table, rows: KnownRows, labels: np.ndarray) -> KnownRows:
+        """Encode the rows of `table` as a new group's will be, without their own `labels`."""
+        if not any("class_rates" in each for each in self.encoders):
+            return rows
+        features, groups, end = rows.features.copy(), rows.groups[rows.numbers.argsort()], 0
+        for encoder in self.encoders:
+            end += encoded_width(encoder)
+            if "class_rates" in encoder:
+                column = self._column(table, encoder["name"])
+                rates = rates_to_train_on(encoder, column, labels, groups)
+                features[:, end - rates.shape[1] : end] = rates[rows.numbers]
+        return replace(rows, features=features)
 
     def as_given(self, keys: np.ndarray) -> list[Any]:
         """Return (n, 1) keys as a list; those of a column of whole numbers are numbers again."""
@@ -156,10 +169,7 @@ class TableReader:
     def read(self, table: Table, *, as_context: bool = False) -> Rows:
         times = None if self.order is None else self._column(table, self.order)
         rows = self._without_features([self._column(table, name) for name in self.group], times)
-        folds = (
-            _folds(rows) if any("class_rates" in each for each in self.encoders) else rows.groups
-        )
-        encoded = [encode(each, self._column(table, each["name"]), folds) for each in self.encoders]
+        encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
         if as_context:
             for encoder, values in zip(self.encoders, encoded, strict=True):
                 warn_of_other_units(encoder, values)
@@ -211,8 +221,3 @@ def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:
             f"Every group in column {name!r} has a single row, so there is no context to learn "
             "from. Is it a row id?"
         )
-
-
-def _folds(rows: Rows) -> np.ndarray:
-    """A group's fold depends on its id alone, so its rows are encoded alike whenever they come."""
-    return (hashed(rows.ids) % np.uint64(N_FOLDS)).astype(np.int64)[rows.groups]

@@ -100,7 +100,8 @@ class BaseFewShot(StoredEstimator):
             weights = weights[rows.numbers] / weights.max()
             code, self._crossed = self._fit_code(rows, weights), None
             store = self._first_store(rows, code)
-            rows = self._with_effects(store.all(), store, to_train=True)
+            rows = reader.to_train_on(table, store.all(), labels)
+            rows = self._with_effects(rows, store, to_train=True)
             members = fit_members(
                 self._member_fitter(estimator, reader, rows, weights),
                 estimator,
@@ -318,9 +319,10 @@ class BaseFewShot(StoredEstimator):
         self._longest_gap = longest_gap(store.all()) if self._sees_one_row_ahead else None
 
     def _fitted_state(self) -> dict[str, Any]:
+        rows = self._store.all()
         return {
             "reader": asdict(self._reader),
-            "known_rows": dict(vars(self._store.all())),
+            "known_rows": vars(rows) | {"keys": rows.keys.ravel()},
             "n_given": self._store.n_given,
             "crossed": self._crossed and asdict(self._crossed),
             "members": self.estimators_,
@@ -328,6 +330,7 @@ class BaseFewShot(StoredEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         reader, rows = TableReader(**state["reader"]), KnownRows(**state["known_rows"])
+        rows = replace(rows, keys=rows.keys.reshape(len(rows), len(reader.key)))
         self._crossed = state["crossed"] and CrossedEffects(**state["crossed"])
         store = RowStore.of(rows, state["n_given"], ordered=reader.order is not None)
         self._adopt(reader, store, state["members"])

@@ -38,7 +38,7 @@ def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
 
 def _few_shot_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
     n = len(fitted["known_rows"]["groups"])
-    unlinked = {"links": np.empty((n, 0), np.uint64), "keys": np.empty((n, 0), "U1")}
+    unlinked = {"links": np.empty((n, 0), np.uint64), "keys": np.empty(0, "U1")}
     unlinked["credits"] = np.empty((n, 0, 0), np.float32)
     fitted = fitted | {"known_rows": fitted["known_rows"] | unlinked, "crossed": None}
     if "scale" not in fitted:  # a classifier's members are estimators, and upgrade themselves

@@ -26,9 +26,8 @@ NANOSECONDS = np.datetime64("2024-01-01", "ns") + np.arange(3)
 
 
 def encoded(fitted, later=None):
-    number, later = np.arange(len(fitted)), fitted if later is None else later
-    encoder = fit_encoder(Column.of("x", fitted), number % 2, number % 5)
-    return encode(encoder, Column.of("x", later), np.zeros(len(later), int))
+    encoder = fit_encoder(Column.of("x", fitted), np.arange(len(fitted)) % 2)
+    return encode(encoder, Column.of("x", fitted if later is None else later))
 
 
 @pytest.mark.filterwarnings("ignore:Column 'x' has text")

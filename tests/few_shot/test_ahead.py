@@ -192,3 +192,12 @@ def test_the_display_draws_a_classifiers_probability_over_dates():
     assert_array_equal(display.known["target"], y[: len(STEPS)] == "$x$")
     assert_allclose(display.table["prediction"], model.predict_proba(asked)[:, 0])
     assert display.ax_.get_ylabel() == r"probability of \$x\$"
+
+
+@pytest.mark.parametrize("times", [np.zeros(6), np.arange(6) * 1e200, [0, 0, 0, 1e-9, 1, 1e9]])
+@pytest.mark.parametrize("slope", [0, 2])
+def test_targets_without_noise_are_foreseen_at_any_times(times, slope):
+    table = panel(10, np.array(times))
+    y = 5.0 + slope * table.id
+    asked = panel(10, [2 * times[-1] + 1])
+    assert_allclose(small(steps=2).fit(table, y).predict(asked), y[::6], atol=0.2)

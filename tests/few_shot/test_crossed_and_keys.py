@@ -184,3 +184,10 @@ def test_a_wide_table_is_shrunk_as_its_data_asks(dense):
     table = pd.DataFrame(x).add_prefix("x").assign(user=user)
     proba = small(FewShotClassifier).fit(table[old], y[old]).predict_proba(table[~old])
     assert log_loss(y[~old], proba) < 1.12 * log_loss(y[~old], expit(signal[~old]))
+
+
+def test_an_emptied_model_is_stored_and_takes_rows_again(model, tmp_path):
+    save(model.without_context(), tmp_path / "model")
+    empty, query = load(tmp_path / "model"), asked([1], 2)
+    assert empty.explain(query)["rows"] == [[]]
+    assert empty.with_context(rated([1], 2, first_key=9), [1.0]).explain(query)["rows"] == [[9]]
