@@ -73,9 +73,7 @@ class NumberEvidence(SumsOfRows):
     total_deviation: Tensor  # of the residuals from the pooled model
     rows_of_the_scale: Tensor
     noise_spread: Tensor  # how much groups differ in the log of their noise
-    follows_forecast: (
-        Tensor  # 1 if the start is the forecast: within the training times, and beyond
-    )
+    follows_forecast: Tensor  # 1 if it is the start: within the training times, and beyond them
 
     def __init__(
         self,
@@ -155,7 +153,8 @@ class NumberEvidence(SumsOfRows):
         n = totals.n_rows
         unexplained = (squares[:, :1] - (gradient * effects).sum(1, keepdim=True)).clamp(min=0)
         overall = (self.rows_of_the_scale + unexplained) / (self.rows_of_the_scale + n[:, :1])
-        scatter = (squares - (residuals**2 / (weights + 1e-3))[:, :n_memories]).clamp(min=0)
+        scatter = squares - residuals[:, :n_memories] ** 2 / (weights[:, :n_memories] + 1e-3)
+        scatter = scatter.clamp(min=0)
         ratios = torch.cat([overall, ((2 + scatter) / (1 + n.clamp(min=1)))[:, 1:]], 1).log() / 2
         scales = torch.cat([ratios.clamp(max=2 * _WILD_IN_TIME), log_scale - log_noise], 1)
         wild = _WILD_IN_TIME if self.memory.n_decaying else _WILD
@@ -170,30 +169,28 @@ class NumberEvidence(SumsOfRows):
         sight: Tensor | float = 1.0
         start = NumberStart(location[:, 0], log_scale[:, 0], least_scale[:, 0])
         if self.forecasts:
-            start, suggestions, sight = self._with_forecast(
-                start, suggestions, forecast, n[:, 0] > 0
-            )
+            is_known = n[:, 0] > 0
+            start, suggestions, sight = self._with_forecast(start, suggestions, forecast, is_known)
         elif self.own_noise:
             about_mean = squares[:, 0] - residuals[:, 0] ** 2 / (weights[:, 0] + 1e-20)
-            # A lone outlier is no sign of a wide noise.
-            one_row = (_OUTLIER * self.total_deviation) ** 2 * weights[:, 0] / n[:, 0].clamp(min=1)
-            about_mean = about_mean - one_row * (1 - belief[:, 0]) * totals.outliers[
-                :, 0
-            ].abs().clamp(max=1)
-            rounding = 100 * torch.finfo(n.dtype).eps * totals.raw_squares[:, 0]
-            about_mean = about_mean * (about_mean > rounding)
+            about_mean = self._telling(about_mean, Totals.of(packed[:, 0]), belief[:, 0])
             degrees = (n[:, 0] - 1).clamp(min=0)
             ratio = (torch.minimum(unexplained[:, 0], about_mean) / degrees.clamp(min=1)).log() / 2
             own_location = start.location + left[:, 0] / (weights[:, 0] + 1e-9)
             own = OwnEstimate.of(own_location, start.log_scale, ratio, degrees, self.noise_spread)
             start = start._replace(own=own)
         if start.own is not None:
-            start = start._replace(
-                own=start.own.also_if_far(queries.pooled[:, 0], self.total_deviation)
-            )
-        return Evidence(
-            start, suggestions, *self.facts(queries, sums, decayed, wait, forecast, sight)
-        )
+            own = start.own.also_if_far(queries.pooled[:, 0], self.total_deviation)
+            start = start._replace(own=own)
+        facts = self.facts(queries, sums, decayed, wait, forecast, sight)
+        return Evidence(start, suggestions, *facts)
+
+    def _telling(self, squares: Tensor, totals: Totals, belief: Tensor) -> Tensor:
+        """Rid a group's squares of a lone outlier, and of what is only rounding error."""
+        mean_weight = Moments.of(totals.moments).weight / totals.n_rows.clamp(min=1)
+        n_doubted = (1 - belief) * totals.outliers.abs().clamp(max=1)
+        squares = squares - n_doubted * mean_weight * (_OUTLIER * self.total_deviation) ** 2
+        return squares * (squares > 100 * torch.finfo(squares.dtype).eps * totals.raw_squares)
 
     def _with_forecast(
         self, mixed: NumberStart, suggestions: Tensor, forecast: Tensor, is_known: Tensor
@@ -207,9 +204,8 @@ class NumberEvidence(SumsOfRows):
         found = Summaries._make(each[:, 0] for each in Summaries.of(forecast))
         foreseen = torch.stack([forecast[:, 0], found.log_scale], 1)
         usual = torch.stack(mixed[:2], 1)
-        follows = is_known & (
-            self.follows_forecast[0].lerp(self.follows_forecast[1], found.is_beyond) > 0
-        )
+        within, beyond = self.follows_forecast.unbind()
+        follows = is_known & (within.lerp(beyond, found.is_beyond) > 0)
         location, log_scale = foreseen.where(follows[:, None], usual).unbind(1)
         shift, stretch = ((foreseen - usual) * is_known[:, None]).unbind(1)
         other = torch.stack([shift / log_scale.exp(), stretch], 1)
@@ -239,10 +235,8 @@ class NumberEvidence(SumsOfRows):
         shares = (totals.outliers.abs() - 1) / totals.n_rows.clamp(min=1)
         agreed = (10 * shares.amax(1, keepdim=True) - 1).clamp(0, 1)
         if self.own_noise:  # many outliers on both sides are a wide noise
-            limit = _OUTLIER * self.total_deviation
-            share = (totals.clipped_squares[:, :1] / limit**2 - weight / n.clamp(min=1)) / (
-                weight + 1e-9
-            )
+            at_the_limit = totals.clipped_squares[:, :1] / (_OUTLIER * self.total_deviation) ** 2
+            share = (at_the_limit - weight / n.clamp(min=1)) / (weight + 1e-9)
             agreed = torch.maximum(agreed, (5 * share - 1).clamp(0, 1))
         return torch.maximum(strange, agreed), mean * strange
 
