@@ -42,8 +42,9 @@ class AverageWeights(Callback):
 
     checkpointed = ("average_", "live_")
 
-    def __init__(self, decay: float = 0.99) -> None:
+    def __init__(self, decay: float = 0.99, lag: int = 5) -> None:
         self.decay = decay
+        self.lag = lag
 
     def initialize(self) -> Self:
         self.average_: dict[str, torch.Tensor] = {}
@@ -64,7 +65,7 @@ class AverageWeights(Callback):
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training:
             # Early on, a short memory keeps the initial weights out of the average.
-            update = get_ema_multi_avg_fn(min(self.decay, self.step_ / (self.step_ + 5)))
+            update = get_ema_multi_avg_fn(min(self.decay, self.step_ / (self.step_ + self.lag)))
             update([self.average_[name] for name in self.weights_], [*self.weights_.values()], None)
             self.step_ += 1
 

@@ -61,11 +61,12 @@ class Schedule(Callback):
 class KeepBest(Callback):
     """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights.
 
+    Falls count only once they add up to the share `least_gain`.
     A loss that stays at `chance` is a plateau, which a network may yet leave, so it stops nothing.
     With `start_competes`, the initial weights are kept unless an epoch does better.
     """
 
-    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_")
+    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_", "bar_")
 
     def __init__(
         self,
@@ -75,15 +76,18 @@ class KeepBest(Callback):
         restore: bool,
         chance: float,
         start_competes: bool = False,
+        least_gain: float = 0.0,
     ) -> None:
         self.patience = patience
         self.first_epoch = first_epoch
         self.restore = restore
         self.chance = chance
         self.start_competes = start_competes
+        self.least_gain = least_gain
 
     def initialize(self) -> Self:
         self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
+        self.bar_ = math.inf  # what the loss has to pass for a fall to count
         self.best_weights_: dict[str, torch.Tensor] | None = None
         return self
 
@@ -92,13 +96,17 @@ class KeepBest(Callback):
             held_out = X.source.validation
             losses = [(net.validation_step(batch)["loss"], len(batch[1])) for batch in held_out]
             self.best_loss_ = sum(float(loss) * size for loss, size in losses) / len(held_out)
+            self.bar_ = (1 - self.least_gain) * self.best_loss_
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         self.n_epochs_ += 1
         if self.n_epochs_ >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
-            self.best_loss_, self.best_epoch_ = net.history[-1, "valid_loss"], self.n_epochs_
+            self.best_loss_ = net.history[-1, "valid_loss"]
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
+            if self.best_loss_ < self.bar_:
+                self.best_epoch_ = self.n_epochs_
+                self.bar_ = (1 - self.least_gain) * self.best_loss_
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
         # Stopping here lets every other callback finish the previous epoch.

@@ -13,7 +13,6 @@ from .user_callbacks import without_names
 
 _WIDEST_AT_FULL_RATE = 64
 _MIN_EPOCHS = 4
-_MIN_EPOCH_STEPS = 25  # so that validation stays a small share of a short fit
 _CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
 
 
@@ -49,7 +48,10 @@ class Plan:
     scheduled: bool  # whether the package sets the rate of each step
     single_pass: bool  # one epoch at a constant rate, as partial_fit makes
     most_epochs: int = 20  # that the planned steps are cut into
+    least_epoch_steps: int = 25  # so that validation stays a small share of a short fit
     patience: int = 8  # in epochs
+    least_gain: float = 0.0  # the share by which the held-out loss has to fall in that time
+    averaging_lag: int = 5  # early on, the weights' average spans 1 / (lag + 1) of the steps
     chance: float = math.inf  # the loss on a plateau that the network may have to cross
     start_competes: bool = True  # whether the initial weights may be kept as the best
 
@@ -86,5 +88,5 @@ class Plan:
     def epoch_steps(self) -> int:
         if self.single_pass:
             return self.n_steps
-        shortest = min(_MIN_EPOCH_STEPS, ceil_divide(self.n_steps, _MIN_EPOCHS))
+        shortest = min(self.least_epoch_steps, ceil_divide(self.n_steps, _MIN_EPOCHS))
         return max(shortest, ceil_divide(self.n_steps, self.most_epochs))

@@ -79,12 +79,13 @@ def _callbacks(
     if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, plan.chance))
     if network.training_defaults.average_weights:
-        ours.append(AverageWeights())
+        ours.append(AverageWeights(lag=plan.averaging_lag))
     if source.validation is not None and settings.early_stopping:
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
         ours.append(
             KeepBest(
                 patience=None if stops_itself else plan.patience,
+                least_gain=plan.least_gain,
                 first_epoch=max(1, ceil_divide(aids.settling_steps, plan.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
                 chance=plan.chance,

@@ -21,8 +21,8 @@ n_context : int or "auto", default="auto"
     the forecast that an order adds. Networks other than the standard ones
     read prompts of a fixed length, for which "auto" is 8.
 n_members : int or "auto", default="auto"
-    Networks to average, each with other groups held out. "auto" is 4 up to 40,000 rows, and
-    falls to 1 beyond 160,000.
+    Networks to average, each with other groups held out. "auto" is 2 up to 160,000 rows, and 1
+    beyond. More of them, and more steps, gain a little accuracy for their time.
 n_jobs : int, default=None
     How many members are fitted at once, through joblib; -1 means one for each core.
 verbose : bool, default=False

@@ -1,6 +1,5 @@
 """Train the networks of a few-shot model, each with other groups held out."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,7 @@ from .._parallel import run_jobs
 from .._tables import KnownRows
 from ..estimators import BaseICLClassifier, hold_out
 
-_ROWS_OF_FOUR_MEMBERS = 40_000  # large tables gain less from averaging
-_MAX_MEMBERS = 4
+_MOST_ROWS_OF_TWO_MEMBERS = 160_000  # large tables gain less from averaging
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +69,6 @@ def fit_members(
             seed=int(rng.integers(2**31)),
         )
 
-    affordable = _MAX_MEMBERS * math.sqrt(_ROWS_OF_FOUR_MEMBERS / len(rows))
-    n_members = n_members or int(np.clip(affordable, 1, _MAX_MEMBERS))
+    n_members = n_members or (2 if len(rows) <= _MOST_ROWS_OF_TWO_MEMBERS else 1)
     jobs = [(clone(template), assignment(index)) for index in range(n_members)]
     return run_jobs(fit_member, jobs, n_jobs=n_jobs, verbose=verbose)

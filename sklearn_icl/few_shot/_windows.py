@@ -15,6 +15,7 @@ Code = Callable[[np.ndarray], np.ndarray]  # from targets as they are kept to a 
 
 LONGEST_WINDOW = 256
 _SHARE_BEYOND = 0.2  # of the targets, that are treated as if they lay beyond the training times
+_MOST_KEPT, _PASSES_KEPT = 40, 1.5  # batches, and the passes over the rows that they must make
 _LONGEST_GAP = 1e30  # within float32
 
 
@@ -84,13 +85,21 @@ class WindowSampler:
         odds = np.sqrt(self.sizes / self.lengths)
         self.cumulative = odds.cumsum() / odds.sum()
         self.mean_length = float(np.average(self.lengths, weights=odds))
+        self.kept: dict[tuple[int, int, int], Windows] = {}
 
     def draw(self, n_windows: int, rng: np.random.Generator) -> Windows:
         chosen = np.searchsorted(self.cumulative[:-1], rng.random(n_windows), side="right")
         return self.windows_of(chosen, rng)
 
     def batch(self, n_windows: int, seed: int, step: int) -> Batch:
-        return self.draw(n_windows, np.random.default_rng([seed, step])).batch()
+        """Forecasts cost a third of a step, so the batches of a small table come round again."""
+        n_passes = _MOST_KEPT * n_windows * self.mean_length / self.sizes.sum()
+        if self.forecaster is None or n_passes < _PASSES_KEPT:
+            return self.draw(n_windows, np.random.default_rng([seed, step])).batch()
+        key = (n_windows, seed, step % _MOST_KEPT)
+        if key not in self.kept:
+            self.kept[key] = self.draw(n_windows, np.random.default_rng(key[1:]))
+        return self.kept[key].batch()
 
     def distinct(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """Choose as many different groups as it takes to have `n_rows`, or all."""

@@ -20,16 +20,19 @@ from .forecast import Forecaster, estimate_forecaster
 from .mixed_model import start_classes, start_numbers
 from .model import HistoryClassifier, HistoryQuantiles, RowLogLoss, RowPinballLoss
 
-_ROWS_OF_A_STEP = 512
-_STEPS_A_FOURTH_ROOT = 30  # rows of one group repeat each other, so steps grow slowly with rows
-_PATIENCE = 5  # a network that starts from a fitted model has no plateau to cross
+# Below the upper bound, a step costs mostly overhead. With many classes or columns, rows are dear.
+_ROWS_OF_A_STEP, _NUMBERS_OF_A_STEP = (128, 1024), 2**22
+_STEPS_A_FOURTH_ROOT = 18  # rows of one group repeat each other, so steps grow slowly with rows
+# A network that starts from a fitted model has no plateau to cross, and often nothing to add.
+_PACE: dict[str, Any] = {"least_epoch_steps": 12, "patience": 3, "least_gain": 0.002}
+_NOISY = {"patience": 4, "averaging_lag": 2}  # a label tells less than a number does
 _L1_PENALTY = 2.0  # divided by the number of groups
 _L1_FACTORS = (0.025, 0.0, 0.1, 0.01)  # members differ in how freely they learn, since tables do
 _ROWS_OF_THE_START, _NUMBERS_OF_THE_START = 30_000, 2**27
 _WINDOW_OF_THE_FORECAST, _NUMBERS_OF_THE_FORECAST = 96, 2**21
 # Shares of the targets. Far horizons are mostly the forecast's work, and cost accuracy nearby.
 _AHEAD_OF_THE_FORECAST, _AHEAD_OF_THE_NETWORK = 0.5, 0.25
-_HELD_OUT_ROWS, _MIN_HELD_OUT_ROWS = 8000, 2000
+_HELD_OUT_STEPS, _MIN_HELD_OUT_STEPS = 8, 2  # the held-out rows, in those of a step
 
 
 class _Target(NamedTuple):
@@ -39,12 +42,13 @@ class _Target(NamedTuple):
     start: Callable[..., None]
     criterion: Callable[[Any], Criterion]
     late_share: float
+    pace: dict[str, Any]  # fields of the plan
 
 
 # A group that is new to the model may be late in its life, when groups have drifted further apart.
 # Intervals need to learn that; for classes, it costs more than it gains.
-_CLASSES = _Target(HistoryClassifier, start_classes, RowLogLoss, late_share=0)
-_NUMBERS = _Target(HistoryQuantiles, start_numbers, RowPinballLoss, late_share=0.25)
+_CLASSES = _Target(HistoryClassifier, start_classes, RowLogLoss, late_share=0, pace=_PACE | _NOISY)
+_NUMBERS = _Target(HistoryQuantiles, start_numbers, RowPinballLoss, late_share=0.25, pace=_PACE)
 
 
 def reads_histories(estimator: BaseICLClassifier) -> bool:
@@ -141,13 +145,14 @@ def _fit(
     )
     training = sampler(job.training_groups)
     length = round(training.mean_length)
-    usual_size = max(2, round(_ROWS_OF_A_STEP / training.mean_length))
+    n_rows = np.clip(_NUMBERS_OF_A_STEP / spec.outline.cost(1, 1), *_ROWS_OF_A_STEP)
+    usual_size = max(2, round(n_rows / training.mean_length))
     batch_size = settings.batch_size or usual_size
     spec.check_step_size(batch_size, spec.outline.cost(length, length), f"windows of {length} rows")
 
     validation = None
     if len(job.held_out_groups):
-        validation = _held_out(sampler(job.held_out_groups), usual_size, rng)
+        validation = _held_out(sampler(job.held_out_groups), usual_size, int(n_rows), rng)
     n_start = min(_ROWS_OF_THE_START, _NUMBERS_OF_THE_START // spec.outline.cost(1, 1))
     start = training.windows_of(training.distinct(n_start, rng), rng)
     seed = int(rng.integers(2**31))
@@ -169,15 +174,17 @@ def _fit(
         seed=seed,
         l1_penalty=_L1_PENALTY / len(rows.ids),
         validates=validation is not None,
-        patience=_PATIENCE,
+        **target.pace,
     )
     return train(spec, network, source, target.criterion(network), plan, settings)
 
 
-def _held_out(sampler: WindowSampler, batch_size: int, rng: np.random.Generator) -> WindowBatches:
-    chosen = sampler.distinct(_HELD_OUT_ROWS, rng)
+def _held_out(
+    sampler: WindowSampler, batch_size: int, n_rows: int, rng: np.random.Generator
+) -> WindowBatches:
+    chosen = sampler.distinct(_HELD_OUT_STEPS * n_rows, rng)
     if not sampler.ordered or sampler.sizes.max() > sampler.lengths.max():
         # Further windows of the same groups take the luck of the draw out of the loss.
-        chosen = np.tile(chosen, 1 + _MIN_HELD_OUT_ROWS // sampler.lengths[chosen].sum())
+        chosen = np.tile(chosen, 1 + _MIN_HELD_OUT_STEPS * n_rows // sampler.lengths[chosen].sum())
     parts = row_chunks(len(chosen), 1, VALIDATION_BATCH_FACTOR * batch_size)
     return WindowBatches([sampler.windows_of(chosen[part], rng) for part in parts])

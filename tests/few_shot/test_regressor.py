@@ -247,7 +247,7 @@ def test_the_scorer_gives_the_closed_form_for_a_normal_distribution():
 def test_a_search_scores_the_distribution_also_through_a_pipeline():
     scorer, pipeline = (
         make_crps_scorer(),
-        make_pipeline(FunctionTransformer(), few_shot_regressor()),
+        make_pipeline(FunctionTransformer(), few_shot_regressor(40)),
     )
     cv = FewShotSplit(2, group="customer", n_context=3, random_state=0)
     grid = {"fewshotregressor__n_context": [1, "auto"]}

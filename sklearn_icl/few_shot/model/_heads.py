@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...nn import ProbabilityFloor, PromptNetwork, Prompts, linear
+from ...nn import ProbabilityFloor, PromptNetwork, Prompts, TrainingDefaults, linear
 from ..forecast import Stretch
 from ._class_evidence import ClassEvidence
 from ._history_evidence import Evidence
@@ -24,6 +24,9 @@ class HistoryClassifier(HistoryNetwork, PromptNetwork):
 
     evidence_class = ClassEvidence
     predicts_classes = True
+    training_defaults = TrainingDefaults(
+        learning_rate=0.02, scale_rate_factor=2, spare_share=1, weight_decay=0.05
+    )
     _learns_from_prompts = False
 
     logit_offset: Tensor  # what class weights add
@@ -84,6 +87,9 @@ class HistoryQuantiles(HistoryNetwork):
 
     evidence_class = NumberEvidence
     predicts_classes = False
+    training_defaults = TrainingDefaults(
+        learning_rate=0.013, scale_rate_factor=2, spare_share=1, weight_decay=0.05
+    )
 
     unit: Tensor  # the noise within a group
     start_shape: Tensor

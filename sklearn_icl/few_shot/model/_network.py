@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from ...nn import Network, TrainingDefaults, linear, random_weight, zeros
+from ...nn import Network, linear, random_weight, zeros
 from ..forecast import Forecaster
 from ._history_evidence import Evidence
 from ._memory import Sums
@@ -41,9 +41,6 @@ class HistoryNetwork(Network):
 
     evidence_class: ClassVar[Any]
     predicts_classes: ClassVar[bool]
-    training_defaults = TrainingDefaults(
-        learning_rate=0.013, scale_rate_factor=2, spare_share=1.5, weight_decay=0.05
-    )
 
     n_outputs: int
     start_weight: Tensor
