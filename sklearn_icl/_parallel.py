@@ -26,9 +26,19 @@ def run_jobs(
     """Return ``function(*job)`` for each job. With `memory`, each is stored as it finishes."""
     location = fspath(memory) if isinstance(memory, PathLike) else memory
     call = delayed(check_memory(location).cache(_call))
-    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
-    results = parallel(call(function, job, __version__) for job in jobs)
-    return list(tqdm(results, total=len(jobs), unit="fit", disable=not verbose))
+    with tqdm(total=len(jobs), unit="fit", disable=not verbose) as bar:
+        parallel = _Reporting(n_jobs=n_jobs)
+        parallel.bar = bar
+        return list(parallel(call(function, job, __version__) for job in jobs))
+
+
+class _Reporting(Parallel):
+    """Not every backend can yield results as they come, but all of them report progress."""
+
+    bar: Any
+
+    def print_progress(self) -> None:
+        self.bar.update(self.n_completed_tasks - self.bar.n)
 
 
 def _call(function: Callable[..., Any], job: tuple[Any, ...], version: str) -> Any:

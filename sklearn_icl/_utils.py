@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import torch
 from sklearn.utils import check_random_state
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
@@ -24,6 +25,25 @@ def as_generator(random_state: Seed) -> np.random.Generator:
 
 def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
+
+
+def from_tensor(values: Any) -> Any:
+    """Turn a tensor, or those inside a list or an array of objects, into NumPy's types.
+
+    NumPy cannot read a tensor that has a gradient, lies on a GPU or is of type bfloat16.
+    """
+    if isinstance(values, torch.Tensor):
+        is_short = values.is_floating_point() and values.element_size() < 4
+        return (values.float() if is_short else values).numpy(force=True)[()]
+    if type(values) in (list, tuple):
+        is_nested = any(
+            issubclass(each, torch.Tensor | list | tuple) for each in set(map(type, values))
+        )
+        return type(values)(map(from_tensor, values)) if is_nested else values
+    has_objects = type(values) is np.ndarray and values.dtype == object
+    if has_objects and any(issubclass(each, torch.Tensor) for each in set(map(type, values.flat))):
+        return np.frompyfunc(from_tensor, 1, 1)(values)
+    return values
 
 
 def is_missing(value: Any) -> bool:
@@ -65,7 +85,7 @@ def check_number(
 
 def check_levels(quantiles: Any) -> np.ndarray:
     """Return the levels of one or more quantiles as a vector."""
-    listed = np.atleast_1d(np.asarray(quantiles, dtype=object))
+    listed = np.atleast_1d(np.asarray(from_tensor(quantiles), dtype=object))
     if listed.ndim != 1 or not len(listed):
         raise ValueError(f"quantiles must list at least one level; got {quantiles!r}.")
     return np.array([check_number("Each of quantiles", each, 0, 1) for each in listed])
@@ -99,7 +119,9 @@ def spread_rows(n_rows: int, limit: int) -> np.ndarray:
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return one finite, non-negative weight a row, not all zero."""
-    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    weights = np.asarray(
+        1.0 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64
+    )
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

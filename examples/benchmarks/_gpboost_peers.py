@@ -40,6 +40,7 @@ def mixed_models(table, y, train, ordered, advice, likelihood):
     own = own_features(table, advice)
     boosted = trees(own.to_numpy(), y, table.group.to_numpy(), train, likelihood)[:, None]
     designs = [independent_columns(X, train) for X in (own.to_numpy(), boosted)]
+    designs = designs[:1] if advice.is_linear else designs
     slopes = own.filter(regex=advice.slopes)
     slopes = ((slopes - slopes[train].mean()) / slopes[train].std()).to_numpy()
     models = [

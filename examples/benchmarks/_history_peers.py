@@ -24,6 +24,7 @@ class Advice(NamedTuple):
     derived: tuple[str, ...] = ()  # further features, as assignments for ``DataFrame.eval``
     log_shift: float | None = None  # the peers model log(target + this)
     grows: bool = False  # boosting predicts the change from the last row
+    is_linear: bool = False  # GPBoost does better without trees
 
     def forward(self, y):
         return y if self.log_shift is None else np.log(y + self.log_shift)
@@ -96,6 +97,9 @@ def boosting_for_quantiles(table, train, ordered, advice):
     first = level[train].groupby(table.group).first().mean()
     base = advice.grows * level.groupby(table.group).shift().fillna(first).to_numpy()
     y = level.to_numpy(float) - base
+    if advice.grows:
+        growth = pd.DataFrame(y)
+        features = np.c_[features, history_features(table, growth, train, ordered, advice)]
     linear = make_pipeline(StandardScaler(), Ridge(5)).fit(features[train], y[train])
     trees = boosted(HistGradientBoostingRegressor, features, y, table, train)
     mean = (linear.predict(features) + trees.predict(features)) / 2

@@ -41,7 +41,7 @@ ADVICE = {  # by table and target
     ("Males", "wage"): Advice("x_exper", ("square = x_exper ** 2",)),
     ("ChickWeight", "weight"): Advice("x_Time", ("square = x_Time ** 2",), log_shift=0, grows=True),
     ("rwm5yr", "docvis"): Advice(log_shift=1),
-    ("Exam", "normexam"): Advice("standLRT"),
+    ("Exam", "normexam"): Advice("standLRT", is_linear=True),
     ("Chem97", "score"): Advice("gcsescore", ("square = x_gcsescore ** 2",)),
 }
 
@@ -52,6 +52,7 @@ def load(package, name, group, order, target, pattern):
     codes, ids = pd.factorize(source[group])
     times = rng.random(len(source)) if order is None else source.get(order, source.index)
     table = source.filter(regex=f"^({pattern})").add_prefix("x_")
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     table = table.assign(group=rng.permutation(len(ids))[codes], time=times, target=source[target])
     table = table.drop_duplicates(["group", "time"]).dropna()
     return table.sort_values(["group", "time"], ignore_index=True)

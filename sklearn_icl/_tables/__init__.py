@@ -1,6 +1,7 @@
 """Read a table, encode its columns and keep its labelled rows."""
 
 from .columns import Column
+from .familiar import KnownTimes
 from .frames import Table
 from .ids import GroupColumns, named_ids
 from .known_rows import KnownRows, positions
@@ -18,6 +19,7 @@ __all__ = [
     "Column",
     "GroupColumns",
     "KnownRows",
+    "KnownTimes",
     "LinkIndex",
     "RowStore",
     "Rows",

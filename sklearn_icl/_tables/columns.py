@@ -106,19 +106,23 @@ class Column:
         return self.finite(result[self.levels[1]])
 
     def clock(self, fitted: str | None = None) -> str:
-        """Say whether dates are "naive", "zoned" or "either"; the first two must not be mixed."""
-        clocks = {"naive" if self.zone is None else "zoned"}
+        """Say whether dates are "naive", "zoned" or "either", which stands for UTC."""
+        clocks = {"naive" if self.zone is None else "either" if self.zone == "UTC" else "zoned"}
         if not self.is_typed:
             offsets = {each.offset for each in self.meanings.values() if each}
-            clocks = {"zoned" if each else "naive" for each in offsets if each or each is None}
-        if self.zone == "UTC" or (self.is_typed and (self.values != self.values).all()):
+            clocks = {"naive" if x is None else "zoned" if x else "either" for x in offsets}
+        elif (self.values != self.values).all():
             clocks = set()
+        problem = (
+            f"Column {self.name!r} has times both with and without a time zone, here or in fit"
+        )
         if {"naive", "zoned"} <= clocks | {fitted}:
             raise ValueError(
-                f"Column {self.name!r} has times both with and without a time zone, here or in "
-                "fit, so they cannot be compared. Give a zone to all or to none."
+                f"{problem}, so they cannot be compared. Give a zone to all or to none."
             )
-        return clocks.pop() if clocks else "either"
+        if {"naive", "either"} <= clocks | {fitted}:  # many tools drop the zone of UTC times
+            warn(f"{problem}. Those without are taken to be in UTC; give a zone to all or to none.")
+        return max(clocks, default="either")
 
     def finite(self, amounts: np.ndarray) -> np.ndarray:
         if (infinite := np.isinf(amounts[:, 0])).any():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from hashlib import blake2b
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
@@ -10,6 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from .._warnings import warn
 from . import format_1
 from .columns import FEW_VALUES, Column
+from .familiar import seen_in
 from .names import folded, literal, matched, positions_among
 from .order import CALENDAR
 from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
@@ -27,6 +28,12 @@ _N_HASHES = 4
 _N_FOLDS = 5
 _PERIODS = np.array(CALENDAR)
 _CLIP = 1e6
+
+
+class Encoded(NamedTuple):
+    features: np.ndarray
+    amounts: np.ndarray = np.empty(0)  # of a column that has them, with NaN for missing ones
+    is_all_missing: bool = False
 
 
 def fit_encoder(column: Column, labels: np.ndarray) -> Encoder:
@@ -47,18 +54,18 @@ def encoded_width(encoder: Encoder) -> int:
     return 1 + 2 * len(encoder["periods"]) + encoder["flags_missing"] + len(encoder["blanks"])
 
 
-def encode(encoder: Encoder, column: Column) -> np.ndarray:
+def encode(encoder: Encoder, column: Column) -> Encoded:
     if encoder["kind"] == "category":
         keys, codes = column.keys(_SPELLINGS[encoder["spelling"]])
         if encoder["spelling"] != "format 1" and (positions_among(keys, encoder["keys"]) < 0).any():
             keys = matched(keys, encoder["keys"])
         warn_of_unseen(encoder, keys, codes)
-        return _encode_categories(encoder, keys)[codes]
+        return Encoded(_encode_categories(encoder, keys)[codes], is_all_missing=keys == [""])
     if encoder["kind"] != "empty":
         return _encode_amounts(encoder, column)
     if column.kind() != "empty":
         warn(f"Column {column.name!r} was empty in fit, so it is ignored.")
-    return np.empty((len(column.present), 0), dtype=np.float32)
+    return Encoded(np.empty((len(column.present), 0), dtype=np.float32))
 
 
 def rates_to_train_on(
@@ -92,6 +99,8 @@ def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
         "flags_missing": len(present) < len(values),
         "blanks": sorted(each for each in blanks if each is not None)[1:],
         "periods": [],
+        "seen": seen_in(amounts.sum(1)),
+        "missing_share": 1 - len(present) / len(values),
         # With other text among so few values, the column would have been categories.
         "lenient": bool(two_valued or few_texts),
     }
@@ -113,7 +122,7 @@ def _from_origin(amounts: np.ndarray, origin: float) -> np.ndarray:
         return (amounts[:, 0] - origin) + amounts[:, 1]
 
 
-def _encode_amounts(encoder: Encoder, column: Column) -> np.ndarray:
+def _encode_amounts(encoder: Encoder, column: Column) -> Encoded:
     amounts = column.amounts(encoder["kind"], lenient=encoder["lenient"])
     values = _from_origin(amounts, encoder["origin"])
     if encoder["kind"] == "date":
@@ -127,7 +136,8 @@ def _encode_amounts(encoder: Encoder, column: Column) -> np.ndarray:
         parts.append(np.isnan(values))
     for blank in encoder["blanks"]:  # "none" beside an empty cell may well mean something else
         parts.append(np.array([each == blank for each in column.blanks])[column.levels[1]])
-    return np.nan_to_num(np.column_stack(parts)).astype(np.float32)
+    features = np.nan_to_num(np.column_stack(parts)).astype(np.float32)
+    return Encoded(features, amounts.sum(1), bool(np.isnan(values).all()))
 
 
 def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
@@ -137,17 +147,17 @@ def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
         warn_of_merges(column, folded, "category", "If they differ, give a categorical dtype")
         warn_of_amounts_as_categories(column)
     warn_of_leaks(column.name, codes, labels, could_be_id=True)
+    common: Encoder = {"spelling": spelling, "keys": keys}
+    common["missing_share"] = float((codes == 0).mean()) * (keys[0] == "")
     if len(keys) <= _MAX_ONE_HOT:
         # Of two categories one is redundant.
         kept = [int(np.bincount(codes).argmin())] if len(keys) == 2 else range(len(keys))
-        return {"spelling": spelling, "keys": keys, "one_hot": [keys[code] for code in kept]}
+        return common | {"one_hot": [keys[code] for code in kept]}
     least = max(10, len(codes) // 200)  # a rarer category would cost more than its column tells
     one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=least)
     one_hot.fit(codes[:, None])
     frequent = np.setdiff1d(one_hot.categories_[0], one_hot.infrequent_categories_[0])
-    return {
-        "spelling": spelling,
-        "keys": keys,
+    return common | {
         "one_hot": [keys[code] for code in frequent],
         "class_rates": _class_rates(codes, labels, labels.max() + 1, len(keys)),
     }

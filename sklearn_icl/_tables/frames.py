@@ -8,6 +8,7 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 from scipy.sparse import issparse
 
+from .._utils import from_tensor
 from .._warnings import warn_of_other_index
 
 
@@ -15,7 +16,7 @@ class Table:
     """A table's columns by name; those of an array are named by their numbers."""
 
     def __init__(self, given: Any, *, may_be_empty: bool = False) -> None:
-        labelled = _labelled_columns(given)
+        labelled = _labelled_columns(from_tensor(given))
         self.columns = {str(label).strip(): column for label, column in labelled}
         if len(self.columns) < len(labelled):
             labels = [label for label, _ in labelled]
@@ -26,10 +27,10 @@ class Table:
                     f"Column {name!r} is a single value. For one row, use lists of one."
                 )
         lengths = {len(column) for column in self.columns.values()} or {0}
-        if len(lengths) != 1 or (0 in lengths and not may_be_empty):
-            raise ValueError(
-                f"The table needs columns of one length, not 0; got {sorted(lengths)}."
-            )
+        if len(lengths) != 1:
+            raise ValueError(f"The table needs columns of one length; got {sorted(lengths)}.")
+        if 0 in lengths and not may_be_empty:
+            raise ValueError("The table is empty: it has 0 rows, and at least one is needed.")
         self.n_rows = lengths.pop()
         for name, column in self.columns.items() if isinstance(given, Mapping) else []:
             warn_of_other_index(labelled[0][1], column, f"column {name!r}")
@@ -71,7 +72,7 @@ def _labelled_columns(given: Any) -> list[tuple[Any, Any]]:
     if issparse(given):
         raise ValueError("Sparse matrices are not supported; pass a data frame or an array.")
     if isinstance(given, Mapping):
-        return list(given.items())
+        return [(label, from_tensor(column)) for label, column in given.items()]
     if isinstance(given, list | tuple) and all(isinstance(row, Mapping) for row in given):
         labels = dict.fromkeys(label for row in given for label in row)
         return [(label, [row.get(label) for row in given]) for label in labels]

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._utils import from_tensor
 from .columns import Column
 from .frames import Table
 from .names import identifier
 from .suspicions import warn_of_doubtful_names, warn_of_merges
+from .values import cast
 
 GroupColumns: TypeAlias = str | int | Sequence[str | int]
 Spelling: TypeAlias = Callable[[Any], str]
@@ -57,6 +59,7 @@ def read_groups(columns: list[Column], spellings: list[Spelling]) -> tuple[list[
 
 def named_ids(groups: Any, spellings: list[Spelling]) -> set[str]:
     """Return the ids that a user means by one value or many; of several columns, by tuples."""
+    groups = from_tensor(groups)
     named = list(groups) if _is_collection(groups) else [groups]
     if len(spellings) == 1:
         return set(map(spellings[0], named))
@@ -87,13 +90,20 @@ def read_keys(column: Column, spell: Spelling) -> np.ndarray:
 
 def spelled_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:
     """Return the sorted ids, among which "" is a missing one, and the index of each row's."""
-    if column.values.dtype.kind == "f":
-        exact = 2.0 ** (np.finfo(column.values.dtype).nmant + 1)
-        if (inexact := np.abs(column.amounts("number")[:, 0]) >= exact).any():
-            raise column.error(
-                inexact, "too large to be an exact id. Read ids as text or integers."
-            )
+    if column.values.dtype.kind in "fOU":
+        inexact = np.array([_has_lost_digits(each) for each in column.levels[0]], dtype=bool)
+        if inexact.any():
+            problem = "a float too large to be an exact id. Read ids as text or integers."
+            raise column.error(inexact[column.levels[1]], problem)
     return column.keys(spell)
+
+
+def _has_lost_digits(value: Any) -> bool:
+    if isinstance(value, str) and "+" in value:  # a float that was written to a file
+        value = cast(value)
+    if not isinstance(value, float | np.floating):
+        return False
+    return bool(abs(float(value)) >= 2.0 ** (np.finfo(type(value)).nmant + 1))
 
 
 def _read_ids(column: Column, spell: Spelling) -> tuple[list[str], np.ndarray]:

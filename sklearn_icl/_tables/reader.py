@@ -1,7 +1,7 @@
 """What a fit learns about a table's columns, and how later tables are read with it."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from .._warnings import warn
 from ..prompts import MAX_FEATURES
 from . import format_1
 from .columns import Column
-from .encoding import Encoder, encode, encoded_width, fit_encoder, rates_to_train_on
+from .encoding import Encoded, Encoder, encode, encoded_width, fit_encoder, rates_to_train_on
+from .familiar import ColumnCheck
 from .frames import Table, are_numbered
 from .ids import (
     GroupColumns,
@@ -25,7 +26,7 @@ from .ids import (
 from .known_rows import KnownRows
 from .links import hashed
 from .order import OrderReading, fit_order, fit_order_features, order_features, read_order
-from .suspicions import warn_of_fractional_ids, warn_of_other_units
+from .suspicions import warn_of_fractional_ids
 
 
 class Rows(NamedTuple):
@@ -170,12 +171,16 @@ class TableReader:
         times = None if self.order is None else self._column(table, self.order)
         rows = self._without_features([self._column(table, name) for name in self.group], times)
         encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
-        if as_context:
-            for encoder, values in zip(self.encoders, encoded, strict=True):
-                warn_of_other_units(encoder, values)
+        named = {each["name"]: own for each, own in zip(self.encoders, encoded, strict=True)}
+        missing = [name for name, each in named.items() if each.is_all_missing]
+        self._check({name: each.amounts for name, each in named.items()}, missing, len(rows.ids))
         return self._with(table, rows, encoded, labelled=as_context)
 
-    def _with(self, table: Table, rows: Rows, encoded: list[np.ndarray], *, labelled: bool) -> Rows:
+    @cached_property
+    def _check(self) -> ColumnCheck:
+        return ColumnCheck(self.encoders)
+
+    def _with(self, table: Table, rows: Rows, columns: list[Encoded], *, labelled: bool) -> Rows:
         """A table without features gets a constant one. Only labelled rows need their keys."""
         if self.crossed:
             ids = [(rows.ids, rows.groups)]
@@ -185,8 +190,9 @@ class TableReader:
             )
         for each in self.key.items() if labelled else ():
             rows = rows._replace(keys=read_keys(*self._id_column(table, *each)))
+        encoded = [each.features for each in columns]
         if self.order_features is not None:
-            encoded = [*encoded, order_features(rows.times, self.order_features)]
+            encoded.append(order_features(rows.times, self.order_features))
         if not any(each.shape[1] for each in encoded):
             encoded = [np.zeros((len(rows.groups), 1), dtype=np.float32)]
         return rows._replace(features=np.hstack(encoded))

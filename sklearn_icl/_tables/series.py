@@ -7,6 +7,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, get_pyarrow
 
+from .._utils import from_tensor
+
 
 class Contents(NamedTuple):
     """The fields of a `Column` after its name."""
@@ -19,6 +21,7 @@ class Contents(NamedTuple):
 
 
 def read_series(name: str, given: Any) -> Contents:
+    given = from_tensor(given)
     if not isinstance(given, np.ndarray | list):  # asking narwhals would slow a one-row call
         series = nw.from_native(_as_series(given), series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
@@ -32,6 +35,7 @@ def read_series(name: str, given: Any) -> Contents:
     values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
     if values.ndim != 1:
         raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
+    values = values.astype(object) if values.dtype.kind == "T" else values
     present = ~np.ma.getmaskarray(given if np.ma.isMaskedArray(given) else values)
     return Contents(values[present], present)
 
@@ -76,5 +80,5 @@ def _from_series(series: nw.Series) -> Contents:
     elif dtype == nw.Time and series.implementation.is_polars():  # Python's have no nanoseconds
         series = series.cast(nw.Duration("ns"))
     present = ~series.is_null().to_numpy()
-    values = (series if present.all() else series.drop_nulls()).to_numpy()
+    values = from_tensor((series if present.all() else series.drop_nulls()).to_numpy())
     return Contents(values, present, declared, order, getattr(series.dtype, "time_zone", None))

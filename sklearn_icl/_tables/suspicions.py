@@ -16,6 +16,7 @@ _MIN_UNCOMMON_LABELS = 10
 _UNSEEN_SHARE = 0.2
 # It only warns and never decides a meaning, so it can be crude: digits first, or in several runs.
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
+_BAND = re.compile(r"\W*(\d+\.?\d*)[^\d/:]{0,4}?(?:[-\N{EN DASH}]|to|;) ?\W?(\d+\.?\d*)\D*")
 
 
 def look_alike(name: Any) -> str:
@@ -89,6 +90,8 @@ def warn_of_amounts_as_categories(column: Column) -> None:
     texts = [column.levels[0][level] for level, each in column.meanings.items() if each is None]
     n_amounts = len(column.meanings) - len(texts)
     suspects = [text for text in texts if _LOOKS_LIKE_AN_AMOUNT.search(folded(text))]
+    if 3 * sum(map(_is_band, texts)) >= len(column.meanings):  # the ends may be open, as in "65+"
+        return
     if 0 < 2 * len(texts) < n_amounts:
         problem = f"has {str(texts[0])!r} among numbers or dates"
     elif suspects and n_amounts + len(suspects) > 0.75 * len(column.meanings):
@@ -99,6 +102,11 @@ def warn_of_amounts_as_categories(column: Column) -> None:
         f"Column {column.name!r} {problem}, so it is read as categories. Write numbers with a "
         "decimal point and no units, and dates as YYYY-MM-DD; or confirm with a categorical dtype."
     )
+
+
+def _is_band(text: Any) -> bool:
+    found = _BAND.fullmatch(folded(text).replace(", ", ";").replace(",", ""))
+    return found is not None and float(found[1]) < float(found[2])
 
 
 def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) -> None:
@@ -114,20 +122,4 @@ def warn_of_unseen(encoder: dict[str, Any], keys: list[str], codes: np.ndarray) 
         warn(
             f"Column {encoder['name']!r} has values that fit never saw, such as "
             f"{keys[unseen.argmax()]!r}; fit had {encoder['keys'][:5]}. {question}"
-        )
-
-
-def warn_of_other_units(encoder: dict[str, Any], encoded: np.ndarray) -> None:
-    """Context rows that skipped a pipeline's earlier steps lie far from all that fit saw."""
-    if encoder["kind"] != "number" or "range" not in encoder:
-        return
-    low, high = encoder["range"]
-    distance = np.abs(encoded[:, 0] - (low + high) / 2)
-    if high > low and (distance > 1.5 * (high - low)).mean() > 0.5:
-        centre = encoder["origin"] + encoder["centre"]
-        low, high = (centre + encoder["scale"] * each for each in (low, high))
-        warn(
-            f"In most of these rows, column {encoder['name']!r} is far outside the range that fit "
-            f"saw, {low:.3g} to {high:.3g}. Are the units the same? In a Pipeline, pass context "
-            "rows through the earlier steps first: pipeline[:-1].transform(X)."
         )

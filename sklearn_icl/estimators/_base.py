@@ -31,10 +31,10 @@ from ..prompts import (
     check_layout_size,
     check_stated_size,
     encode_labels,
-    features_and_slots,
     layout_at_width,
     missing_as_nan,
     n_columns_of,
+    some_examples,
     width_error,
 )
 from ..storage import StoredEstimator
@@ -209,7 +209,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                 classes = np.sort(check_classes(classes))
                 if slot_labels is None:
                     slot_labels = classes
-                elif sorted(np.asarray(slot_labels).tolist()) != classes.tolist():
+                elif sorted(check_classes(slot_labels).tolist()) != classes.tolist():
                     raise ValueError(
                         f"classes={classes.tolist()} is not the same as the estimator's, "
                         f"{slot_labels}. Classes cannot change between calls."
@@ -221,6 +221,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                         "partial_fit cannot continue it. Call fit, or clone the estimator."
                     )
                 check_layout(X, self.layout_)
+                self._fit.check(some_examples(X, self.layout_))
                 trained = self._fit.trained
                 rng = np.random.default_rng([trained.seed, trained.continuation.step])
             else:
@@ -245,7 +246,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         columns = self._fit.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
-            features, slots = features_and_slots(prompts[rows], layout)
+            features, slots = self._fit.slots.read(prompts[rows], layout)
             result[rows] = predictor.log_proba(features, slots[:, :-1])[:, columns]
         if np.isnan(result).any():
             raise ValueError(
@@ -295,6 +296,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                 check_array(missing_as_nan(X), dtype="numeric", ensure_all_finite=False)
             )
         check_layout(prompts, layout)
+        self._fit.check(some_examples(prompts, layout))
         return prompts, layout
 
     def _check_prompts(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
@@ -351,7 +353,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             training, held_out = split_classes(tasks, self.validation_fraction, rng)
             data = from_tasks(training, held_out, n_context, self.classes, rng)
             return fit_network(self._spec(layout), data, self._settings(), rng)
-        slots = Slots(layout, slot_names(tasks.n_classes, self.classes))
+        slots = Slots(layout, slot_names(tasks.n_classes, self.classes), tasks._origin)
         return self._fit_episodes(spec, Episodes.of_tasks(tasks, n_context, rng), slots, rng, None)
 
     def _fit_episodes(

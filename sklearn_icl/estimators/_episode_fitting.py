@@ -12,6 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from .._ranges import FeatureRanges
 from .._training import Batch, Batches, BatchSource, Criterion, Plan, Trained, train
 from ..nn import NetworkSpec, Trial
 from ..prompts import Slots
@@ -73,7 +74,8 @@ def fit_episodes(
     trained: Trained = train(spec, module, source, criterion, plan, settings)
     n_prompts = n_prompts or trained.continuation.step * episodes_a_step
     symmetries = Symmetries(exchangeable=True, symmetric_classes=True)
-    return PromptFit(trained.part("network", LogLoss), slots, symmetries, n_prompts)
+    ranges = FeatureRanges.of(everything[0].numpy())
+    return PromptFit(trained.part("network", LogLoss), slots, symmetries, n_prompts, ranges=ranges)
 
 
 def _folds(

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from .._utils import row_chunks, spread_rows
-from ..prompts import Slots, features_and_slots
+from ..prompts import Slots
 from ..tasks import EpisodeTasks
 
 _N_PATTERNS = 1000
@@ -43,7 +43,8 @@ class Episodes:
         chunks = row_chunks(_N_PATTERNS, tasks.n_classes * n_context)
         drawn = (tasks.draw_tasks(each.stop - each.start, rng) for each in chunks)
         slots = np.vstack([tasks._draw_slots(each, n_context, rng) for each in drawn])
-        return cls.of(tasks._features, tasks._codes, slots, tasks.n_classes)
+        features = (tasks._features - tasks._origin) if tasks._origin.any() else tasks._features
+        return cls.of(features.astype(np.float32, copy=False), tasks._codes, slots, tasks.n_classes)
 
     @classmethod
     def of_prompts(
@@ -79,7 +80,7 @@ class Episodes:
             return None
         features = np.empty((len(first), slots.layout.n_features), dtype=np.float32)
         for some in row_chunks(len(first), X.shape[1]):
-            found, _ = features_and_slots(X[rows[prompt[first[some]]]], slots.layout)
+            found, _ = slots.read(X[rows[prompt[first[some]]]])
             features[some] = found[np.arange(len(found)), position[first[some]]]
         return cls.of(features, classes, slot_of, k)
 

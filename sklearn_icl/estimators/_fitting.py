@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from .._ranges import FeatureRanges
 from .._training import Trained, train
 from ..nn import NetworkSpec, PromptNetwork
 from ..prompts import Examples, PromptLayout, Slots
@@ -34,6 +35,16 @@ class PromptFit:
     n_prompts: int
     scaling: dict[str, np.ndarray] = field(default_factory=dict)
     feature_names: list[str] | None = None  # of one example, if its episodes came from a frame
+    ranges: FeatureRanges | None = None  # from the slots' origin
+
+    def check(self, examples: np.ndarray) -> None:
+        """Warn if (n, p) features, as the user gave them, are unlike those of training."""
+        if self.ranges is not None:
+            names, origin = self.feature_names or range(examples.shape[1]), self.slots.origin
+            advice = "Encode and scale the features as in training."
+            self.ranges.check(
+                examples - origin, lambda at: f"Feature {names[at]!r}", advice, origin
+            )
 
     def to_plain(self) -> dict[str, Any]:
         return self.trained.to_plain() | {
@@ -44,16 +55,19 @@ class PromptFit:
             "n_prompts": self.n_prompts,
             "scaling": self.scaling,
             "feature_names": self.feature_names,
+            "origin": self.slots.origin,
+            "ranges": self.ranges and asdict(self.ranges),
         }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         trained = Trained.from_plain(plain, LogLoss)
         trained.network.floor.epsilon = plain["epsilon"]
-        slots = Slots(PromptLayout(**plain["layout"]), plain["slot_labels"])
+        slots = Slots(PromptLayout(**plain["layout"]), plain["slot_labels"], plain["origin"])
         symmetries = Symmetries(*(plain[name] for name in Symmetries._fields))
-        details = (plain[name] for name in ("n_prompts", "scaling", "feature_names"))
-        return cls(trained, slots, symmetries, *details)
+        details = {name: plain[name] for name in ("n_prompts", "scaling", "feature_names")}
+        ranges = plain["ranges"] and FeatureRanges(**plain["ranges"])
+        return cls(trained, slots, symmetries, ranges=ranges, **details)
 
 
 def fit_network(
@@ -73,6 +87,7 @@ def fit_network(
         spec = spec.offer(**spec.outline._optional_parts(features, labels.float()))
     if data.validation is None and spec.arguments.get("bank"):
         spec = spec.offer(bank=False)  # only held-out prompts can tell how far to trust it
+    ranges = FeatureRanges.of(data.sample.features[data.sample.real])
 
     def candidate(order: Symmetries) -> PromptFit:
         symmetries = order._replace(symmetric_classes=symmetric_classes)
@@ -90,7 +105,7 @@ def fit_network(
         else:
             trained = train(own, network, source, criterion, plan, settings, aids=aids)
         n_prompts = data.n_prompts or trained.continuation.step * plan.batch_size
-        return PromptFit(trained, data.slots, symmetries, n_prompts, scaling)
+        return PromptFit(trained, data.slots, symmetries, n_prompts, scaling, ranges=ranges)
 
     candidates = [candidate(each) for each in _orders(spec.outline, data, settings, rng)]
     if (validation := data.validation) is None or len(candidates) == 1:

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils import restored_on_failure
+from .._utils import restored_on_failure, spread_rows
 from .._warnings import warn_of_other_index
 from ..nn import can_read
 from ..prompts import (
@@ -26,6 +26,7 @@ from ._fitting import PromptFit
 from ._predict import Predictor
 
 _MIN_ROWS_FOR_FLOAT32 = 2000
+_ROWS_CHECKED = 500
 _MAX_NUMBERS = 2**28  # that a network holds of a support: 2 GB
 
 
@@ -90,13 +91,15 @@ class InContextClassifier(ClassifierMixin, StoredEstimator):
             features, labels = self._check_rows(X, reset=True), check_labels(y)
             check_consistent_length(features, labels)
             _check_features(self.model._fit, features.shape[1], column_names(X))
-            self._adopt(_Support(self.model._snapshot(), features.astype(np.float32), labels))
+            features = _from_origin(self.model._fit, features).astype(np.float32)
+            self._adopt(_Support(self.model._snapshot(), features, labels))
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         check_is_fitted(self)
-        return self._support.log_proba(self._check_rows(X, reset=False))
+        queries = _from_origin(self._support.model._fit, self._check_rows(X, reset=False))
+        return self._support.log_proba(queries)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probabilities, in the order of `classes_`."""
@@ -191,6 +194,11 @@ class _Support:
         return predictor.reader(
             np.pad(self.features, padding)[None], np.pad(one_hot, padding)[None]
         )
+
+
+def _from_origin(fit: PromptFit, rows: np.ndarray) -> np.ndarray:
+    fit.check(rows[spread_rows(len(rows), _ROWS_CHECKED)])
+    return rows - fit.slots.origin if fit.slots.origin.any() else rows
 
 
 def _check_features(fit: PromptFit, p: int, names: list[str] | None) -> None:

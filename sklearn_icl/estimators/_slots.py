@@ -14,6 +14,8 @@ from ..prompts import (
     check_stated_size,
     infer_layout,
     name_slots,
+    origin_of,
+    some_examples,
     unflatten,
 )
 
@@ -38,7 +40,10 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
             )
         layout = PromptLayout(X.shape[1], n_classes or n_labels, 0, "plain")
     check_layout_size(layout)
-    slots = Slots(layout, name_slots(y, layout.n_classes, classes))
+    origin = origin_of(some_examples(X, layout))
+    slots = Slots(layout, name_slots(y, layout.n_classes, classes), origin)
+    if layout.n_context:
+        _warn_if_unsorted(slots.labels, classes)
     if n_labels < layout.n_classes and layout.n_context:
         _warn_of_slots_never_asked(X, y, slots)
     return slots
@@ -48,7 +53,17 @@ def slot_names(n_slots: int, classes: Any) -> np.ndarray:
     """Name the slots of a family whose labels are their numbers."""
     if classes is not None and len(check_classes(classes)) != n_slots:
         raise ValueError(f"classes must name the family's {n_slots} slots; got {classes!r}.")
-    return name_slots(np.arange(n_slots), n_slots, None if classes is None else np.asarray(classes))
+    classes = None if classes is None else check_classes(classes)
+    return name_slots(np.arange(n_slots), n_slots, classes)
+
+
+def _warn_if_unsorted(labels: np.ndarray, classes: np.ndarray | None) -> None:
+    if classes is not None and labels is classes and (np.sort(classes) != classes).any():
+        warn(
+            f"classes={classes.tolist()} is not sorted, but classes_ will be, as scikit-learn "
+            "requires. Prompts made with classes=model.classes_ would have their labels swapped: "
+            "make them with this same list, or sort it both here and in make_prompts."
+        )
 
 
 def _warn_of_slots_never_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from .._constraints import PaperConstraints
 from .._utils import Seed, check_integer, check_option, row_chunks
 from ..nn import TRANSFORMERS
-from ..prompts import features_and_slots
 from ..storage import FilePath
 from ._base import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
@@ -136,7 +135,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
             )
 
         def maps(rows: slice) -> np.ndarray:
-            features, slots = features_and_slots(prompts[rows], layout)
+            features, slots = self._fit.slots.read(prompts[rows], layout)
             with torch.inference_mode():
                 weights = network.attention_maps(predictor.prompts(features, slots[:, :-1]))
             return weights.cpu().numpy()

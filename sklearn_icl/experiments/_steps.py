@@ -107,6 +107,8 @@ def _follow(
             "The fitted network owes part of its accuracy to its bank, which trains apart and "
             "is not in this curve. To include it, compare fits with different max_steps."
         )
+    if model._fit.slots.origin.any():
+        raise ValueError("These tasks' features have an offset too large for float32. Subtract it.")
     yield from model.skorch_callbacks[-1].rows_[model.module_]
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._tables import (
     GroupColumns,
     KnownRows,
+    KnownTimes,
     Rows,
     RowStore,
     Table,
@@ -29,7 +30,7 @@ from ..prompts import PromptLayout, check_layout_size
 from ..storage import StoredEstimator
 from ._crossed import CrossedEffects
 from ._explain import Summary, explanation
-from ._gaps import longest_gap, warn_of_long_waits
+from ._gaps import longest_gap, warn_of_long_waits, warn_of_unread_rows
 from ._members import FitMember, fit_members
 from ._queries import Ensemble, Queries
 from ._windows import Code, forecast_values
@@ -40,7 +41,7 @@ Linked = TypeVar("Linked", Rows, KnownRows)
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
         *("_ensemble", "_crossed", "_longest_gap", "_reader", "_sees_one_row_ahead", "_store"),
-        *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
+        *("_times", "classes_", "estimators_", "feature_names_in_", "n_features_in_"),
     )
 
     estimator: ICLTransformerClassifier | ICLMLPClassifier | None
@@ -147,7 +148,9 @@ class BaseFewShot(StoredEstimator):
             rows = self._crossed.credited(
                 rows, _as_numbers(self._code(), rows), store, ordered=store.ordered
             )
-        return self._knowing(store.added(rows))
+        model = self._knowing(store.added(rows))
+        model._times = self._times.widened(rows.times)
+        return model
 
     def without_context(self, groups: Any = None) -> Self:
         """Return a fitted copy that has forgotten the ids and rows of these groups, or of all.
@@ -254,6 +257,8 @@ class BaseFewShot(StoredEstimator):
         owner = None if self.feature_names_in_ is None else type(self).__name__
         self._reader.align(table, owner, labelled=as_context)
         rows = self._reader.read(table, as_context=as_context)
+        if self._reader.order is not None:
+            self._times.check(self._reader.order, rows.groups, rows.times)
         for group in rows.ids:
             if known := self._store.other_spelling(group):
                 warn(
@@ -269,7 +274,10 @@ class BaseFewShot(StoredEstimator):
         ids, groups, times, features, *_ = self._with_effects(self._read(Table(X)), self._store)
         rows = self._with_effects(self._store.select(ids), self._store)
         before = None if self._reader.order is None else times
-        queries = Queries(features, times, *rows.spans(positions(ids, rows.ids)[groups], before))
+        groups = positions(ids, rows.ids)[groups]
+        queries = Queries(features, times, *rows.spans(groups, before))
+        if before is not None:
+            warn_of_unread_rows(rows, queries, groups >= 0)
         if self._sees_one_row_ahead:
             warn_of_long_waits(rows, queries, self._longest_gap)
         return rows, queries
@@ -315,6 +323,7 @@ class BaseFewShot(StoredEstimator):
         self.feature_names_in_ = reader.column_names
         self.n_features_in_ = len(reader.column_names)
         self._adopt_members(members)
+        self._times = KnownTimes() if reader.order is None else KnownTimes.of(store.all())
         self._sees_one_row_ahead = reader.order is not None and not self._ensemble.looks_ahead
         self._longest_gap = longest_gap(store.all()) if self._sees_one_row_ahead else None
 

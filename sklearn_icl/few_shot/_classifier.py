@@ -142,7 +142,7 @@ class FewShotClassifier(ClassifierMixin, BaseFewShot):
             - ``label``: the class that the entry is about.
             - ``n_known``: how many known rows the query read.
             - ``pooled`` and ``informed``: the probability without those rows and with them.
-            - ``spread``: the standard deviation of ``informed`` over the members; 0 with only one.
+            - ``spread``: the standard deviation of ``informed`` over the members; NaN with one.
             - ``rows``: the `key` of the rows that moved it most. Without one, rows are numbered
               from 0 in the order in which :meth:`fit` and then each :meth:`with_context` got them.
             - ``row_effects``: ``informed`` minus the probability with only that row left out.

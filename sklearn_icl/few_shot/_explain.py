@@ -43,7 +43,7 @@ def explanation(
         "n_known": queries.n_known,
         "pooled": summary(ensemble.predict(rows, alone), every_query).mean(0),
         "informed": informed.mean(0),
-        "spread": informed.std(0),
+        "spread": informed.std(0) if len(informed) > 1 else np.full(len(every_query), np.nan),
         "rows": [rows.numbers[each].tolist() for each in named],
         "row_effects": effects,
     }

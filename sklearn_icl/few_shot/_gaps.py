@@ -1,4 +1,4 @@
-"""Warn when a model that only learned to look one row ahead is asked to look further."""
+"""Warn of queries that lie before their groups' rows, or further on than a model can see."""
 
 import numpy as np
 
@@ -27,4 +27,15 @@ def warn_of_long_waits(rows: KnownRows, queries: Queries, longest: float | None)
             f"{n_far} of these rows lie across a longer gap from their group's last known row than "
             "this model was trained on, so their predictions may be far off and too confident. "
             "To predict further ahead, fit it again with this release and the default network."
+        )
+
+
+def warn_of_unread_rows(rows: KnownRows, queries: Queries, has_rows: np.ndarray) -> None:
+    """A known row that is asked about again ties with itself, so a backtest draws no warning."""
+    asked = queries.take(has_rows)
+    is_earlier = elapsed(asked.times, rows.times[asked.starts]) > 0
+    if 2 * is_earlier.sum() > len(is_earlier):
+        warn(
+            f"{is_earlier.sum()} of these rows come before every known row of their group, so they "
+            "read none. Does the order column have the same units in both?"
         )

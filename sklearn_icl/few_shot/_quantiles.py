@@ -19,7 +19,7 @@ _GRID_WEIGHTS = softmax(-(_GRID**2) / 2)
 class NumberEnsemble:
     """Its predictions have one column, the mean. Members' quantiles are averaged level by level.
 
-    The bounds and steps of the training targets hold for a query until one of its rows breaks them.
+    Each of the training targets' bounds and steps holds for a query until a row breaks that one.
     """
 
     def __init__(self, networks: HistoryEnsemble, scale: TargetScale) -> None:
@@ -30,13 +30,13 @@ class NumberEnsemble:
 
     def predict_without_each(self, rows: KnownRows, query: Queries) -> np.ndarray:
         own = rows.labels[query.starts[0] :][: query.n_known[0]]
-        n_broken = self._n_broken(rows, query) - self.scale.is_impossible(own)
+        n_broken = self._n_broken(rows, query) - self.scale.breaks(own)
         return self._means(self.networks.predict_without_each(rows, query), n_broken)
 
     def quantiles(self, rows: KnownRows, queries: Queries, levels: np.ndarray) -> np.ndarray:
         at_knots, n_broken = self.networks.predict(rows, queries), self._n_broken(rows, queries)
         result = self._reduced(at_knots, n_broken, ndtri(levels), lambda values: values.mean(0))
-        return np.where(n_broken[:, None] > 0, result, self.scale.rounded(result))
+        return np.where(n_broken[:, 2:] > 0, result, self.scale.rounded(result))
 
     def _means(self, at_knots: np.ndarray, n_broken: np.ndarray) -> np.ndarray:
         def mean(values: np.ndarray) -> np.ndarray:  # from the middle, a constant stays exact
@@ -62,10 +62,11 @@ class NumberEnsemble:
             values = self.scale.back(
                 low + share * (high - low), at_knots[:, some, len(knots) // 2, None]
             )
-            bounded = values.clip(self.scale.lowest, self.scale.highest)
-            parts.append(reduce(np.where(n_broken[some, None] > 0, values, bounded)))
+            fitted = [self.scale.lowest, self.scale.highest]
+            bounds = np.where(n_broken[some, :2] > 0, [-np.inf, np.inf], fitted)
+            parts.append(reduce(values.clip(bounds[:, :1], bounds[:, 1:])))
         return np.concatenate(parts, axis=-2)
 
     def _n_broken(self, rows: KnownRows, queries: Queries) -> np.ndarray:
-        so_far = np.r_[0, self.scale.is_impossible(rows.labels).cumsum()]
+        so_far = np.vstack([[0, 0, 0], self.scale.breaks(rows.labels).cumsum(0)])
         return so_far[queries.starts + queries.n_known] - so_far[queries.starts]

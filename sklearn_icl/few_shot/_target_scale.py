@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._utils import group_starts
+from .._utils import ceil_divide, group_starts
 
 # Where a scale turns logarithmic, in typical distances from its anchor.
 _UNITS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
@@ -13,7 +13,7 @@ _UNITS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
 _COST_OF_A_SKEWED_WARP, _COST_OF_A_SYMMETRIC_WARP = 0.015, 0.2
 _UNIT_OF_THE_LOGARITHM = 1e-4  # of the lowest target
 _SHARE_OF_A_BOUND, _SHARE_OF_A_LATTICE = 0.02, 0.1  # of the rows, that have one value
-_FEWEST_VALUES_TO_WARP, _MAX_ROWS = 4, 20_000
+_FEWEST_VALUES_TO_WARP, _MAX_ROWS, _ROWS_A_GROUP = 4, 20_000, 256
 _MOST_VALUES = 1000  # of a discrete target
 _FARTHEST = 1e12
 
@@ -45,9 +45,10 @@ class TargetScale:
         values, counts = np.unique(y, return_counts=True)
         (low, high), shares = values[[0, -1]].tolist(), counts / len(y)
         is_common = (shares >= _SHARE_OF_A_BOUND) & (counts > 1)
-        best = cls._likeliest(y, (y[:_MAX_ROWS], groups[:_MAX_ROWS], features[:_MAX_ROWS]), in_time)
+        some = _fair_sample(y, groups)
+        best = cls._likeliest((y[some], groups[some], features[some]), low, high, in_time)
         is_positive = best.is_warped and best.anchor <= low
-        warped = best.forward(y)
+        warped = best.forward(y[some])
         scale = replace(
             best,
             centre=float(warped.mean()),
@@ -68,19 +69,20 @@ class TargetScale:
 
     @classmethod
     def _likeliest(
-        cls, y: np.ndarray, sample: tuple[np.ndarray, np.ndarray, np.ndarray], in_time: bool
+        cls, sample: tuple[np.ndarray, ...], low: float, high: float, in_time: bool
     ) -> Self:
+        y = sample[0]
         middle = float(np.quantile(y, 0.5, method="lower"))
         best = cls(anchor=middle, unit=_typical_distance(y, middle))
-        if len(np.unique(sample[0])) < _FEWEST_VALUES_TO_WARP:
+        if len(np.unique(y)) < _FEWEST_VALUES_TO_WARP:
             return best
         best_fit = best._log_likelihood(*sample)
         costs = {middle: _COST_OF_A_SYMMETRIC_WARP}
-        costs |= dict.fromkeys([float(y.min()), float(y.max())], _COST_OF_A_SKEWED_WARP)
+        costs |= dict.fromkeys([low, high], _COST_OF_A_SKEWED_WARP)
         warps = []
-        if in_time and y.min() > 0:  # a series may yet fall below the lowest target, but not to 0
-            costs |= {float(y.min()): _COST_OF_A_SYMMETRIC_WARP, 0.0: _COST_OF_A_SKEWED_WARP}
-            warps.append((0.0, _UNIT_OF_THE_LOGARITHM * float(y.min()), _COST_OF_A_SKEWED_WARP))
+        if in_time and low > 0:  # a series may yet fall below the lowest target, but not to 0
+            costs |= {low: _COST_OF_A_SYMMETRIC_WARP, 0.0: _COST_OF_A_SKEWED_WARP}
+            warps.append((0.0, _UNIT_OF_THE_LOGARITHM * low, _COST_OF_A_SKEWED_WARP))
         for anchor, cost in costs.items():
             warps += [(anchor, each * _typical_distance(y, anchor), cost) for each in _UNITS]
         for anchor, unit, cost in warps:
@@ -110,9 +112,10 @@ class TargetScale:
         """Return the (n, 3) labels that a network takes."""
         return np.c_[self.forward(y), y == self.lowest, y == self.highest]
 
-    def is_impossible(self, y: np.ndarray) -> np.ndarray:
+    def breaks(self, y: np.ndarray) -> np.ndarray:
+        """Return an (n, 3) mask of the targets that are too low, too high, and between steps."""
         is_new = np.abs(self.rounded(y) - y) > self._tolerance
-        return (y < self.lowest - self._tolerance) | (y > self.highest + self._tolerance) | is_new
+        return np.c_[y < self.lowest - self._tolerance, y > self.highest + self._tolerance, is_new]
 
     def rounded(self, y: np.ndarray) -> np.ndarray:
         """Return the nearest possible values; those that fit saw are exact to the last digit."""
@@ -130,7 +133,7 @@ class TargetScale:
         """Of a row, if all that differs between groups is an intercept."""
         groups = np.unique(groups, return_inverse=True)[1]
         starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
-        columns = np.c_[self.forward(y), features[:, :100].clip(-5, 5)]
+        columns = np.c_[self.forward(y), features[:, :100], features[:, :100].clip(-5, 5)]
         means = np.add.reduceat(columns, starts) / sizes
         within = columns - means[groups]
         products = within.T @ within
@@ -154,6 +157,18 @@ class TargetScale:
         if width:
             slopes[heap] = np.arcsinh(width / self.unit) / width
         return float(np.log(slopes).mean())
+
+
+def _fair_sample(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return sorted row numbers, in which no group dominates and the groups' names have no say."""
+    order, groups = np.lexsort((y, groups)), np.unique(groups, return_inverse=True)[1]
+    starts, sizes = group_starts(groups), np.bincount(groups)
+    rank, size = np.arange(len(y)) - starts[groups], sizes[groups]
+    is_kept = (rank * _ROWS_A_GROUP + size // 2) % size < _ROWS_A_GROUP  # evenly spread
+    # If there are too many rows, groups are taken evenly along the order of their medians.
+    by_level = np.lexsort((sizes, y[order[starts + sizes // 2]])).argsort()
+    every = ceil_divide(int(is_kept.sum()), _MAX_ROWS)
+    return np.sort(order[is_kept & (by_level[groups] % every == every // 2)])
 
 
 def _typical_distance(y: np.ndarray, anchor: float) -> float:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from .._tables import KnownRows, TableReader
 from .._training import VALIDATION_BATCH_FACTOR, BatchSource, Criterion, Plan, Trained, train
@@ -81,9 +82,8 @@ def fit_forecaster(
     periods = reader.order_features["periods"]
     n_features = rows.features.shape[1] - 2 * len(periods) - 1
     weights = sample.weights / sample.weights.mean()
-    return estimate_forecaster(
-        sample.stretch, sample.fields["latest"], weights, n_features, periods
-    )
+    ranges = _ranges(rows)[:, :n_features]
+    return estimate_forecaster(sample.stretch, sample.fields["latest"], weights, ranges, periods)
 
 
 def fit_numbers(
@@ -126,7 +126,7 @@ def _fit(
         "depth": int(estimator.depth),
         "n_heads": int(getattr(estimator, "n_heads", 0)),
         "ordered": job.ordered,
-        "mutes_closed": True,
+        "has_ranges": True,
         "most_rows": job.n_context,
         "l1_factor": _L1_FACTORS[job.index % len(_L1_FACTORS)],
     }
@@ -157,6 +157,7 @@ def _fit(
     start = training.windows_of(training.distinct(n_start, rng), rng)
     seed = int(rng.integers(2**31))
     network = spec.build(seed)
+    network.describe.ranges.copy_(torch.from_numpy(_ranges(rows)))
     if forecaster is not None:
         network.start_from(forecaster)
     target.start(network, start.histories, start.weights)
@@ -177,6 +178,10 @@ def _fit(
         **target.pace,
     )
     return train(spec, network, source, target.criterion(network), plan, settings)
+
+
+def _ranges(rows: KnownRows) -> np.ndarray:
+    return np.array([rows.features.min(0), rows.features.max(0)])
 
 
 def _held_out(

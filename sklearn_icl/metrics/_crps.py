@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import check_weights
+from .._utils import check_weights, from_tensor
 from ._scorer import RoutedScorer
 
 _LEVELS = (np.arange(100) + 0.5) / 100
@@ -24,8 +27,9 @@ def make_crps_scorer() -> "CRPSScorer":
     Returns
     -------
     scorer : callable
-        ``scorer(estimator, X, y, *, sample_weight=None)``. The estimator may be the last step of
-        a pipeline, or the best one of a search.
+        ``scorer(estimator, X, y, *, sample_weight=None)``. It finds the quantiles inside a
+        pipeline, a search, a ``FrozenEstimator`` and a ``TransformedTargetRegressor``. If another
+        wrapper hides them, it raises a ValueError.
 
     Examples
     --------
@@ -52,7 +56,7 @@ class CRPSScorer(RoutedScorer):
 
 
 def crps_by_row(estimator: Any, X: Any, y: Any) -> np.ndarray:
-    y = column_or_1d(check_array(y, ensure_2d=False, input_name="y"))
+    y = column_or_1d(check_array(from_tensor(y), ensure_2d=False, input_name="y"))
     quantiles = _quantiles(estimator, X)
     check_consistent_length(quantiles, y)
     errors = y[:, None] - quantiles
@@ -67,4 +71,24 @@ def _quantiles(estimator: Any, X: Any) -> np.ndarray:
         return _quantiles(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if hasattr(estimator, "best_estimator_"):
         return _quantiles(estimator.best_estimator_, X)
-    return column_or_1d(estimator.predict(X))[:, None]
+    if isinstance(estimator, FrozenEstimator):
+        return _quantiles(estimator.estimator, X)
+    if not _holds_quantiles(estimator):
+        return column_or_1d(estimator.predict(X))[:, None]
+    if isinstance(estimator, TransformedTargetRegressor):
+        inner = _quantiles(estimator.regressor_, X)
+        outer = estimator.transformer_.inverse_transform(inner.reshape(-1, 1))
+        return np.sort(np.reshape(outer, inner.shape), axis=1)  # a transformation may be decreasing
+    raise ValueError(
+        f"{type(estimator).__name__} holds a regressor with predict_quantiles, but does not pass "
+        "the quantiles on, so its CRPS cannot be computed. Score the regressor itself, or use "
+        'scoring="neg_mean_absolute_error".'
+    )
+
+
+def _holds_quantiles(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_quantiles, value))
+    if hasattr(value, "predict_quantiles"):
+        return True
+    return isinstance(value, BaseEstimator) and _holds_quantiles([*vars(value).values()])

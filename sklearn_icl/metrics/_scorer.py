@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import column_or_1d
 
+from .._utils import from_tensor
 from ._divergences import check_probabilities, check_truncation, truncated_kl
 
 
@@ -102,7 +103,7 @@ class TruncatedKLScorer(RoutedScorer):
     ) -> float:
         predicted = np.asarray(estimator.predict_proba(X))
         known = np.asarray(estimator.classes_).tolist()
-        y = [] if y_true is None else column_or_1d(y_true).tolist()
+        y = [] if y_true is None else column_or_1d(from_tensor(y_true)).tolist()
         try:
             labels = sorted({*known, *y})
         except TypeError as error:

@@ -1,7 +1,7 @@
 """Build, read and preprocess flattened prompts."""
 
 from ._build import make_prompts, split_prompts
-from ._examples import Examples, Pool, Slots
+from ._examples import Examples, Pool, Slots, origin_of, some_examples
 from ._infer import infer_layout
 from ._labels import (
     check_classes,

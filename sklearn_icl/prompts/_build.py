@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._utils import check_integer
+from .._utils import check_integer, from_tensor
 from ._infer import require_layout
 from ._labels import check_classes, slot_numbers
 from ._layout import PADDING, flatten, missing_as_nan, unflatten
@@ -36,7 +36,8 @@ def make_prompts(
     query_X : array-like of shape (T, p)
         Features of the queries.
     classes : array-like of shape (K,)
-        The labels, in slot order. If they are not sorted, give the estimator the same list.
+        The labels, in slot order. If they are not sorted, give the estimator the same list, and do
+        not take its ``classes_``, which is sorted, in their place.
     n_context : int, default=None
         Examples to make room for; by default, as many as the longest context has.
 
@@ -56,7 +57,8 @@ def make_prompts(
     if queries.ndim != 2:
         raise ValueError(f"query_X must have shape (T, p); got {queries.shape}.")
     _check_column_names(context_X, query_X)
-    examples, labels, lengths = _stack_contexts(context_X, context_y, *queries.shape)
+    contexts = from_tensor(context_X), from_tensor(context_y)
+    examples, labels, lengths = _stack_contexts(*contexts, *queries.shape)
 
     longest = int(lengths.max(initial=0))
     room = longest if n_context is None else check_integer("n_context", n_context, 0)

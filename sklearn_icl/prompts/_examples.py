@@ -1,11 +1,15 @@
 """Prompts as arrays of examples, which is the form that training works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from .._utils import spread_rows
+from .._warnings import warn
 from ._layout import PromptLayout, features_and_slots
+
+_MOST_OFFSET = 1000  # in widths of a feature's range; it leaves four digits
 
 
 class Examples(NamedTuple):
@@ -51,15 +55,49 @@ class Examples(NamedTuple):
         return Examples(self.features, labels, self.weights)
 
 
+def real_examples(slots: np.ndarray) -> np.ndarray:
+    """Return a (T, N + 1) mask of the queries, and of the examples that are not padding."""
+    return np.c_[slots[:, :-1].any(2), np.ones(len(slots), dtype=bool)]
+
+
+def some_examples(X: np.ndarray, layout: PromptLayout) -> np.ndarray:
+    """Return the (n, p) features of examples and queries from all over X."""
+    features, slots = features_and_slots(X[spread_rows(len(X), 1 + 2**20 // X.shape[1])], layout)
+    return features[real_examples(slots)]
+
+
+def origin_of(examples: np.ndarray) -> np.ndarray:
+    """Return the centre of each feature whose offset would use up float32's digits, or else 0."""
+    low, centre, high = np.quantile(examples.astype(np.float64), [0.01, 0.5, 0.99], axis=0)
+    is_offset = (np.abs(centre) > _MOST_OFFSET * (high - low)) & (high > low)
+    steps = np.spacing(np.abs(centre).astype(np.float32))
+    if examples.dtype == np.float32 and (is_lost := (steps > 1) & (high - low < 16 * steps)).any():
+        warn(
+            f"Feature {is_lost.argmax()} lies near {centre[is_lost][0]:.3g}, where float32 has too "
+            "few digits left for its variation. Subtract the offset first, or keep it in float64."
+        )
+    return centre * is_offset
+
+
 @dataclass(frozen=True)
 class Slots:
     """How to read X, and the label that each slot stands for."""
 
     layout: PromptLayout
     labels: np.ndarray
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(1))  # see `origin_of`
+
+    def read(
+        self, X: np.ndarray, layout: PromptLayout | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the features, from their origin, and the label slots. Padding stays zero."""
+        features, slots = features_and_slots(X, layout or self.layout)
+        if self.origin.any():
+            features = features - self.origin * real_examples(slots)[..., None]
+        return features, slots
 
     def examples(self, X: np.ndarray, query_slots: np.ndarray, weights: np.ndarray) -> Examples:
-        features, slots = features_and_slots(X, self.layout)
+        features, slots = self.read(X)
         labels = slots > 0
         labels[np.arange(len(X)), -1, query_slots] = True
         return Examples(features.astype(np.float32), labels, weights)

@@ -1,5 +1,6 @@
 """Check labels, and work out which of them each slot of a prompt stands for."""
 
+import unicodedata
 from numbers import Real
 from typing import Any
 
@@ -8,15 +9,16 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import is_missing
-from ._layout import PADDING, from_tensor
+from .._utils import from_tensor, is_missing
+from .._warnings import warn
+from ._layout import PADDING
 
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return class labels as a vector, naming the row of a missing one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = from_tensor(y)
+    y = _plain(y)
     if np.ma.is_masked(y):
         y = y.tolist()  # which has None in the masked rows
     series = nw.from_native(y, series_only=True, pass_through=True)
@@ -27,6 +29,7 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     labels = column_or_1d(
         np.array(y, dtype=object) if isinstance(y, list | tuple) else y, warn=True
     )
+    labels = from_tensor(labels)
     check_present(labels, name, "label")
     if labels.dtype == object and not all(isinstance(label, str) for label in labels):
         kinds = sorted({type(label).__name__ for label in labels})
@@ -47,7 +50,31 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
             "target, use FewShotRegressor."
         )
     check_classification_targets(labels)
-    return labels
+    return _in_one_form(labels, name) if labels.dtype.kind in "OU" else labels
+
+
+def _plain(labels: Any) -> Any:
+    """Neither scikit-learn nor a stored file knows NumPy's StringDType."""
+    is_new_text = isinstance(labels, np.ndarray) and labels.dtype.kind == "T"
+    return labels.astype(object) if is_new_text else from_tensor(labels)
+
+
+def _composed(label: Any) -> Any:
+    return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+
+
+def _in_one_form(labels: np.ndarray, name: str) -> np.ndarray:
+    """Texts that Unicode counts as equal get one spelling, which is among those given."""
+    distinct = sorted(set(labels.tolist()))
+    chosen = {_composed(each): each for each in distinct}
+    if len(chosen) == len(distinct):
+        return labels
+    other = next(each for each in distinct if chosen[_composed(each)] != each)
+    warn(
+        f"{name} spells the label {other!r} in several Unicode forms, which count as one class. "
+        "scikit-learn's metrics tell them apart, so apply unicodedata.normalize before scoring."
+    )
+    return np.array([chosen[_composed(each)] for each in labels.tolist()], dtype=labels.dtype)
 
 
 def check_present(values: np.ndarray, name: str, what: str) -> None:
@@ -66,17 +93,19 @@ def check_present(values: np.ndarray, name: str, what: str) -> None:
 
 
 def check_classes(classes: Any) -> np.ndarray:
-    checked = np.asarray(classes)
-    if checked.ndim != 1 or not len(checked) or len(set(checked.tolist())) < len(checked):
+    checked = np.asarray(_plain(classes))
+    if checked.ndim != 1 or not 0 < len(set(checked.tolist())) == len(checked):
         raise ValueError(f"classes must list each label once, in slot order; got {classes!r}.")
     return checked
 
 
 def slot_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return the index of each label in `classes`, or -1."""
-    slot_of = {label: slot for slot, label in enumerate(classes.tolist())}
-    slots = (slot_of.get(label, PADDING) for label in labels.tolist())
-    return np.fromiter(slots, dtype=np.int64, count=len(labels))
+    exact = {label: slot for slot, label in enumerate(classes.tolist())}
+    composed = {_composed(label): slot for label, slot in exact.items()}
+    listed = labels.tolist()
+    slot_of = {each: composed.get(_composed(each), PADDING) for each in set(listed)} | exact
+    return np.fromiter(map(slot_of.get, listed), dtype=np.int64, count=len(labels))
 
 
 def name_slots(y: np.ndarray, n_slots: int, classes: np.ndarray | None) -> np.ndarray:
@@ -115,9 +144,9 @@ def encode_labels(y: np.ndarray, slot_labels: np.ndarray) -> np.ndarray:
 
 
 def group_numbers(groups: Any, n_rows: int) -> np.ndarray:
-    ids = np.asarray(groups)
+    ids = from_tensor(np.asarray(_plain(groups)))
     if ids.shape != (n_rows,):
         raise ValueError(f"groups must have shape ({n_rows},), like y; got {ids.shape}.")
     check_present(ids, "groups", "group")
     numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(each, len(numbers)) for each in ids.tolist()])
+    return np.array([numbers.setdefault(_composed(each), len(numbers)) for each in ids.tolist()])

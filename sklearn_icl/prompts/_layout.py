@@ -4,11 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
-import torch
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.utils import check_array
 
-from .._utils import is_missing, row_chunks
+from .._utils import from_tensor, is_missing, row_chunks
 from ..storage import PublicClass
 
 PADDING = -1
@@ -96,16 +95,10 @@ def width_error(fitted: PromptLayout, n_columns: int, owner: str, remedy: str) -
 
 def n_columns_of(X: Any) -> int | None:
     """Return the width of a matrix, frame or list of rows, without reading all of it."""
-    shape: Any = np.shape(X[:1]) if isinstance(X, list | tuple) else getattr(X, "shape", ())
+    shape: Any = (
+        np.shape(from_tensor(X[:1])) if isinstance(X, list | tuple) else getattr(X, "shape", ())
+    )
     return shape[1] if len(shape) == 2 else None
-
-
-def from_tensor(values: Any) -> Any:
-    """NumPy cannot read a tensor that has a gradient, lies on a GPU or is of type bfloat16."""
-    if not isinstance(values, torch.Tensor):
-        return values
-    is_short = values.is_floating_point() and values.element_size() < 4
-    return (values.float() if is_short else values).numpy(force=True)
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -122,6 +115,7 @@ def check_rows(X: Any) -> np.ndarray:
 
 def missing_as_nan(X: Any) -> Any:
     """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
+    X = from_tensor(X)
     if is_pandas_dataframe(X):
         return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
     if isinstance(X, np.ma.MaskedArray):
@@ -131,7 +125,7 @@ def missing_as_nan(X: Any) -> Any:
         if values.dtype == object:
             return np.where(np.vectorize(is_missing, otypes=[bool])(values), np.nan, values)
         return values
-    return from_tensor(X)
+    return X
 
 
 def as_tokens(X: np.ndarray, layout: PromptLayout) -> np.ndarray:

@@ -122,4 +122,5 @@ def _pack(value: Any, tensors: dict[str, np.ndarray], describe: Callable[[Any], 
         tensors[name := str(len(tensors))] = np.array(value, order="C")
         return ["tensor", name]
     items = value.view(np.int64) if value.dtype.kind in "mM" else value
-    return ["array", [value.dtype.str, _pack(items.tolist(), tensors, describe)]]
+    dtype = "T" if value.dtype.kind == "T" else value.dtype.str
+    return ["array", [dtype, _pack(items.tolist(), tensors, describe)]]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from .._utils import Seed, as_generator, check_integer, check_number
+from .._utils import Seed, as_generator, check_integer, check_number, spread_rows
 from .._warnings import warn_of_other_index
 from ..prompts import (
     PromptLayout,
@@ -17,6 +17,7 @@ from ..prompts import (
     check_rows,
     column_names,
     group_numbers,
+    origin_of,
 )
 from ._base import TaskFamily
 
@@ -57,7 +58,9 @@ class EpisodeTasks(TaskFamily):
     def __init__(self, X: ArrayLike, y: ArrayLike, *, n_classes: int = 5) -> None:
         self.n_classes = check_integer("n_classes", n_classes, 2)
         warn_of_other_index(X, y, "y")
-        features, labels = check_rows(X).astype(np.float32), check_labels(y)
+        features, labels = check_rows(X), check_labels(y)
+        self._origin = origin_of(features[spread_rows(len(features), 2000)])
+        features = features.astype(np.float64 if self._origin.any() else np.float32)
         check_consistent_length(features, labels)
         self.n_features, self._column_names = features.shape[1], column_names(X)
         check_layout_size(PromptLayout(self.n_features, self.n_classes, 0))

@@ -251,8 +251,8 @@ cells = st.one_of(
 def test_encodings_are_finite_and_survive_a_trip_through_text(values):
     number = np.arange(len(values))
     encoder = fit_encoder(Column.of("x", values), number % 2)
-    encoded = encode(encoder, Column.of("x", values))
+    encoded = encode(encoder, Column.of("x", values)).features
     assert np.isfinite(encoded).all()
     assert encoded.shape == (len(values), encoded_width(encoder))
     text = ["" if value is None else f" {value} ".upper() for value in values]
-    assert_array_equal(encode(encoder, Column.of("x", text[::-1]))[::-1], encoded)
+    assert_array_equal(encode(encoder, Column.of("x", text[::-1])).features[::-1], encoded)

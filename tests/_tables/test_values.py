@@ -27,7 +27,7 @@ NANOSECONDS = np.datetime64("2024-01-01", "ns") + np.arange(3)
 
 def encoded(fitted, later=None):
     encoder = fit_encoder(Column.of("x", fitted), np.arange(len(fitted)) % 2)
-    return encode(encoder, Column.of("x", fitted if later is None else later))
+    return encode(encoder, Column.of("x", fitted if later is None else later)).features
 
 
 @pytest.mark.filterwarnings("ignore:Column 'x' has text")

@@ -85,7 +85,7 @@ def test_raw_rows_handed_to_a_pipelines_last_step_get_a_warning():
     in_cents = TABLE.assign(price=500 + 100 * TABLE.price)
     to_units = FunctionTransformer(lambda table: table.assign(price=table.price / 100))
     pipeline = make_pipeline(to_units, few_shot(1)).fit(in_cents, Y)
-    with pytest.warns(UserWarning, match=r"'price' is far outside.*pipeline\[:-1\]"):
+    with pytest.warns(UserWarning, match=r"'price' .* far outside.*pipeline\[:-1\]"):
         pipeline[-1].with_context(in_cents[:5], Y[:5])
 
 

@@ -25,21 +25,25 @@ _LEAST_ECHO = 0.15  # the autocorrelation that makes a cycle
 
 
 def estimate_forecaster(
-    rows: Stretch, latest: np.ndarray, weights: np.ndarray, n_features: int, calendar: list[float]
+    rows: Stretch,
+    latest: np.ndarray,
+    weights: np.ndarray,
+    ranges: np.ndarray,
+    calendar: list[float],
 ) -> Forecaster:
-    """Each of the `rows` is forecast from those up to `latest`, and its first `n_features`."""
+    """Each of the `rows` is forecast from those up to `latest`, and the features of `ranges`."""
     gaps = elapsed(rows.times[:-1], rows.times[1:])[rows.place[1:] > 0]
     unit = float(np.median(gaps[gaps > 0]).clip(1e-30, 1e30)) if (gaps > 0).any() else 1.0
     waits = elapsed(rows.times[latest], rows.times)[latest >= 0].clip(0, 1e30)
     periods = [each / unit for each in calendar] or _cycles(rows, unit)
     waves = np.array(calendar)[:, None] / np.arange(1, N_HARMONICS + 1)
     finest = np.diff(np.unique(rows.times[:, 0])).min(initial=np.inf)
-    features, k = rows.features[:, :n_features], rows.values.shape[1]
+    k = rows.values.shape[1]
     fields = {
         "kernel": _first_kernel(rows, len(periods)),
         "periods": periods,
         "calendar": np.where(waves >= 2 * finest, waves, np.inf),  # faster ones are aliases
-        "ranges": [features.min(0), features.max(0)],
+        "ranges": ranges,
         "slopes": np.zeros((0, k)),
         "drift": np.zeros(k),
         "time_unit": unit,

@@ -38,7 +38,7 @@ def choose_columns(
     Return the pooled model's columns, and the matrix that turns their slopes into the network's.
     `ridge` is that model's penalty, against a squared error.
     """
-    both = network.describe.scaler(sample.features)
+    both = network.describe.scaled(sample.features)[::2]
     scores = both[0].numpy()
     forecaster = network.forecaster()
     of_order = np.arange(scores.shape[1]) >= (forecaster.ranges.shape[1] if forecaster else np.inf)

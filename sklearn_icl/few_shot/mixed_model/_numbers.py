@@ -14,10 +14,11 @@ from ..model import KNOTS, N_EFFECTS, Histories, HistoryQuantiles
 from ._linear_parts import add_loadings, choose_columns, fit_linear, read_sample
 from ._random_effects import principal_slopes
 
-_LEAST_NOISE = 0.003  # the targets come with a deviation near 1
+_LEAST_NOISE = 0.0003  # the targets come with a deviation near 1
 _SPLINE_SCALE = 0.3  # less than for classes, since the ridge is weaker
 _RIDGE = 3.0
 _CLEARLY_NEARER = 0.85
+_FAR_APART = 50  # the variance between groups over that within them
 _N_ROUNDS = 40
 _ROWS_OF_A_NORMAL_SHAPE = 100
 
@@ -34,15 +35,15 @@ def start_numbers(network: HistoryQuantiles, sample: Histories, weights: np.ndar
     columns, to_network = choose_columns(
         network, sample, residuals_from, groups, weights, _SPLINE_SCALE, _RIDGE
     )
-    pooled = _ridge(columns, targets, weights)
-    residuals = targets - pooled.predict(columns)[:, None]
+    coefficients, intercept = _fixed_effects(columns, targets, groups, weights)
+    residuals = targets - (columns @ coefficients + intercept)[:, None]
     z_scores = encoder(sample.features).scores.double().numpy()
     slopes, noise = _random_slopes(z_scores, residuals, groups, weights)
     network.unit.fill_(noise)
     total = np.sqrt(np.average(residuals[:, 0] ** 2, weights=weights))
     network.evidence.total_deviation.fill_(max(1.0, total / noise))
-    encoder.start_weight[0] = torch.from_numpy(pooled.coef_ @ to_network / noise)
-    encoder.start_bias[0] = float(pooled.intercept_ / noise)
+    encoder.start_weight[0] = torch.from_numpy(coefficients @ to_network / noise)
+    encoder.start_bias[0] = intercept / noise
     add_loadings(network, np.stack([slopes, 0 * slopes]) / noise)
 
     answers, row_weights = sample.labels[:, 0] / noise, torch.from_numpy(weights).float()
@@ -73,6 +74,24 @@ def _choose_start(
     # The mixed model knows each group's own slopes, and the network can teach it the rest.
     if network.evidence.has_features and errors[1] > _CLEARLY_NEARER * errors[0]:
         follows[0] = 0
+
+
+def _fixed_effects(
+    columns: np.ndarray, targets: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Where levels lie far enough apart to drown pooled slopes, use generalised least squares."""
+    starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
+    both = np.c_[targets, columns]
+    means = (np.add.reduceat(both, starts) / sizes)[groups]
+    within = np.square(both - means)[:, 0].sum() + _LEAST_NOISE**2
+    ratio = means[:, 0].var() * (len(groups) - len(sizes)) / within
+    if ratio < _FAR_APART:
+        pooled = _ridge(columns, targets, weights)
+        return pooled.coef_, float(pooled.intercept_)
+    kept = (1 + sizes[groups] * ratio) ** -0.5  # of each group's means
+    both = (both - means + kept * (means - both.mean(0))) * ratio**0.5
+    slopes = Ridge(_RIDGE).fit(both[:, 1:], both[:, 0], weights).coef_
+    return slopes, float(np.average(targets[:, 0] - columns @ slopes, weights=weights))
 
 
 def _ridge(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Ridge:

@@ -62,7 +62,7 @@ class ClassEvidence(SumsOfRows):
         compared = self._compare(*torch.cat([*counts, decayed], 1).chunk(2, 2))
 
         precision = curvature.unflatten(1, (N_EFFECTS, N_EFFECTS)) + torch.eye(N_EFFECTS).to(total)
-        effects = torch.linalg.solve_ex(precision, gradient)[0]
+        effects = (torch.linalg.inv_ex(precision).inverse * gradient[:, None]).sum(2)
         by_effects = (queries.loadings * effects[:, None]).sum(2)
         foreseen = [forecast[:, None, : self.n_classes]] * self.forecasts
         by_class = torch.cat(

@@ -11,6 +11,8 @@ from ..forecast import Summaries
 from ._heads import KNOTS, HistoryQuantiles
 from ._rows import Histories
 
+_MOST_APART = 10  # in units of noise; if groups differ more, their first rows would be all the loss
+
 
 def _outputs(network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
     histories = Histories(*(inputs[name].to(device) for name in Histories._fields))
@@ -36,6 +38,7 @@ class RowPinballLoss(Criterion):
     def __init__(self, network: HistoryQuantiles) -> None:
         super().__init__()
         self.follows_forecast = network.evidence.follows_forecast.tolist()
+        self.weight_of_a_first_row = min(1.0, _MOST_APART / float(network.evidence.total_deviation))
         knots, self.unit = torch.tensor(KNOTS), float(network.unit)
         self.register_buffer("levels", torch.special.ndtr(knots))
         self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / self.unit)
@@ -54,4 +57,6 @@ class RowPinballLoss(Criterion):
             within, beyond = self.follows_forecast
             follows = within + (beyond - within) * found.is_beyond
             losses = losses * (self.unit / found.log_scale.exp()) ** follows
-        return (inputs["weights"].to(output.device) * self.factors * losses).mean()
+        is_first = inputs["latest"][:, None] < 0
+        weights = inputs["weights"] * torch.where(is_first, self.weight_of_a_first_row, 1.0)
+        return (weights.to(output.device) * self.factors * losses).mean()

@@ -58,14 +58,14 @@ class HistoryNetwork(Network):
         most_rows: int | None,
         l1_factor: float,
         forecaster: tuple[tuple[int, ...], ...] = (),
-        mutes_closed: bool = False,
+        has_ranges: bool = False,
         **of_evidence: Any,
     ) -> None:
         self.n_features, self.n_channels, self.width = n_features, n_channels, width
         self.most_rows, self.l1_factor = most_rows, l1_factor
         sizes = (n_features, n_channels, width, _KEYS_A_HEAD * n_heads)
         self.describe = RowEncoder(
-            *sizes, generator, of_classes=self.predicts_classes, mutes_closed=mutes_closed
+            *sizes, generator, of_classes=self.predicts_classes, has_ranges=has_ranges
         )
         self.evidence = self.evidence_class(
             *sizes, ordered=ordered, forecasts=bool(forecaster), generator=generator, **of_evidence

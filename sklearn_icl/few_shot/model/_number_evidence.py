@@ -16,6 +16,7 @@ from ._rows import N_EFFECTS, Described
 _N_MOMENTS, _N_TOTALS = 3 + N_EFFECTS, 7 + N_EFFECTS
 _ROWS_OF_THE_SCALE = (3.0, 20.0)  # what the pooled noise is worth; each gives one estimate
 _OUTLIER = 4.0  # in total deviations from the pooled prediction
+_USUALLY_APART = 4.0  # groups' levels, in units of the noise
 _STRANGE = (4.0, 6.0)  # deviations from the usual groups: following starts, and is complete
 # The log of a group's scatter over the usual, beyond which its scale may not fall far below that.
 # With an order the bar is higher, since scatter may be a trend that can be followed.
@@ -140,7 +141,8 @@ class NumberEvidence(SumsOfRows):
 
         gradient, loadings = residuals[:, -N_EFFECTS:], queries.loadings[:, 0]
         precision = explained[:, -N_EFFECTS:] + torch.eye(N_EFFECTS).to(wait)
-        solved = torch.linalg.solve_ex(precision, torch.stack([gradient, loadings], 2))[0]
+        covariance = torch.linalg.inv_ex(precision).inverse  # MPS has no dependable solver
+        solved = covariance @ torch.stack([gradient, loadings], 2)
         by_effects, posterior_variance = (loadings[:, :, None] * solved).sum(1).chunk(2, 1)
         effects, log_noise = solved[..., 0], _log_noise(queries)
         log_scale = ((2 * log_noise).exp() + posterior_variance.clamp(min=0)).log() / 2
@@ -148,6 +150,8 @@ class NumberEvidence(SumsOfRows):
 
         left = (residuals - (explained @ effects[..., None])[..., 0])[:, :-N_EFFECTS]
         means = left / (weights[:, :-N_EFFECTS] + positive(2 * self.priors))
+        if self.own_noise:  # a small step in its weight must not move the prediction far
+            by_effects = by_effects / (self.total_deviation / _USUALLY_APART).clamp(min=1)
         locations = torch.cat([means, by_effects], 1) / log_scale.exp()
 
         n = totals.n_rows

@@ -39,12 +39,13 @@ class Described(NamedTuple):
 class RowEncoder(nn.Module):
     """A fixed regression, and learned functions of the features that are `free`.
 
-    A fit closes off features that would only serve to recognise a training group. Their
-    thresholds are then constants, and hundreds of those make training unstable unless it
-    `mutes_closed` ones.
+    A fit closes off features that would only serve to recognise a training group. The learned
+    functions see z-scores up to 5, but straight effects go on to the ends of the training `ranges`.
+    Networks of format 2 lack these, and also keep the thresholds of closed features.
     """
 
     free: Tensor
+    ranges: Tensor  # (2, p)
     start_weight: Tensor
     start_bias: Tensor
     spline_knots: Tensor
@@ -58,12 +59,13 @@ class RowEncoder(nn.Module):
         generator: torch.Generator | None,
         *,
         of_classes: bool,
-        mutes_closed: bool,
+        has_ranges: bool,
     ) -> None:
         super().__init__()
-        self.n_keys, self.mutes_closed = n_keys, mutes_closed
+        self.n_keys, self.has_ranges = n_keys, has_ranges
         self.scaler = FeatureScaler(n_features)
         self.register_buffer("free", torch.ones(n_features))
+        self.register_buffer("ranges", torch.zeros(2, n_features), persistent=has_ranges)
         self.register_buffer("start_weight", torch.zeros(n_classes, (2 + N_SPLINES) * n_features))
         knots = 0.4 * (torch.arange(N_SPLINES) - N_SPLINES / 2)
         self.register_buffer("spline_knots", knots[:, None], persistent=False)
@@ -75,24 +77,34 @@ class RowEncoder(nn.Module):
         self.keys = linear(self.embedding.size, max(1, n_keys), generator, 2.0)
         self.hidden = linear(self.embedding.size, width, generator)
 
+    def scaled(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return normal scores, clipped z-scores, and the z-scores that straight effects read."""
+        scores, clipped = self.scaler(features)
+        if not self.has_ranges:
+            return scores, clipped, clipped
+        within = (features.clamp(*self.ranges.unbind()) - self.scaler.mean) / self.scaler.deviation
+        return scores, clipped, within.where(within.abs() > clipped.abs(), clipped)
+
     def start_columns(self, scores: Tensor, z_scores: Tensor) -> Tensor:
         """Return (R, 2 + `N_SPLINES`, p): each feature twice, and a spline basis in it."""
         splines = ((scores[:, None] - self.spline_knots) / 0.4).clamp(0, 1) - 0.5
         return torch.cat([scores[:, None], z_scores[:, None], splines], 1)
 
     def forward(self, features: Tensor) -> Described:
-        scores, z_scores = self.scaler(features)
-        start = self.start_columns(scores, z_scores).flatten(1)
+        scores, z_scores, straight = self.scaled(features)
+        start = self.start_columns(scores, straight).flatten(1)
         start = nn.functional.linear(start, self.start_weight, self.start_bias)
-        scores, z_scores = scores * self.free, z_scores * self.free
-        used = self.free if self.mutes_closed else None
+        scores, z_scores, straight = (each * self.free for each in (scores, z_scores, straight))
+        used = self.free if self.has_ranges else None
         embedded = self.embedding(scores[None], z_scores[None], used)[0]
         pooled = start + self.pooled(embedded)
         if self.start_stretch is not None:
             pooled = (pooled + start * self.start_stretch).log_softmax(1)
+        p = features.shape[1]
+        loadings = self.loadings(torch.cat([scores, straight, embedded[:, 2 * p :]], 1))
         return Described(
             pooled=pooled,
-            loadings=self.loadings(embedded).unflatten(1, (-1, N_EFFECTS)),
+            loadings=loadings.unflatten(1, (-1, N_EFFECTS)),
             keys=self.keys(embedded).softmax(1)[:, : self.n_keys],
             scores=z_scores,
             hidden=self.hidden(embedded),
