@@ -39,6 +39,15 @@ class FeatureRanges:
             is_sparse=is_sparse & may_be_sparse,
         )
 
+    def joined(self, other: "FeatureRanges") -> "FeatureRanges":
+        return FeatureRanges(
+            low=np.minimum(self.low, other.low),
+            high=np.maximum(self.high, other.high),
+            margin=np.maximum(self.margin, other.margin),
+            least_size=np.minimum(self.least_size, other.least_size),
+            is_sparse=self.is_sparse & other.is_sparse,
+        )
+
     def check(
         self,
         values: np.ndarray,

@@ -17,9 +17,11 @@ ROOT = Path(__file__).resolve().parents[2]
 class Report:
     """Writes into the manual; with ``--quick``, a tiny trial run writes into output/ instead."""
 
-    def __init__(self, description, **paths):
+    def __init__(self, description, *, sections=False, **paths):
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--quick", action="store_true", help="only check that it runs")
+        if sections:
+            parser.add_argument("--only", metavar="HEADING", help="measure just one section")
         for name, meaning in paths.items():
             parser.add_argument(f"--{name}", type=Path, metavar="PATH", help=meaning)
         self.arguments = parser.parse_args()

@@ -1,5 +1,6 @@
-"""Three published findings on in-context learning, tried with the vanilla networks."""
+"""Three published findings on in-context learning, tried with both layouts of tokens."""
 
+import math
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -14,6 +15,7 @@ from sklearn_icl.experiments import (
     PoolSizeDisplay,
     TrainingCurveDisplay,
     TransferDisplay,
+    risk_vs_pool_size,
     risk_vs_steps,
     transfer_risk,
 )
@@ -21,8 +23,7 @@ from sklearn_icl.tasks import BurstyClusterTasks, GaussianMixtureTasks
 
 BATCH_SIZE = 128
 # Shuffled labels would leave nothing to memorise, so the prompts are trained on as they are drawn.
-VANILLA = {
-    "architecture": "vanilla",
+AS_DRAWN = {
     "exchangeable": False,
     "symmetric_classes": False,
     "validation_fraction": None,
@@ -33,48 +34,65 @@ GAUSSIAN = GaussianMixtureTasks(n_features=4, n_classes=3)
 TESTS = {"in context": "new_clusters", "in weights": "in_weights"}
 
 
+def transformers(loss_at="query", **settings):
+    return {
+        name: ICLTransformerClassifier(architecture=name, loss_at=loss_at, **AS_DRAWN, **settings)
+        for name in ("interleaved", "vanilla")
+    }
+
+
 def tests_of(family):
     return {name: replace(family, mode=mode) for name, mode in TESTS.items()}
 
 
 def memory_or_context(page):
-    """Return the mean accuracy by control, its value and test."""
+    """Return the mean accuracy by network, control, its value and test."""
     controls = {
-        "n_clusters": page.size([8, 16, 32, 64, 128, 512], [8, 512]),
-        "bursty_share": page.size([0, 0.5, 0.9, 1.0], [0, 0.9]),
-        "zipf_exponent": page.size([0.0, 1, 2, 3], [0.0, 2]),
+        "n_clusters": page.size([8, 32, 64, 128, 512], [8, 512]),
+        "bursty_share": page.size([0, 0.9, 1], [0, 0.9]),
+        "zipf_exponent": page.size([0, 1, 2], [0, 2]),
     }
-    model = ICLTransformerClassifier(max_steps=page.size(1_000, 2), **VANILLA)
-    figure, axes = plt.subplots(1, 3, figsize=(11, 3.6), sharey=True, layout="constrained")
+    figure, axes = plt.subplots(2, 3, figsize=(11, 6.4), sharey=True, layout="constrained")
     frames = []
-    for ax, (control, values) in zip(axes, controls.items(), strict=True):
-        for value in values:
-            family = replace(BURSTY, **{control: value})
-            options = {"n_tasks": None, "n_context": 8, "test_tasks": tests_of(family)}
-            table = transfer_risk(model, {f"{value:g}": family}, **options, **page.options)
-            frames.append(pd.DataFrame(table).assign(control=control, value=value))
-        TransferDisplay(pd.concat(frames[-len(values) :])).plot(ax, metric="accuracy")
-        ax.set_xlabel(control)
+    for row, (name, model) in zip(
+        axes, transformers(max_steps=page.size(1_000, 2)).items(), strict=True
+    ):
+        for ax, (control, values) in zip(row, controls.items(), strict=True):
+            for value in values:
+                family = replace(BURSTY, **{control: value})
+                options = {"n_tasks": None, "n_context": 8, "test_tasks": tests_of(family)}
+                table = transfer_risk(
+                    {name: model}, {f"{value:g}": family}, **options, **page.options
+                )
+                frames.append(pd.DataFrame(table).assign(control=control, value=value))
+            TransferDisplay(pd.concat(frames[-len(values) :])).plot(ax, metric="accuracy")
+            ax.set(xlabel=control, title=name)
     page.figure("reproductions_bursty", figure)
     runs = pd.concat(frames)
     page.values["bursty"] = markdown(
         {"clusters": f"{value:g}"}
-        | {f"accuracy {test}": mean_and_range(own[own.test == test].accuracy, 2) for test in TESTS}
+        | {
+            ", ".join(key): mean_and_range(x, 2)
+            for key, x in own.groupby(["estimator", "test"]).accuracy
+        }
         for value, own in runs[runs.control == "n_clusters"].groupby("value")
     )
-    return runs.groupby(["control", "value", "test"]).accuracy.mean()
+    return runs.groupby(["estimator", "control", "value", "test"]).accuracy.mean()
 
 
 def sudden_learning(page):
-    """Return the in-context accuracy, with a row a step and a column a seed."""
-    family, steps = replace(BURSTY, n_clusters=512), page.size(range(0, 201, 2), range(3))
-    options = {"steps": steps, "n_context": 8, "test_tasks": tests_of(family), **page.options}
-    table = risk_vs_steps(ICLTransformerClassifier(**VANILLA), family, **options | {"n_test": 500})
+    """Return the in-context accuracy, with a row a step and a column a network and seed."""
+    family, steps = replace(BURSTY, n_clusters=512), page.size(range(0, 601, 10), range(3))
+    tests = {"in context": tests_of(family)["in context"]}
+    options = {"steps": steps, "n_context": 8, "test_tasks": tests, **page.options}
+    table = risk_vs_steps(transformers(), family, **options | {"n_test": 500})
     figure, ax = plt.subplots(figsize=(6.5, 3.6), layout="constrained")
     TrainingCurveDisplay(table).plot(ax, metric="accuracy")
+    ax.axhline(0.5, color="grey", ls="--", lw=1, label="guessing between the two labels")
+    ax.legend(fontsize="small")
     page.figure("reproductions_steps", figure)
-    runs = pd.DataFrame(table).query("test == 'in context'")
-    return runs.pivot(index="step", columns="seed", values="accuracy")
+    runs = pd.DataFrame(table)
+    return runs.pivot(index="step", columns=["estimator", "seed"], values="accuracy")
 
 
 def flops_of_a_step(model, tasks, n_context):
@@ -93,22 +111,27 @@ def equal_compute(page):
         "cluster matching": (many, replace(many, mode="new_clusters"), 8),
         "Gaussian mixtures": (GAUSSIAN, GAUSSIAN, 12),
     }
-    models = {"transformer": ICLTransformerClassifier(**VANILLA)}
-    models |= {f"MLP, width {w}": ICLMLPClassifier(width=w, **VANILLA) for w in (128, 256)}
+    models = transformers()
+    for width in (128, 256):
+        models[f"MLP, width {width}"] = ICLMLPClassifier(
+            architecture="vanilla", width=width, **AS_DRAWN
+        )
     figure, axes = plt.subplots(1, 2, figsize=(9.5, 3.8), layout="constrained")
     frames = []
     for ax, (family, (tasks, test, n_context)) in zip(axes, problems.items(), strict=True):
         flops = {name: flops_of_a_step(each, tasks, n_context) for name, each in models.items()}
         options = {"n_tasks": None, "n_context": n_context, "test_tasks": test, **page.options}
-        budgets = page.size([100, 400, 1_600], [1])  # in steps of the transformer
+        budgets = page.size([100, 400, 1_600], [1])  # in steps of the vanilla transformer
         for budget in budgets:
-            total = budget * flops["transformer"]
+            total = budget * flops["vanilla"]
             for name, model in models.items():
-                model.set_params(max_steps=round(total / flops[name]))
+                model.set_params(max_steps=max(1, round(total / flops[name])))
             table = transfer_risk(models, {f"{total / 1e9:.0f}": tasks}, **options)
             frames.append(pd.DataFrame(table).assign(family=family, budget=budget))
         TransferDisplay(pd.concat(frames[-len(budgets) :])).plot(ax)
         ax.set(title=family, xlabel="training compute in GFLOP")
+    axes[0].axhline(math.log(2), color="grey", ls="--", lw=1, label="between the two labels")
+    axes[0].legend(fontsize="small")
     page.figure("reproductions_compute", figure)
     runs = pd.concat(frames)
     page.values["compute"] = markdown(
@@ -122,25 +145,22 @@ def equal_compute(page):
 
 
 def task_diversity(page):
-    """Return the mean of each column of `risk_vs_pool_size` by pool size."""
-    display = PoolSizeDisplay.from_estimator(
-        {"transformer": ICLTransformerClassifier(max_steps=page.size(1_500, 2), **VANILLA)},
-        GAUSSIAN,
-        pool_sizes=page.size([2, 8, 32, 128, 512, 2048], [2, 8]),
-        n_tasks=None,
-        n_context=12,
-        **page.options,
-    )
-    page.figure("reproductions_pool", display.figure_)
-    columns = {
-        "risk_pool": "network, on the pool's tasks",
-        "risk_prior": "network, on new tasks",
-        "pool_oracle_risk": "the pool's oracle, on new tasks",
-    }
-    runs = pd.DataFrame(display.table).drop(columns="estimator").groupby("pool_size")
-    page.values["pool"] = markdown(
-        {"tasks in the pool": f"{size:,}"}
-        | {title: mean_and_range(own[column], 3) for column, title in columns.items()}
-        for size, own in runs
-    )
-    return runs.mean()
+    """Return the mean of each column of `risk_vs_pool_size` by network and pool size."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 4.4), sharey=True, layout="constrained")
+    options = {"n_tasks": None, "n_context": 12, **page.options}
+    options["pool_sizes"], frames = page.size([2, 8, 32, 128, 512], [2, 8]), []
+    for ax, (name, model) in zip(
+        axes, transformers("all", max_steps=page.size(1_000, 2)).items(), strict=True
+    ):
+        frames.append(pd.DataFrame(risk_vs_pool_size({name: model}, GAUSSIAN, **options)))
+        PoolSizeDisplay(frames[-1]).plot(ax).ax_.set_title(name)
+    page.figure("reproductions_pool", figure)
+    runs, rows = pd.concat(frames), []
+    for size, own in runs.groupby("pool_size"):
+        rows.append({"tasks in the pool": f"{size:,}"})
+        for name, each in own.groupby("estimator"):
+            rows[-1][f"{name}, pool's tasks"] = mean_and_range(each.risk_pool, 2)
+            rows[-1][f"{name}, new tasks"] = mean_and_range(each.risk_prior, 2)
+        rows[-1]["pool's oracle, new tasks"] = mean_and_range(each.pool_oracle_risk, 2)
+    page.values["pool"] = markdown(rows)
+    return runs.groupby(["estimator", "pool_size"]).mean()

@@ -13,7 +13,7 @@ def check_architectures(page, risks, guessing, alpha):
     )
     page.states("more than halves that risk with 200,000", mlp.iloc[-1] < guessing / 2)
     page.states("The transformer is better than the MLP at every T", (transformer < mlp).all())
-    shares = [risks[f"standard {kind}"] / risks[f"paper {kind}"] for kind in ("transformer", "MLP")]
+    shares = [risks[f"default {kind}"] / risks[f"paper {kind}"] for kind in ("transformer", "MLP")]
     page.states(
         "less than a hundredth of the risk", all(each.dropna().iloc[-1] < 0.01 for each in shares)
     )
@@ -30,14 +30,8 @@ def check_theorems(page, fits):
 
 
 def check_dimension(page, fits):
-    lines, solid = fits.drop("p = 3, r = 3"), fits.loc["p = 3, r = 3"]
-    page.states("the three slopes cannot be told apart", lines.low.max() < lines.high.min())
-    one, three, twelve = (fits.loc[f"p = {p}, r = 1"] for p in (1, 3, 12))
-    page.states("less than one and a half times the risk", twelve.risk < 1.5 * one.risk)
-    page.states("would be almost flat there", twelve.high < -0.1 < twelve.ambient)
-    page.states("makes the slope clearly shallower", solid.low > three.high)
-    page.states("even falls short of the rate", solid.slope > solid.ambient)
-    page.states("little better than guessing at the two smallest T", solid.early_share > 0.8)
+    print(fits.to_string())
+    page.states("TODO", False)
 
 
 def check_floor(page, risks):
@@ -62,10 +56,16 @@ def check_decomposition(page, parts):
 
 
 page = Page("claims", __doc__)
-check_architectures(page, *architectures(page))
-check_theorems(page, theorems(page))
-check_dimension(page, intrinsic_dimension(page))
-check_floor(page, floor(page))
-check_truncation(page, truncation(page))
-check_decomposition(page, decomposition(page))
+if page.measures("Transformer against MLP"):
+    check_architectures(page, *architectures(page))
+if page.measures("The theorems on their own terms"):
+    check_theorems(page, theorems(page))
+if page.measures("Intrinsic dimension"):
+    check_dimension(page, intrinsic_dimension(page))
+if page.measures("The floor"):
+    check_floor(page, floor(page))
+if page.measures("The truncation"):
+    check_truncation(page, truncation(page))
+if page.measures("The three terms of Theorem 7"):
+    check_decomposition(page, decomposition(page))
 page.write()

@@ -11,6 +11,7 @@ from ._mlp import ICLMLPClassifier
 from ._plan import Symmetries
 from ._predict import Predictor
 from ._report import ArchitectureReport, architecture_report
+from ._slots import read_slots
 from ._transformer import ICLTransformerClassifier
 
 __all__ = [

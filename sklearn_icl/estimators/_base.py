@@ -10,27 +10,18 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._training import fit_generator
-from .._utils import (
-    as_generator,
-    check_integer,
-    check_weights,
-    is_auto,
-    restored_on_failure,
-    row_chunks,
-)
+from .._utils import as_generator, check_integer, is_auto, restored_on_failure, row_chunks
 from .._warnings import warn_of_other_index
-from ..nn import NetworkSpec, PromptNetwork, can_read
+from ..nn import PromptNetwork, can_read
 from ..prompts import (
     FLOAT32_LIMIT,
     PromptLayout,
-    Slots,
     check_classes,
     check_finite,
     check_labels,
     check_layout,
     check_layout_size,
     check_stated_size,
-    encode_labels,
     layout_at_width,
     missing_as_nan,
     n_columns_of,
@@ -38,16 +29,13 @@ from ..prompts import (
     width_error,
 )
 from ..storage import StoredEstimator
-from ..tasks import EpisodeTasks
 from ._data import TrainingData, from_arrays
-from ._episode_fitting import fit_episodes
-from ._episodes import Episodes
 from ._fitting import PromptFit, continue_network, fit_network
 from ._in_context import InContextClassifier
 from ._parameters import Parameters
 from ._predict import Predictor
-from ._slots import TABLE_ADVICE, read_slots, slot_names
-from ._streams import from_tasks, split_classes
+from ._route import Route
+from ._slots import TABLE_ADVICE, read_slots
 
 _MIN_ROWS_FOR_FLOAT32 = 10_000
 
@@ -68,7 +56,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Train a new network on prompts.
+        """Train a new network on prompts, or with `warm_start` the fitted one.
 
         If the fit fails or is interrupted, the estimator stays as it was.
 
@@ -90,30 +78,14 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         """
         with restored_on_failure(self):
             self._check_parameters()
-            rng = fit_generator(self.random_state, self.checkpoint)
+            route = self._route()
             warn_of_other_index(X, sample_weight, "sample_weight")
             warn_of_other_index(X, groups, "groups")
             X, y = self._check_data(X, y, reset=True)
-            slots, fraction = self._read_slots(X, y, self.classes), self.validation_fraction
-            data = from_arrays(
-                X,
-                y,
-                slots,
-                sample_weight=sample_weight,
-                groups=groups,
-                validation_fraction=fraction,
-                rng=rng,
-            )
-            weights = check_weights(sample_weight, len(X))
-            rows, spec = np.flatnonzero(weights), self._episode_spec(slots.layout)
-            if spec is not None and not np.ptp(weights[rows]):
-                episodes = Episodes.of_prompts(X, rows, encode_labels(y, slots.labels), slots)
-                if episodes is not None:
-                    return self._adopt(self._fit_episodes(spec, episodes, slots, rng, len(rows)))
-            return self._fit_data(data, rng)
+            return self._adopt(route.of_arrays(X, y, sample_weight, groups))
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
-        """Train a new network on fresh prompts at every step.
+        """Train as :meth:`fit` does, on fresh prompts at every step.
 
         Parameters
         ----------
@@ -137,13 +109,8 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                     f"n_context={self.n_context}. Make them equal, or leave the latter at 'auto'."
                 )
             self._check_stated_size(None, n_context)
-            rng = fit_generator(self.random_state, self.checkpoint)
             self.__dict__.pop("feature_names_in_", None)
-            if isinstance(tasks, EpisodeTasks):
-                fit = self._fit_episode_tasks(tasks, n_context, rng)
-                return self._adopt(replace(fit, feature_names=tasks._column_names))
-            held_out = None if self.validation_fraction is None else tasks
-            return self._fit_data(from_tasks(tasks, held_out, n_context, self.classes, rng), rng)
+            return self._adopt(self._route().of_tasks(tasks, n_context))
 
     def with_context(self, X: ArrayLike, y: ArrayLike) -> InContextClassifier:
         """Return a classifier of single rows that holds these examples. Nothing is trained.
@@ -197,12 +164,8 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         with restored_on_failure(self):
             self._check_parameters()
             continues = self.__sklearn_is_fitted__()
-            if continues and not self.module_._learns_from_prompts:
-                raise ValueError(
-                    "This is a member of a FewShotClassifier. It learned from the rows of a table, "
-                    "and partial_fit cannot continue it. Give further rows to that model's "
-                    "with_context, or fit the model again."
-                )
+            if continues:
+                self._continued("partial_fit")
             X, y = self._check_data(X, y, reset=not continues)
             slot_labels = self._fit.slots.labels if continues else self.classes
             if classes is not None:
@@ -215,11 +178,6 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
                         f"{slot_labels}. Classes cannot change between calls."
                     )
             if continues:
-                if not self._spec(self.layout_).describes(self._fit.trained.spec):
-                    raise ValueError(
-                        "The network's architecture or size was changed after the last fit, so "
-                        "partial_fit cannot continue it. Call fit, or clone the estimator."
-                    )
                 check_layout(X, self.layout_)
                 self._fit.check(some_examples(X, self.layout_))
                 trained = self._fit.trained
@@ -229,7 +187,9 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             data = from_arrays(
                 X,
                 y,
-                self._fit.slots if continues else self._read_slots(X, y, slot_labels),
+                self._fit.slots
+                if continues
+                else read_slots(X, y, self._stated_length, slot_labels),
                 sample_weight=sample_weight,
                 groups=groups,
                 validation_fraction=None,
@@ -329,45 +289,33 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
         n_classes = None if self.classes is None else len(check_classes(self.classes))
         check_stated_size(n_columns, None if is_auto(n_context) else n_context, n_classes)
 
-    def _read_slots(self, X: np.ndarray, y: np.ndarray, classes: Any) -> Slots:
-        return read_slots(X, y, None if is_auto(self.n_context) else int(self.n_context), classes)
-
     def _fit_data(
         self, data: TrainingData, rng: np.random.Generator, *, single_pass: bool = False
     ) -> Self:
         spec, settings = self._spec(data.slots.layout), self._settings()
         return self._adopt(fit_network(spec, data, settings, rng, single_pass=single_pass))
 
-    def _episode_spec(self, layout: PromptLayout) -> NetworkSpec | None:
-        """Return the network for episodes, unless the parameters ask for what a metric ignores."""
-        settings = self._settings()
-        if not layout.n_context or False in (settings.exchangeable, settings.symmetric_classes):
-            return None
-        return self._spec(layout).for_episodes()
+    def _continued(self, how: str) -> PromptFit:
+        """Return the fit that a call is to go on from, if it can be gone on from."""
+        if not self.module_._learns_from_prompts:
+            raise ValueError(
+                "This is a member of a FewShotClassifier. It learned from the rows of a table, "
+                f"and {how} cannot continue it. Give further rows to that model's "
+                "with_context, or fit the model again."
+            )
+        fitted = self._fit.trained.spec
+        layout = replace(self.layout_, n_context=fitted.arguments.get("n_context", 1))
+        if not self._spec(layout).describes(fitted):
+            raise ValueError(
+                f"The network's architecture or size was changed after the last fit, so {how} "
+                "cannot continue it. Call fit without warm_start, or clone the estimator."
+            )
+        return self._fit
 
-    def _fit_episode_tasks(
-        self, tasks: EpisodeTasks, n_context: int, rng: np.random.Generator
-    ) -> PromptFit:
-        layout = PromptLayout(tasks.n_features, tasks.n_classes, n_context)
-        if (spec := self._episode_spec(layout)) is None:
-            training, held_out = split_classes(tasks, self.validation_fraction, rng)
-            data = from_tasks(training, held_out, n_context, self.classes, rng)
-            return fit_network(self._spec(layout), data, self._settings(), rng)
-        slots = Slots(layout, slot_names(tasks.n_classes, self.classes), tasks._origin)
-        return self._fit_episodes(spec, Episodes.of_tasks(tasks, n_context, rng), slots, rng, None)
-
-    def _fit_episodes(
-        self,
-        spec: NetworkSpec,
-        episodes: Episodes,
-        slots: Slots,
-        rng: np.random.Generator,
-        n_prompts: int | None,
-    ) -> PromptFit:
-        validates, settings = self.validation_fraction is not None, self._settings()
-        return fit_episodes(
-            spec, episodes, slots, settings, rng, n_prompts=n_prompts, validates=validates
-        )
+    def _route(self) -> Route:
+        is_warm = self.warm_start and self.__sklearn_is_fitted__()
+        rng = fit_generator(self.random_state, self.checkpoint)
+        return Route(self, self._continued("a warm start") if is_warm else None, rng)
 
     def _snapshot(self) -> Self:
         """A fit replaces the fitted attributes and never changes them, so copies can share them."""

@@ -44,6 +44,9 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     early_stopping : bool, default=True
         Whether the held-out loss decides when to stop and which weights to keep. With False,
         the fit takes all planned steps, through any plateau, and keeps the last.
+    warm_start : bool, default=False
+        Whether `fit` and `fit_tasks` go on from the fitted weights, at any context length that the
+        network can read. The feature scaling stays; the optimiser and `history_` start afresh.
     device : str, default="cpu"
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.

@@ -80,7 +80,7 @@ def fit_network(
 ) -> PromptFit:
     """Train a network for each plausible treatment of order, and keep the best."""
     seed = int(rng.integers(2**31))
-    symmetric_classes = _classes_are_symmetric(spec.outline, data, settings, rng)
+    symmetric_classes = classes_are_symmetric(spec.outline, data, settings, rng)
 
     if data.slots.layout.n_context:
         features, labels, _ = map(torch.from_numpy, data.sample)
@@ -107,7 +107,7 @@ def fit_network(
         n_prompts = data.n_prompts or trained.continuation.step * plan.batch_size
         return PromptFit(trained, data.slots, symmetries, n_prompts, scaling, ranges=ranges)
 
-    candidates = [candidate(each) for each in _orders(spec.outline, data, settings, rng)]
+    candidates = [candidate(each) for each in orders(spec.outline, data, settings, rng)]
     if (validation := data.validation) is None or len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda fit: _query_loss(fit, validation, settings.device))
@@ -138,7 +138,7 @@ def _initialise(
     return scaling
 
 
-def _classes_are_symmetric(
+def classes_are_symmetric(
     network: PromptNetwork,
     data: TrainingData,
     settings: ClassifierSettings,
@@ -152,7 +152,7 @@ def _classes_are_symmetric(
     return testable and not _symmetry.classes_differ(data.sample, rng)
 
 
-def _orders(
+def orders(
     network: PromptNetwork,
     data: TrainingData,
     settings: ClassifierSettings,

@@ -69,6 +69,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         weight_decay: float | Literal["auto"] = "auto",
         validation_fraction: float | None = 0.1,
         early_stopping: bool = True,
+        warm_start: bool = False,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
         checkpoint: FilePath | None = None,
@@ -90,6 +91,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         self.weight_decay = weight_decay
         self.validation_fraction = validation_fraction
         self.early_stopping = early_stopping
+        self.warm_start = warm_start
         self.device = device
         self.skorch_callbacks = skorch_callbacks
         self.checkpoint = checkpoint

@@ -35,11 +35,16 @@ class Parameters:
     weight_decay: float | str
     validation_fraction: float | None
     early_stopping: bool
+    warm_start: bool
     device: str
     skorch_callbacks: list[Any] | None
     checkpoint: FilePath | None
     verbose: int
     random_state: Seed
+
+    @property
+    def _stated_length(self) -> int | None:
+        return None if is_auto(self.n_context) else int(self.n_context)
 
     def _check_parameters(self) -> None:
         factory = self._factory()
@@ -94,6 +99,7 @@ class Parameters:
         if self.constraints is not None:
             self.constraints._check()
         check_option("early_stopping", self.early_stopping, (True, False))
+        check_option("warm_start", self.warm_start, (True, False))
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, 0)
         if fault := device_fault(self.device):

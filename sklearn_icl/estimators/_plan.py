@@ -83,6 +83,8 @@ def plan_run(
         shuffle_examples=shuffles and symmetries.exchangeable,
         shuffle_classes=shuffles and symmetries.symmetric_classes,
     )
+    if network._scores_every_example and (data.examples_in_sequence or symmetries.exchangeable):
+        recipe = replace(recipe, n_targets=layout.n_context + 1, in_order=True)
     validation = None
     if data.validation is not None:
         # As many targets a prompt as it takes to steady the loss, and no more.

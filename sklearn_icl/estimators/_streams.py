@@ -1,5 +1,6 @@
 """Fresh prompts from anything with a task family's `sample`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,13 +21,14 @@ from ..prompts import (
 )
 from ..tasks import EpisodeTasks
 from ._data import FreshPrompts, TrainingData, affordable
-from ._slots import read_slots
 
 _MAX_STREAM_SAMPLE = 4096
 
+ReadSlots = Callable[[np.ndarray, np.ndarray, int], Slots]  # from prompts, labels and n_context
+
 
 def from_tasks(
-    tasks: Any, held_out: Any, n_context: int, classes: Any, rng: np.random.Generator
+    tasks: Any, held_out: Any, n_context: int, read_slots: ReadSlots, rng: np.random.Generator
 ) -> TrainingData:
     """Train on `tasks`, and validate on the family `held_out` unless that is None."""
     if not callable(getattr(tasks, "sample", None)):
@@ -41,7 +43,7 @@ def from_tasks(
     check_stated_size(n_columns, n_context, None)
     size = affordable(_MAX_STREAM_SAMPLE, n_columns)
     X, y = _sample(tasks, size, n_context, seeds[0])
-    draw = _Family(tasks, read_slots(X, check_labels(y), n_context, classes))
+    draw = _Family(tasks, read_slots(X, check_labels(y), n_context))
     validation = None if held_out is None else _Family(held_out, draw.slots)(size, seeds[1])
     sample = draw(size, seeds[0])
     return TrainingData(draw.slots, FreshPrompts(draw, seeds[2]), sample, validation, None)

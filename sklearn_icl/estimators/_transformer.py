@@ -15,7 +15,7 @@ from ._base import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
 from ._predict import Predictor
 
-_MAX_ATTENTION_WEIGHTS = 5 * 10**8  # 4 GB
+_MAX_NUMBERS = 5 * 10**8  # 4 GB
 
 
 class ICLTransformerClassifier(BaseICLClassifier):
@@ -23,10 +23,11 @@ class ICLTransformerClassifier(BaseICLClassifier):
 
     Parameters
     ----------
-    architecture : {{"standard", "vanilla", "paper"}} or callable, default="standard"
-        "standard" is :class:`~sklearn_icl.nn.EvidenceTransformer`, which learns well. "vanilla"
-        is the textbook causal transformer. "paper" is equations 2 to 6 to the letter, trained
-        without augmentation.
+    architecture : {{"standard", "vanilla", "interleaved", "paper"}} or callable
+        The default, "standard", is :class:`~sklearn_icl.nn.EvidenceTransformer`, which learns well.
+        "vanilla" is the textbook causal transformer with one token an example. "interleaved" is
+        the same with features and labels in separate tokens, as in most published work. "paper" is
+        equations 2 to 6 to the letter, trained without augmentation.
         {OWN_ARCHITECTURE}
     width : int, default=32
         The state size, which for "standard" also sets the number of rules; for "paper", the
@@ -39,6 +40,9 @@ class ICLTransformerClassifier(BaseICLClassifier):
         For "paper" only. A hardmax does not change when its scores move a little, so its true
         gradient cannot teach a head which token to read. "softmax" uses the gradient of a softmax
         in its place, and "hardmax" the true one. The network's outputs are literal either way.
+    loss_at : {{"all", "query"}}, default="all"
+        For "interleaved" only: whether training scores every feature token, or the query alone.
+        The held-out loss is always the query's.
     {PARAMETERS}
 
     Attributes
@@ -62,12 +66,13 @@ class ICLTransformerClassifier(BaseICLClassifier):
     def __init__(
         self,
         *,
-        architecture: Literal["standard", "vanilla", "paper"]
+        architecture: Literal["standard", "vanilla", "interleaved", "paper"]
         | Callable[..., torch.nn.Module] = "standard",
         width: int = 32,
         depth: int = 2,
         n_heads: int = 4,
         attention_gradient: Literal["hardmax", "softmax"] = "softmax",
+        loss_at: Literal["all", "query"] = "all",
         constraints: PaperConstraints | None = None,
         n_context: int | Literal["auto"] = "auto",
         classes: ArrayLike | None = None,
@@ -80,6 +85,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         weight_decay: float | Literal["auto"] = "auto",
         validation_fraction: float | None = 0.1,
         early_stopping: bool = True,
+        warm_start: bool = False,
         device: str = "cpu",
         skorch_callbacks: list[Any] | None = None,
         checkpoint: FilePath | None = None,
@@ -91,6 +97,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.depth = depth
         self.n_heads = n_heads
         self.attention_gradient = attention_gradient
+        self.loss_at = loss_at
         self.constraints = constraints
         self.n_context = n_context
         self.classes = classes
@@ -103,6 +110,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.weight_decay = weight_decay
         self.validation_fraction = validation_fraction
         self.early_stopping = early_stopping
+        self.warm_start = warm_start
         self.device = device
         self.skorch_callbacks = skorch_callbacks
         self.checkpoint = checkpoint
@@ -110,7 +118,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.random_state = random_state
 
     def attention_maps(self, X: ArrayLike) -> np.ndarray:
-        """Return the attention weights of the vanilla or the paper's transformer.
+        """Return the attention weights of the vanilla, interleaved or paper transformer.
 
         Parameters
         ----------
@@ -119,42 +127,61 @@ class ICLTransformerClassifier(BaseICLClassifier):
 
         Returns
         -------
-        maps : ndarray of shape (T, depth, n_heads, N + 1, N + 1)
-            ``maps[t, block, head, i, j]`` is the weight with which token i reads token j; the
-            query is the last token. For "vanilla", a token's weights are a softmax over itself and
-            the earlier tokens. For "paper", they are its scores times their hardmax: zero except
-            at the highest score, and not normalised.
+        maps : ndarray of shape (T, depth, n_heads, n_tokens, n_tokens)
+            ``maps[t, block, head, i, j]`` is the weight with which token i reads token j. There
+            are N + 1 tokens, or 2N + 1 for "interleaved", and the query is the last. A token's
+            weights are a softmax over itself and the earlier tokens. For "paper", they are its
+            scores times their hardmax: zero except at the highest score, and not normalised.
         """
+        return self._look_inside("attention_maps", X)
+
+    def hidden_states(self, X: ArrayLike) -> np.ndarray:
+        """Return each token's state after each block, for networks with :meth:`attention_maps`.
+
+        Parameters
+        ----------
+        X : array-like of shape (T, d)
+            Flattened prompts of any context length.
+
+        Returns
+        -------
+        states : ndarray of shape (T, depth, n_tokens, width)
+            The residual stream, before any final normalisation. For "paper", a state has p + K
+            numbers.
+        """
+        return self._look_inside("hidden_states", X)
+
+    def _look_inside(self, method: str, X: ArrayLike) -> np.ndarray:
         prompts, layout = self._check_queries(X)
-        predictor, length = Predictor(self.module_, self.device), layout.n_context + 1
-        network: Any = predictor.module
-        if not hasattr(network, "attention_maps"):
+        predictor = Predictor(self.module_, self.device)
+        if not hasattr(predictor.module, method):
             raise ValueError(
-                "Attention maps need architecture='vanilla' or 'paper', or a PromptNetwork with a "
-                f"method attention_maps; {type(network).__name__} has none."
+                f"{method} needs architecture='interleaved', 'vanilla' or 'paper', or a "
+                f"PromptNetwork with that method; {type(predictor.module).__name__} has none."
             )
 
-        def maps(rows: slice) -> np.ndarray:
+        @torch.inference_mode()
+        def of(rows: slice) -> np.ndarray:
             features, slots = self._fit.slots.read(prompts[rows], layout)
-            with torch.inference_mode():
-                weights = network.attention_maps(predictor.prompts(features, slots[:, :-1]))
-            return weights.cpu().numpy()
+            found = getattr(predictor.module, method)(predictor.prompts(features, slots[:, :-1]))
+            return found.cpu().numpy()
 
-        first = maps(slice(1))
-        if len(prompts) * first.size > _MAX_ATTENTION_WEIGHTS:
+        first = of(slice(1))
+        if len(prompts) * first.size > _MAX_NUMBERS:
             raise ValueError(
-                f"The maps of {len(prompts):,} prompts have {len(prompts) * first.size:,} weights; "
-                f"the limit is {_MAX_ATTENTION_WEIGHTS:,}. Pass fewer prompts at a time."
+                f"The {method} of {len(prompts):,} prompts have {len(prompts) * first.size:,} "
+                f"numbers; the limit is {_MAX_NUMBERS:,}. Pass fewer prompts at a time."
             )
         result = np.empty((len(prompts), *first.shape[1:]))
-        for rows in row_chunks(len(prompts), network.cost(length, 1)):
-            result[rows] = maps(rows)
+        for rows in row_chunks(len(prompts), predictor.module.cost(layout.n_context + 1, 1)):
+            result[rows] = of(rows)
         return result
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_heads", self.n_heads, 1)
         check_option("attention_gradient", self.attention_gradient, ("hardmax", "softmax"))
+        check_option("loss_at", self.loss_at, ("all", "query"))
 
     def _further_arguments(self) -> dict[str, Any]:
         constraints = self.constraints or PaperConstraints()
@@ -164,4 +191,5 @@ class ICLTransformerClassifier(BaseICLClassifier):
             "head_depth": int(constraints.head_depth or 1),
             "output_bound": constraints.output_bound and float(constraints.output_bound),
             "surrogate": self.attention_gradient == "softmax",
+            "query_only": self.loss_at == "query",
         }

@@ -10,6 +10,7 @@ from ._curves import risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._decomposition import ErrorDecompositionDisplay, error_decomposition
 from ._group_history import GroupHistoryDisplay
 from ._known_rows import KnownRowsDisplay, crps_vs_known_rows, log_loss_vs_known_rows
+from ._per_prompt import PerPromptClassifier
 from ._probability_map import ProbabilityMapDisplay, probability_map
 from ._reliability import ReliabilityDisplay, reliability
 from ._slopes import fit_slopes, worst_case
@@ -22,6 +23,7 @@ __all__ = [
     "ForecastDisplay",
     "GroupHistoryDisplay",
     "KnownRowsDisplay",
+    "PerPromptClassifier",
     "PoolSizeDisplay",
     "ProbabilityMapDisplay",
     "ReliabilityDisplay",

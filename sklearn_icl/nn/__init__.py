@@ -15,7 +15,7 @@ from ._spec import MLPS, TRANSFORMERS, NetworkSpec
 from .first_generation import StandardMLP, StandardTransformer
 from .paper import PaperMLP, PaperTransformer
 from .standard import EvidenceMLP, EvidenceTransformer, Trial
-from .vanilla import VanillaMLP, VanillaTransformer
+from .vanilla import InterleavedTransformer, VanillaMLP, VanillaTransformer
 
 # A pickle of version 0.2 whose `architecture` is a class looks for it in one of these modules.
 for _module in ("_mlp", "_paper", "_transformer", "_vanilla"):
@@ -24,6 +24,7 @@ for _module in ("_mlp", "_paper", "_transformer", "_vanilla"):
 __all__ = [
     "EvidenceMLP",
     "EvidenceTransformer",
+    "InterleavedTransformer",
     "PaperMLP",
     "PaperTransformer",
     "ProbabilityFloor",

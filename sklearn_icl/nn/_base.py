@@ -151,6 +151,7 @@ class PromptNetwork(Network):
     _takes_constraints: ClassVar[bool] = False
     _learns_from_prompts: ClassVar[bool] = True
     _can_have_a_metric: ClassVar[bool] = False
+    _scores_every_example = False  # whether training predicts each from those before it
     _any_classes = False  # whether its weights serve any K, once `n_classes` is set to that
 
     def __init__(

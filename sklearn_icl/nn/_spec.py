@@ -16,7 +16,7 @@ from ._custom import KEYWORDS, check_signature, checked, construct, seeded, tria
 from .first_generation import StandardMLP, StandardTransformer
 from .paper import PaperMLP, PaperTransformer
 from .standard import EvidenceMLP, EvidenceTransformer
-from .vanilla import VanillaMLP, VanillaTransformer
+from .vanilla import InterleavedTransformer, VanillaMLP, VanillaTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
@@ -25,6 +25,7 @@ _MAX_NUMBERS_A_STEP = 10**9  # 4 GB as float32
 TRANSFORMERS: dict[str, type[PromptNetwork]] = {
     "standard": EvidenceTransformer,
     "vanilla": VanillaTransformer,
+    "interleaved": InterleavedTransformer,
     "paper": PaperTransformer,
 }
 MLPS: dict[str, type[PromptNetwork]] = {

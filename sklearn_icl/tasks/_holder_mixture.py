@@ -10,7 +10,7 @@ from .._utils import check_integer, check_number
 from ._base import TaskFamily, draw_classes
 from ._pool import FinitePoolTasks
 
-_N_OCTAVES = 16
+_N_OCTAVES, _N_TURNS = 16, 2
 _MAX_DIMENSION = 6  # beyond it, a bump is nearly zero in nearly all of its cell
 
 
@@ -39,6 +39,10 @@ class HolderMixtureTasks(TaskFamily):
         Put the features on a curved surface of this dimension, oblique to the axes, and let the
         rules depend on the position on it. By default the features fill [0, 1]^p. The rules can
         have at most 6 dimensions.
+    coiled : bool, default=False
+        By default the surface is a graph, so one linear map recovers the position on it. Coiled,
+        each of its dimensions is a spiral of two turns, and none does. This takes two features for
+        each `intrinsic_dimension`.
     n_rules : int, default=4
         The number of hidden rules, which are equally likely.
     amplitude : float, default=1.5
@@ -60,6 +64,7 @@ class HolderMixtureTasks(TaskFamily):
     _: KW_ONLY
     beta: float = 1.5
     intrinsic_dimension: int | None = None
+    coiled: bool = False
     n_rules: int = 4
     amplitude: float = 1.5
     seed: int = 0
@@ -74,6 +79,10 @@ class HolderMixtureTasks(TaskFamily):
         if self.intrinsic_dimension is not None:
             check_integer("intrinsic_dimension", self.intrinsic_dimension, 1)
             check_number("intrinsic_dimension", self.intrinsic_dimension, 1, self.n_features, "[]")
+        if self.coiled and 2 * self._dimension > self.n_features:
+            raise ValueError(
+                "A coiled surface needs an intrinsic_dimension of at most n_features / 2."
+            )
         if self._dimension > _MAX_DIMENSION:
             raise ValueError(
                 f"The rules would have {self._dimension} dimensions; the limit is "
@@ -123,12 +132,22 @@ class HolderMixtureTasks(TaskFamily):
             return positions
         waves, phases, rotation = self._surface()
         bent = np.concatenate([positions - 0.5, np.cos(positions @ waves + phases) / 2], axis=-1)
+        if self.coiled:  # the further waves repeat with every turn, so they cannot tell turns apart
+            angles, r = 2 * np.pi * _N_TURNS * positions, self._dimension
+            further = np.cos(angles @ np.sign(waves[:, r:]) + phases[r:]) / 2
+            radii = (1 + 2 * positions) / 6
+            bent = np.concatenate(
+                [radii * np.cos(angles), radii * np.sin(angles), further], axis=-1
+            )
         return 0.5 + bent @ rotation
 
     def _positions(self, features: np.ndarray) -> np.ndarray:
         if self._dimension == self.n_features:
             return features
         inverse = np.linalg.inv(self._surface()[2])
+        if self.coiled:
+            spirals = (features - 0.5) @ inverse[:, : 2 * self._dimension]
+            return 3 * np.hypot(*np.split(spirals, 2, axis=-1)) - 0.5
         return 0.5 + (features - 0.5) @ inverse[:, : self._dimension]
 
     def _surface(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

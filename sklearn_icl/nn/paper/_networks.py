@@ -163,6 +163,13 @@ class PaperTransformer(PaperNetwork):
             tokens = block(tokens)
         return torch.stack(maps, dim=1)
 
+    def hidden_states(self, prompts: Prompts) -> Tensor:
+        """Return each token after each block, (B, depth, N + 1, p + K)."""
+        tokens, all_tokens = prompts.tokens(), []
+        for block in self.blocks:
+            all_tokens.append(tokens := block(tokens))
+        return torch.stack(all_tokens, dim=1)
+
     def cost(self, length: int, n_targets: int) -> int:
         block = 4 * self.n_heads * (length + self.n_features + self.n_classes) + 2 * self.width
         return super().cost(length, n_targets) + len(self.blocks) * length * block

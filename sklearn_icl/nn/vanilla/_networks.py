@@ -76,6 +76,20 @@ class VanillaBlock(nn.Module):
         return projected.unflatten(2, (3, *self.heads)).permute(2, 0, 3, 1, 4).unbind()
 
 
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    index = torch.arange(width, device=positions.device, dtype=positions.dtype)
+    is_cosine = index % 2
+    angles = positions[..., None] / _LONGEST_WAVE ** ((index - is_cosine) / width)
+    return torch.sin(angles + is_cosine * math.pi / 2)
+
+
+def causal_mask(real: Tensor) -> Tensor:
+    """Map (B, M) marks of real tokens to (B, 1, M, M): each reads itself and earlier real ones."""
+    place = torch.arange(real.shape[1], device=real.device)
+    earlier, itself = place[:, None] > place, place[:, None] == place
+    return (earlier & (real[:, None, None] > 0)) | itself
+
+
 @network
 class VanillaTransformer(PromptNetwork):
     """A causal pre-norm softmax transformer with one token for each example.
@@ -125,7 +139,7 @@ class VanillaTransformer(PromptNetwork):
         return self.readout(last(states, allowed[:, :, -1:]))  # only the query's state is read
 
     def attention_maps(self, prompts: Prompts) -> Tensor:
-        """Return the softmax weights, (B, depth, H, N + 1 readers, N + 1 tokens read)."""
+        """Return the softmax weights, (B, depth, H, readers, tokens read)."""
         states, allowed = self._embed(prompts)
         maps = []
         for block in self.blocks:
@@ -133,6 +147,13 @@ class VanillaTransformer(PromptNetwork):
             maps.append(block.attention(states, allowed))
             states = block(states, allowed)
         return torch.stack(maps, dim=1)
+
+    def hidden_states(self, prompts: Prompts) -> Tensor:
+        """Return each token's state after each block, (B, depth, tokens, W)."""
+        (states, allowed), all_states = self._embed(prompts), []
+        for block in self.blocks:
+            all_states.append(states := block(states, allowed))
+        return torch.stack(all_states, dim=1)
 
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
@@ -145,15 +166,8 @@ class VanillaTransformer(PromptNetwork):
         """Return the first states, and a (B, 1, N + 1, N + 1) mask of what each may read."""
         real = nn.functional.pad(prompts.labels.sum(2), (0, 1), value=1.0)
         steps_to_query = real.sum(1, keepdim=True) - real.cumsum(1)
-        index = torch.arange(self.width, device=real.device, dtype=real.dtype)
-        is_cosine = index % 2
-        angles = steps_to_query[..., None] / _LONGEST_WAVE ** ((index - is_cosine) / self.width)
-        positions = torch.sin(angles + is_cosine * math.pi / 2)
-
-        place = torch.arange(real.shape[1], device=real.device)
-        earlier, itself = place[:, None] > place, place[:, None] == place
-        allowed = (earlier & (real[:, None, None] > 0)) | itself
-        return self.embedding(self.scaler(prompts.tokens())) + positions, allowed
+        states = self.embedding(self.scaler(prompts.tokens()))
+        return states + sinusoids(steps_to_query, self.width), causal_mask(real)
 
 
 @network
