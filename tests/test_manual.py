@@ -63,6 +63,7 @@ def test_each_block_has_its_own_imports(page):
         "digits_episodes",
         "few_shot_table",
         "group_history",
+        "induction_head",
         "months_ahead",
         "narrowing_interval",
     ],

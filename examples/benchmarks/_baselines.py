@@ -2,7 +2,10 @@
 
 import numpy as np
 import torch
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -10,7 +13,8 @@ from skorch import NeuralNetClassifier
 from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import nn
 
-from sklearn_icl import split_prompts
+from sklearn_icl import make_truncated_kl_scorer, split_prompts
+from sklearn_icl.experiments import PerPromptClassifier
 
 
 class Encoder(nn.Module):
@@ -71,6 +75,32 @@ def sklearn_mlp():
         (256, 256), alpha=0.3, early_stopping=True, n_iter_no_change=3, random_state=0
     )
     return make_pipeline(StandardScaler(), network)
+
+
+class NearestMean(ClassifierMixin, BaseEstimator):
+    """scikit-learn's NearestCentroid estimates its scale from the few examples, and is too sure."""
+
+    def __init__(self, sharpness=1.0):
+        self.sharpness = sharpness
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        self.means_ = np.array([X[y == each].mean(0) for each in self.classes_])
+        return self
+
+    def predict_proba(self, X):
+        return softmax(-self.sharpness * ((X[:, None] - self.means_) ** 2).sum(2), axis=1)
+
+    def predict(self, X):
+        return self.classes_[self.predict_proba(X).argmax(1)]
+
+
+def nearest_class_mean():
+    """Its sharpness is chosen by the log loss on the training prompts."""
+    grid = {"estimator__sharpness": 2.0 ** np.arange(0, 7, 0.5)}
+    return GridSearchCV(
+        PerPromptClassifier(NearestMean()), grid, scoring=make_truncated_kl_scorer(), cv=2
+    )
 
 
 def class_summaries(context, labels, query, n_classes):

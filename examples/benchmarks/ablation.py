@@ -1,4 +1,4 @@
-"""The standard transformer with each of its parts taken out in turn."""
+"""The default transformer with each of its parts taken out in turn."""
 
 from itertools import product
 

@@ -23,7 +23,10 @@ def check_theorems(page, fits):
     mlp, transformer = fits.xs("MLP", level=1), fits.xs("transformer", level=1)
     rough, smooth = fits.loc[1.25], fits.loc[2.5]
     page.states("clearly steeper than the theorem's at d = 9", (fits.high < fits.paper_slope).all())
-    page.states("reach those for the continuous", (fits.low < fits.paper_slope_continuous).all())
+    rate, beyond = fits.paper_slope_continuous, (1.25, "MLP")
+    contains = (fits.low <= rate) & (rate <= fits.high)
+    page.states("Three of the intervals contain the slope", contains.drop(beyond).all())
+    page.states("that of the MLP at β = 1.25 lies wholly beyond it", fits.high[beyond] < rate[beyond])
     page.states("steeper for the smoother function", (smooth.slope < rough.slope).all())
     page.states("although the intervals overlap", (smooth.high > rough.low).all())
     page.states("the MLP has the lower risk for both values", (mlp.risk < transformer.risk).all())

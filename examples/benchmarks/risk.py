@@ -4,7 +4,7 @@ from itertools import product
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from _baselines import boosting_on_summaries, sklearn_mlp, stock_transformer
+from _baselines import boosting_on_summaries, nearest_class_mean, sklearn_mlp, stock_transformer
 from _measure import risk_and_seconds
 from _report import Report
 from joblib import Parallel, delayed, parallel_config
@@ -22,6 +22,7 @@ MODELS = {
     "ICLMLPClassifier": lambda _: ICLMLPClassifier(max_steps=steps, random_state=0),
     "stock transformer": lambda tasks: stock_transformer(tasks, max_epochs=epochs),
     "stock, shuffled": lambda tasks: stock_transformer(tasks, shuffle=True, max_epochs=epochs),
+    "nearest class mean": lambda _: nearest_class_mean(),
     "boosting on summaries": boosting_on_summaries,
     "scikit-learn's MLP": lambda _: sklearn_mlp(),
 }

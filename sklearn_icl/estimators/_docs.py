@@ -16,17 +16,17 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         The floor: no probability is under ``epsilon / 2K``. "auto" is ``T ** -0.75 / K`` for the
         T prompts given to the fit.
     exchangeable : bool or "auto", default="auto"
-        True treats every example as a query for the others: the standard networks ignore the
+        True treats every example as a query for the others: the default networks ignore the
         order, and vanilla ones and your own train on shuffled examples. False keeps the order, and
-        the standard networks then learn to predict each example from those before it. "auto"
+        the default networks then learn to predict each example from those before it. "auto"
         tests the prompts for order effects; if these leave a doubt, it trains both and keeps the
         better on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
-        True makes the standard networks treat all classes alike, and trains vanilla ones and your
+        True makes the default networks treat all classes alike, and trains vanilla ones and your
         own on shuffled classes. False lets a network also learn what each class means across
         tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
-        Optimiser steps. "auto" grows with the square root of T. The standard networks take up to
+        Optimiser steps. "auto" grows with the square root of T. The default networks take up to
         half as many again while their held-out loss is still falling. Their bank trains first,
         for a number of steps of its own.
     batch_size : int or "auto", default="auto"
@@ -35,11 +35,11 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         AdamW's peak rate. "auto" depends on the network and its width.
     weight_decay : float or "auto", default="auto"
         AdamW's decay of the weight matrices. "auto" is 0.1, and 0.05 for the paper's transformer.
-        Unless it is 0, the standard networks also get an L1 penalty on their feature weights:
+        Unless it is 0, the default networks also get an L1 penalty on their feature weights:
         1 / T, or 1 over the number of groups, and at most 0.001.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
-        best weights. With None, or under 50 prompts, every prompt is trained on, and the standard
+        best weights. With None, or under 50 prompts, every prompt is trained on, and the default
         networks have no bank, since only held-out prompts tell how far to trust it.
     early_stopping : bool, default=True
         Whether the held-out loss decides when to stop and which weights to keep. With False,
@@ -53,7 +53,7 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     skorch_callbacks : list, default=None
         skorch callbacks to add. The planned steps are cut into at most 20 epochs of equal length,
         and further steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
-        ``EarlyStopping`` the built-in stopping rule. They see a standard network without its bank.
+        ``EarlyStopping`` the built-in stopping rule. They see a default network without its bank.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
         call resumes it, to the same result; other data or parameters get a file of their own.
@@ -77,7 +77,7 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
         The skorch net around `module_`.
     history_ : skorch.history.History
         One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
-        These are a standard network's losses before its bank is added.
+        These are a default network's losses before its bank is added.
     n_prompts_seen_ : int
         T, the number of prompts given so far, or drawn by :meth:`fit_tasks` before it ended.
     n_features_in_ : int

@@ -78,7 +78,7 @@ def _symmetries(
     if network.symmetries != "built in":
         return found[-1]._replace(symmetric_classes=is_symmetric)
     broken = {
-        "exchangeable": fitted.exchangeable and not found[0].exchangeable,
+        "exchangeable": fitted.exchangeable and not found[-1].exchangeable,
         "symmetric_classes": fitted.symmetric_classes and not is_symmetric,
     }
     for name in filter(broken.get, broken):

@@ -18,7 +18,7 @@ key : str or int, default=None
 n_context : int or "auto", default="auto"
     With "auto", every known row counts, and more rows give more confidence. With a number,
     every row is still used, but together they weigh no more than that many, except in
-    the forecast that an order adds. Networks other than the standard ones
+    the forecast that an order adds. Networks other than the default ones
     read prompts of a fixed length, for which "auto" is 8.
 n_members : int or "auto", default="auto"
     Networks to average, each with other groups held out. "auto" is 2 up to 160,000 rows, and 1

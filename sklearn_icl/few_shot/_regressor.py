@@ -141,7 +141,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         estimator = super()._checked_estimator()
         if not reads_histories(estimator):
             raise ValueError(
-                "Only the standard networks have a head for numbers: leave the estimator's "
+                "Only the default networks have a head for numbers: leave the estimator's "
                 "architecture and symmetric_classes at their defaults."
             )
         return estimator

@@ -1,4 +1,4 @@
-"""Members that read prompts of a fixed length: any network but the standard ones for tables."""
+"""Members that read prompts of a fixed length: any network but the default ones for tables."""
 
 import math
 from collections.abc import Iterator

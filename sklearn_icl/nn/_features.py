@@ -1,4 +1,4 @@
-"""How the standard networks see one example's features."""
+"""How the default networks see one example's features."""
 
 import torch
 from torch import Tensor, nn

@@ -20,6 +20,7 @@ from sklearn_icl._training.callbacks import ClipGradients
 from sklearn_icl._training.net import skorch_net
 from sklearn_icl.estimators import LogLoss
 from sklearn_icl.estimators._batches import BatchRecipe
+from sklearn_icl.nn import InterleavedTransformer
 from sklearn_icl.prompts import Examples
 
 AVAILABLE = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
@@ -35,6 +36,14 @@ def test_a_whole_step_stays_on_its_device(quick, prompts, architecture, symmetri
     net = skorch_net(network, LogLoss(network), device="meta", callbacks=[ClipGradients()])
     assert net.train_step(recipe.batch(examples, rng))["loss"].is_meta
     assert all(state["exp_avg"].is_meta for state in net.optimizer_.state.values())
+
+
+@pytest.mark.parametrize("n_targets", [1, 6])
+def test_a_step_of_the_interleaved_transformer_stays_on_its_device(n_targets):
+    network, rng = InterleavedTransformer(n_features=2, n_classes=3, epsilon=0.01), np.random.default_rng(0)
+    examples = Examples(rng.random((4, 6, 2)), rng.random((4, 6, 1)) < [1, 0, 0], np.ones(4))
+    batch = BatchRecipe(n_targets=n_targets, in_order=True).batch(examples, rng)
+    assert skorch_net(network, LogLoss(network), device="meta").train_step(batch)["loss"].is_meta
 
 
 @pytest.mark.parametrize("device", [name for name in AVAILABLE if not AVAILABLE[name]])

@@ -24,6 +24,7 @@ CLASSIFIERS = [
         for Classifier in (ICLTransformerClassifier, ICLMLPClassifier)
         for architecture in ("vanilla", "paper")
     ),
+    ICLTransformerClassifier(architecture="interleaved", depth=1, max_steps=30, learning_rate=0.01),
     ICLTransformerClassifier(architecture=Recurrent, depth=1, max_steps=30, learning_rate=0.02),
 ]
 # These judge what a fit learns. For the checks of types, shapes and errors, two steps will do.

@@ -23,6 +23,7 @@ SMALL = {"width": 8, "depth": 1, "max_steps": 4, "random_state": 0}
 IGNORE_PADDING = [
     (ICLTransformerClassifier, "standard"),
     (ICLTransformerClassifier, "vanilla"),
+    (ICLTransformerClassifier, "interleaved"),
     (ICLMLPClassifier, "standard"),
 ]
 

@@ -22,6 +22,7 @@ from sklearn_icl.nn import StandardTransformer
 
 MODELS = {
     "vanilla transformer": ICLTransformerClassifier(architecture="vanilla"),
+    "interleaved transformer": ICLTransformerClassifier(architecture="interleaved"),
     "vanilla MLP": ICLMLPClassifier(architecture="vanilla"),
     "class": ICLTransformerClassifier(architecture=Recurrent),
     "function": ICLMLPClassifier(architecture=flat),
@@ -115,7 +116,7 @@ def test_it_serves_tables_and_comes_back_from_a_file(model, order, tmp_path):
     one_by_one = np.vstack([fitted.predict_proba(table[row : row + 1]) for row in range(6)])
     assert_allclose(fitted.predict_proba(table)[:6], one_by_one, atol=1e-5)
     save(fitted, tmp_path / "model")
-    copy = load(tmp_path / "model", None if model.architecture == "vanilla" else model.architecture)
+    copy = load(tmp_path / "model", None if isinstance(model.architecture, str) else model.architecture)
     assert_array_equal(copy.predict_proba(table), fitted.predict_proba(table))
 
 

@@ -37,6 +37,9 @@ models = {
     "transformer_asymmetric": ICLTransformerClassifier(n_heads=1, **asymmetric).fit(X, labels),
     "transformer_paper": ICLTransformerClassifier(n_heads=1, **paper).fit(X, y),
     "transformer_vanilla": ICLTransformerClassifier(architecture="vanilla", **small).fit(X, y),
+    "transformer_interleaved": ICLTransformerClassifier(architecture="interleaved", **small).fit(
+        X, y
+    ),
     "mlp_vanilla": ICLMLPClassifier(architecture="vanilla", **small).fit(X, labels),
     "mlp": ICLMLPClassifier(**small).fit(X, y),
     "mlp_asymmetric": ICLMLPClassifier(**asymmetric).fit(X, labels),

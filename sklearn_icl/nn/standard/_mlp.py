@@ -1,4 +1,4 @@
-"""The standard MLP: a plain network on the prompt in a canonical order."""
+"""The default MLP: a plain network on the prompt in a canonical order."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""The standard transformer: weigh the columns by their evidence, then read through them."""
+"""The default transformer: weigh the columns by their evidence, then read through them."""
 
 import math
 
