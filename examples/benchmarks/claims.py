@@ -26,7 +26,9 @@ def check_theorems(page, fits):
     rate, beyond = fits.paper_slope_continuous, (1.25, "MLP")
     contains = (fits.low <= rate) & (rate <= fits.high)
     page.states("Three of the intervals contain the slope", contains.drop(beyond).all())
-    page.states("that of the MLP at β = 1.25 lies wholly beyond it", fits.high[beyond] < rate[beyond])
+    page.states(
+        "that of the MLP at β = 1.25 lies wholly beyond it", fits.high[beyond] < rate[beyond]
+    )
     page.states("steeper for the smoother function", (smooth.slope < rough.slope).all())
     page.states("although the intervals overlap", (smooth.high > rough.low).all())
     page.states("the MLP has the lower risk for both values", (mlp.risk < transformer.risk).all())

@@ -40,7 +40,10 @@ def test_a_whole_step_stays_on_its_device(quick, prompts, architecture, symmetri
 
 @pytest.mark.parametrize("n_targets", [1, 6])
 def test_a_step_of_the_interleaved_transformer_stays_on_its_device(n_targets):
-    network, rng = InterleavedTransformer(n_features=2, n_classes=3, epsilon=0.01), np.random.default_rng(0)
+    network, rng = (
+        InterleavedTransformer(n_features=2, n_classes=3, epsilon=0.01),
+        np.random.default_rng(0),
+    )
     examples = Examples(rng.random((4, 6, 2)), rng.random((4, 6, 1)) < [1, 0, 0], np.ones(4))
     batch = BatchRecipe(n_targets=n_targets, in_order=True).batch(examples, rng)
     assert skorch_net(network, LogLoss(network), device="meta").train_step(batch)["loss"].is_meta

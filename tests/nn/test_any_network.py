@@ -116,7 +116,9 @@ def test_it_serves_tables_and_comes_back_from_a_file(model, order, tmp_path):
     one_by_one = np.vstack([fitted.predict_proba(table[row : row + 1]) for row in range(6)])
     assert_allclose(fitted.predict_proba(table)[:6], one_by_one, atol=1e-5)
     save(fitted, tmp_path / "model")
-    copy = load(tmp_path / "model", None if isinstance(model.architecture, str) else model.architecture)
+    copy = load(
+        tmp_path / "model", None if isinstance(model.architecture, str) else model.architecture
+    )
     assert_array_equal(copy.predict_proba(table), fitted.predict_proba(table))
 
 
