@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
+from .._utils import from_tensor
 from ..prompts import (
     FLOAT32_LIMIT,
     Examples,
@@ -80,7 +81,7 @@ class _Family:
 
 
 def _sample(tasks: Any, size: int, n_context: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    X, y = tasks.sample(size, n_context, seed)
+    X, y = map(from_tensor, tasks.sample(size, n_context, seed))
     X = check_array(X, ensure_all_finite=False)
     check_finite(X, limit=FLOAT32_LIMIT)
     return X, np.asarray(y)

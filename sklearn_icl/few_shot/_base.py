@@ -23,7 +23,7 @@ from .._tables import (
     positions,
 )
 from .._training import fit_generator
-from .._utils import Seed, check_integer, check_weights, is_auto, restored_on_failure
+from .._utils import Seed, check_integer, check_weights, from_tensor, is_auto, restored_on_failure
 from .._warnings import warn, warn_of_other_index
 from ..estimators import BaseICLClassifier, ICLMLPClassifier, ICLTransformerClassifier
 from ..prompts import PromptLayout, check_layout_size
@@ -138,7 +138,7 @@ class BaseFewShot(StoredEstimator):
         """
         check_is_fitted(self)
         table = Table(X, may_be_empty=True)
-        if not table.n_rows and not np.size(y):
+        if not table.n_rows and not np.size(from_tensor(y)):
             return self._knowing(self._store)
         warn_of_other_index(X, y, "y")
         targets = self._read_targets(y, table.n_rows)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import check_number, check_weights
+from .._utils import check_number, check_weights, from_tensor
 
 _SUM_TOLERANCE = 1e-3  # admits probabilities that were rounded or kept in low precision
 
@@ -89,7 +89,7 @@ def check_truncation(truncation: float) -> float:
 
 def check_probabilities(values: Any, name: str) -> np.ndarray:
     """Return a float64 matrix whose rows are probability vectors."""
-    proba = np.asarray(values, dtype=np.float64)
+    proba = np.asarray(from_tensor(values), dtype=np.float64)
     if proba.ndim != 2 or not proba.size:
         raise ValueError(
             f"{name} must have shape (n_rows, n_classes), with a column for each class even if "

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils import check_integer
+from .._utils import check_integer, from_tensor
 from ..storage import PublicClass
 from ._infer import require_layout
 from ._layout import (
@@ -77,7 +77,7 @@ class PromptPreprocessor(PublicClass, TransformerMixin, BaseEstimator):
             prompts,
             check_integer("n_context", self.n_context, 0, auto=True),
             check_integer("n_classes", self.n_classes, 1, auto=True),
-            None if y is None else len(np.unique(np.asarray(y))),
+            None if y is None else len(np.unique(np.asarray(from_tensor(y)))),
         )
         features, labels = unflatten(prompts, layout)
         transformer = clone(self.transformer)

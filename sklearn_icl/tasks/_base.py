@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.utils import check_array
 
-from .._utils import Seed, as_generator, check_integer, row_chunks
+from .._utils import Seed, as_generator, check_integer, from_tensor, row_chunks
 from ..prompts import PromptLayout, as_tokens, check_finite, find_fault, flatten, unflatten
 
 
@@ -87,7 +87,7 @@ class TaskFamily(ABC):
         proba : ndarray of shape (T, K)
             The posterior predictive probabilities.
         """
-        prompts = check_array(X, ensure_all_finite=False)
+        prompts = check_array(from_tensor(X), ensure_all_finite=False)
         check_finite(prompts)
         layout = self._read_layout(prompts)
         proba = np.empty((len(prompts), self.n_classes))

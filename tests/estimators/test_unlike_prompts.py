@@ -17,6 +17,7 @@ from sklearn_icl import (
     make_prompts,
     save,
     split_prompts,
+    truncated_kl,
 )
 from sklearn_icl.experiments import risk_vs_tasks
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
@@ -136,6 +137,9 @@ def test_short_tensors_and_lists_of_scalars_are_their_values():
     model = ICLMLPClassifier(**SMALL).fit(rows, labels, ones, list(groups))
     expected = ICLMLPClassifier(**SMALL).fit(plain, Y, groups=groups.numpy())
     assert_allclose(model.predict_proba(rows), expected.predict_proba(plain))
+    oracle, halves = GaussianMixtureTasks(2, 3).bayes_proba, torch.full((1, 2), 0.5).bfloat16()
+    assert_array_equal(oracle(torch.stack(rows)), oracle(plain.astype(np.float32)))
+    assert_allclose(truncated_kl([[1, 0]], halves), np.log(2))
 
 
 @pytest.mark.slow
