@@ -69,14 +69,6 @@ def memory_or_context(page):
             ax.set(xlabel=control, title=name)
     page.figure("reproductions_bursty", figure)
     runs = pd.concat(frames)
-    page.values["bursty"] = markdown(
-        {"clusters": f"{value:g}"}
-        | {
-            ", ".join(key): mean_and_range(x, 2)
-            for key, x in own.groupby(["estimator", "test"]).accuracy
-        }
-        for value, own in runs[runs.control == "n_clusters"].groupby("value")
-    )
     return runs.groupby(["estimator", "control", "value", "test"]).accuracy.mean()
 
 
