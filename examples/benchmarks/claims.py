@@ -35,8 +35,14 @@ def check_theorems(page, fits):
 
 
 def check_dimension(page, fits):
-    print(fits.to_string())
-    page.states("TODO", False)
+    lines, solid = fits.drop("p = 3, r = 3"), fits.loc["p = 3, r = 3"]
+    page.states("the three slopes cannot be told apart", lines.low.max() < lines.high.min())
+    one, three, twelve = (fits.loc[f"p = {p}, r = 1"] for p in (1, 3, 12))
+    page.states("less than one and a half times the risk", twelve.risk < 1.5 * one.risk)
+    page.states("would be almost flat there", twelve.high < -0.1 < twelve.ambient)
+    page.states("makes the slope clearly shallower", solid.low > three.high)
+    page.states("even falls short of the rate", solid.slope > solid.ambient)
+    page.states("little better than guessing at the two smallest T", solid.early_share > 0.8)
 
 
 def check_floor(page, risks):
