@@ -199,7 +199,7 @@ def test_a_bad_quantile_is_named(model, mixed, level):
 
 
 def test_other_architectures_are_refused():
-    with pytest.raises(ValueError, match="Only the standard networks"):
+    with pytest.raises(ValueError, match="Only the default networks"):
         few_shot_regressor().set_params(estimator__architecture="paper").fit(TABLE, Y)
 
 
