@@ -83,8 +83,8 @@ def test_stacking_finds_the_shares_that_made_the_labels():
 @pytest.mark.slow
 def test_hidden_states_are_followed_by_the_recurrent_state():
     tasks = HiddenMarkovTasks()
-    X, y = tasks.sample(3000, 24, random_state=0)
-    model = ICLTransformerClassifier(max_steps=300, random_state=0).fit(X, y)
+    X, y = tasks.sample(6000, 24, random_state=0)
+    model = ICLTransformerClassifier(max_steps=600, random_state=0).fit(X, y)
     with_bank = risk(model, tasks, 24)
     model = model.set_params(validation_fraction=None).fit(X, y)
     assert with_bank < 0.8 * risk(model, tasks, 24)
