@@ -268,3 +268,13 @@ def test_the_curve_falls_with_known_rows_and_a_point_prediction_scores_its_absol
     assert four < 0.85 * none
     assert zero == pytest.approx(Y[np.concatenate([test for _, test in cv.split(TABLE)])].mean())
     assert display.ax_.get_ylabel() == "CRPS"
+
+
+def test_a_first_step_that_overshoots_is_no_divergence_but_a_wrecked_network_is():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2000, 20))).assign(customer=np.arange(2000) // 20)
+    y = rng.normal(table[0] + rng.normal(size=100).repeat(20))
+    model = few_shot_regressor(2).set_params(estimator__width=32, estimator__learning_rate=0.03)
+    assert model.fit(table, y).score(table, y) > 0.6
+    with pytest.raises(ValueError, match="diverged"):
+        model.set_params(estimator__max_steps=12, estimator__learning_rate=100).fit(table, y)

@@ -30,8 +30,6 @@ class RowLogLoss(LogLoss):
 class RowPinballLoss(Criterion):
     """The pinball loss at the `KNOTS`, scaled so that each has 1 on the noise within a group."""
 
-    guessing_loss = 1.0
-
     levels: Tensor
     factors: Tensor
 
@@ -40,6 +38,7 @@ class RowPinballLoss(Criterion):
         self.follows_forecast = network.evidence.follows_forecast.tolist()
         self.weight_of_a_first_row = min(1.0, _MOST_APART / float(network.evidence.total_deviation))
         knots, self.unit = torch.tensor(KNOTS), float(network.unit)
+        self.guessing_loss = min(max(1.0, 1 / self.unit), _MOST_APART)  # targets have deviation 1
         self.register_buffer("levels", torch.special.ndtr(knots))
         self.register_buffer("factors", (knots**2 / 2).exp() * (2 * torch.pi) ** 0.5 / self.unit)
 
