@@ -25,6 +25,7 @@ PROMPT = data("N labelled examples and a query")
 TOKENS = data("N + 1 tokens, each with p features and K label slots")
 FLAT = data("the prompt as one vector of (p + K)(N + 1) numbers")
 COLUMNS = layer("columns: the p features, and the answers to the learned rules")
+BANK = layer("add the votes of the bank, which reads the prompt on its own")
 RESULT = data("K probabilities")
 FLOOR, CLAMP = (
     layer("the floor"),
@@ -47,7 +48,9 @@ NETWORKS = {
             attention("attention across examples, by nearness in those features"),
             layer("a gated feed-forward layer, in which the classes are compared"),
         ),
-        layer("one logit for each class, and the floor"),
+        layer("one logit for each class"),
+        BANK,
+        FLOOR,
         RESULT,
     ],
     "standard_mlp": [
@@ -60,7 +63,9 @@ NETWORKS = {
         ),
         data("one vector for each class, which also holds the query"),
         (layer("a fully connected layer, with the same weights for every class"),),
-        layer("one logit for each class, and the floor"),
+        layer("one logit for each class"),
+        BANK,
+        FLOOR,
         RESULT,
     ],
     "vanilla_transformer": [
@@ -71,6 +76,16 @@ NETWORKS = {
             layer("a feed-forward layer"),
         ),
         layer("K logits from the query's token, and the floor"),
+        RESULT,
+    ],
+    "interleaved_transformer": [
+        data("2N + 1 tokens: features, label, features, label, ..., the query's features"),
+        layer("standardise, embed, and add each token's position"),
+        (
+            attention("softmax attention to the token itself and to earlier ones"),
+            layer("a feed-forward layer"),
+        ),
+        layer("K logits from each token of features, and the floor"),
         RESULT,
     ],
     "vanilla_mlp": [
@@ -102,8 +117,8 @@ NETWORKS = {
         data("the known rows of the query's group"),
         layer("for each row: what the pooled model expected, and what happened"),
         layer("sums over\nall the rows")
-        + attention("sums over the rows\nthat are like the query")
-        + layer("with an order,\nsums that decay"),
+        + attention("sums over rows\nlike the query")
+        + layer("with an order,\nsums that decay", "with an order,\nthe forecast"),
         data("the evidence on how this group differs from the others"),
         layer("the pooled model's logits + a linear model's + a network's correction"),
         FLOOR,

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV
@@ -78,26 +78,38 @@ def sklearn_mlp():
 
 
 class NearestMean(ClassifierMixin, BaseEstimator):
-    """scikit-learn's NearestCentroid estimates its scale from the few examples, and is too sure."""
+    """For features in (0, 1). Each mean is shrunk to the middle, as by one more example there.
 
-    def __init__(self, sharpness=1.0):
+    scikit-learn's NearestCentroid estimates its scale from the few examples, and is too sure.
+    """
+
+    def __init__(self, sharpness=1.0, normal_scores=True):
         self.sharpness = sharpness
+        self.normal_scores = normal_scores
 
     def fit(self, X, y):
-        self.classes_ = np.unique(y)
-        self.means_ = np.array([X[y == each].mean(0) for each in self.classes_])
+        self.classes_, counts = np.unique(y, return_counts=True)
+        sums = np.array([self._standardised(X)[y == each].sum(0) for each in self.classes_])
+        self.means_, self.variances_ = sums / (counts[:, None] + 1), 1 + 1 / (counts + 1)
         return self
 
     def predict_proba(self, X):
-        return softmax(-self.sharpness * ((X[:, None] - self.means_) ** 2).sum(2), axis=1)
+        distances = ((self._standardised(X)[:, None] - self.means_) ** 2).sum(2) / self.variances_
+        return softmax(-self.sharpness * distances - X.shape[1] / 2 * np.log(self.variances_), 1)
 
     def predict(self, X):
         return self.classes_[self.predict_proba(X).argmax(1)]
 
+    def _standardised(self, X):
+        return ndtri(X.clip(1e-6, 1 - 1e-6)) if self.normal_scores else (X - 0.5) * 12**0.5
+
 
 def nearest_class_mean():
-    """Its sharpness is chosen by the log loss on the training prompts."""
-    grid = {"estimator__sharpness": 2.0 ** np.arange(0, 7, 0.5)}
+    """Its settings are chosen by the log loss on the training prompts."""
+    grid = {
+        "estimator__sharpness": 2.0 ** np.arange(-2, 1.5, 0.5),
+        "estimator__normal_scores": [True, False],
+    }
     return GridSearchCV(
         PerPromptClassifier(NearestMean()), grid, scoring=make_truncated_kl_scorer(), cv=2
     )

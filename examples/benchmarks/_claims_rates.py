@@ -14,6 +14,8 @@ from sklearn_icl.tasks import GaussianMixtureTasks, HolderMixtureTasks
 GAUSSIAN = GaussianMixtureTasks(n_features=4, n_classes=3)
 N_CONTEXT = 2  # for the families of known smoothness
 CLASSIFIERS = {"transformer": ICLTransformerClassifier, "MLP": ICLMLPClassifier}
+# p, r, and whether the surface is coiled.
+SURFACES = [(1, 1, False), (12, 1, False), (3, 1, True), (12, 1, True), (3, 3, False)]
 
 
 def interval(fit):
@@ -102,37 +104,34 @@ def _sizes(transformer, mlp):
 
 
 def intrinsic_dimension(page):
+    """Return the slopes and last risks by network and surface."""
     sizes, beta = page.size([500, 1_500, 4_000, 12_000], [60, 80, 100]), 1.5
-    model = ICLMLPClassifier(architecture="paper", max_steps=page.size("auto", 2))
-    frames, bounds = [], {}
-    for p, r in ((1, 1), (3, 1), (12, 1), (3, 3)):
-        name = f"p = {p}, r = {r}"
-        families = [
-            HolderMixtureTasks(p, beta=beta, intrinsic_dimension=r, seed=seed)
-            for seed in range(page.size(3, 1))
-        ]
-        options = {"n_tasks": sizes, "n_context": N_CONTEXT, **page.options}
-        frames.append(pd.DataFrame(worst_case(risk_vs_tasks({name: model}, families, **options))))
-        bounds[name] = [-theory.rate_exponent(each * (N_CONTEXT + 1), 1, beta) for each in (p, r)]
-    runs = pd.concat(frames)
-    figure, ax = plt.subplots(figsize=(9.5, 4.5), layout="constrained")
-    TaskScalingDisplay(runs).plot(ax)
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), title="slope [95% interval]")
+    figure, axes = plt.subplots(1, 2, figsize=(11, 5.6), sharey=True, layout="constrained")
+    fits, rows = {}, {}
+    for ax, (kind, Classifier) in zip(axes, CLASSIFIERS.items(), strict=True):
+        model, frames = Classifier(architecture="paper", max_steps=page.size("auto", 2)), []
+        for p, r, coiled in SURFACES:
+            name = f"p = {p}, r = {r}" + ", coiled" * coiled
+            shape = {"beta": beta, "intrinsic_dimension": r, "coiled": coiled}
+            families = [HolderMixtureTasks(p, **shape, seed=x) for x in range(page.size(3, 1))]
+            options = {"n_tasks": sizes, "n_context": N_CONTEXT, **page.options}
+            frames.append(
+                pd.DataFrame(worst_case(risk_vs_tasks({name: model}, families, **options)))
+            )
+            fit, last = slopes_of(frames[-1]).loc[name], frames[-1].query(f"n_tasks == {sizes[-1]}")
+            ambient, intrinsic = (
+                -theory.rate_exponent(x * (N_CONTEXT + 1), 1, beta) for x in (p, r)
+            )
+            fits[kind, name] = {**fit, "risk": last.risk.mean(), "ambient": ambient}
+            fits[kind, name]["share"] = (last.risk / last.guessing_risk).mean()
+            rates = f"{ambient:.2f}; {intrinsic:.2f}"
+            row = rows.setdefault(name, {"features": name, "rate at p(N + 1); at r(N + 1)": rates})
+            row[f"{kind}: risk"], row[f"{kind}: slope"] = (
+                mean_and_range(last.risk, 3),
+                interval(fit),
+            )
+        TaskScalingDisplay(pd.concat(frames)).plot(ax).ax_.set_title(f"The paper's {kind}")
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, fontsize="small")
     page.figure("claims_dimension", figure)
-    fits, last = slopes_of(runs), runs[runs.n_tasks == sizes[-1]].groupby("estimator").risk
-    page.values["dimension"] = markdown(
-        {
-            "features": name,
-            f"risk at T = {sizes[-1]:,}": mean_and_range(last.get_group(name)),
-            "slope [95% interval]": interval(fits.loc[name]),
-            "rate at p(N + 1)": f"{ambient:.2f}",
-            "rate at r(N + 1)": f"{intrinsic:.2f}",
-        }
-        for name, (ambient, intrinsic) in bounds.items()
-    )
-    early = runs[runs.n_tasks <= sizes[1]]
-    return fits.assign(
-        risk=last.mean(),
-        ambient={name: each[0] for name, each in bounds.items()},
-        early_share=(early.risk / early.guessing_risk).groupby(early.estimator).mean(),
-    )
+    page.values["dimension"] = markdown(rows.values())
+    return pd.DataFrame(fits).T

@@ -78,6 +78,10 @@ class KnownRows:
             low, ends = np.where(earlier, middle + 1, low), np.where(earlier, ends, middle)
         return starts, ends - starts
 
+    def feature_ranges(self) -> np.ndarray:
+        """Return (2, p): each feature's least and greatest value."""
+        return np.array([self.features.min(0), self.features.max(0)])
+
     def _contents(self) -> tuple[np.ndarray, ...]:
         return (
             self.times,

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from .._ranges import FeatureRanges
-from .._training import Trained, train
-from ..nn import NetworkSpec, PromptNetwork
+from .._training import BatchSource, Plan, Trained, train
+from ..nn import Aids, NetworkSpec, PromptNetwork
 from ..prompts import Examples, PromptLayout, Slots
 from . import _symmetry
 from ._criterion import LogLoss
@@ -97,20 +97,33 @@ def fit_network(
         n_planned = data.n_prompts or plan.n_steps * plan.batch_size
         network.floor.epsilon = settings.floor(n_planned, network.n_classes)
         scaling = _initialise(network, data, settings, seed)
-        criterion = LogLoss(network, seeds_global_generator=not own.is_shipped)
         aids = network._aids(scaling, settings.constraints, plan.n_steps)
-        if own.arguments.get("bank"):
-            run = own, network, source, criterion, plan
-            trained = train_with_bank(*run, data, settings, symmetries)
-        else:
-            trained = train(own, network, source, criterion, plan, settings, aids=aids)
-        n_prompts = data.n_prompts or trained.continuation.step * plan.batch_size
+        trained, n_prompts = run_plan(own, network, source, plan, data, settings, symmetries, aids)
         return PromptFit(trained, data.slots, symmetries, n_prompts, scaling, ranges=ranges)
 
     candidates = [candidate(each) for each in orders(spec.outline, data, settings, rng)]
     if (validation := data.validation) is None or len(candidates) == 1:
         return candidates[0]
     return min(candidates, key=lambda fit: _query_loss(fit, validation, settings.device))
+
+
+def run_plan(
+    spec: NetworkSpec,
+    network: Any,
+    source: BatchSource,
+    plan: Plan,
+    data: TrainingData,
+    settings: ClassifierSettings,
+    symmetries: Symmetries,
+    aids: Aids,
+) -> tuple[Trained, int]:
+    """Train the network, with its bank if it has one. Also count the prompts that it saw."""
+    run = spec, network, source, LogLoss(network, seeds_global_generator=not spec.is_shipped), plan
+    if data.validation is not None and spec.arguments.get("bank"):
+        trained = train_with_bank(*run, data, settings, symmetries)
+    else:
+        trained = train(*run, settings, aids=aids)
+    return trained, data.n_prompts or trained.continuation.step * plan.batch_size
 
 
 def continue_network(fit: PromptFit, data: TrainingData, settings: ClassifierSettings) -> PromptFit:

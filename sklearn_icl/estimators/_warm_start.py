@@ -9,15 +9,12 @@ import numpy as np
 import torch
 
 from .._ranges import FeatureRanges
-from .._training import train
 from .._warnings import warn
 from ..nn import NetworkSpec, can_read
 from ..prompts import Slots, check_layout, check_layout_size, layout_at_width, some_examples
-from ._criterion import LogLoss
 from ._data import TrainingData
-from ._fitting import PromptFit, classes_are_symmetric, orders
+from ._fitting import PromptFit, classes_are_symmetric, orders, run_plan
 from ._plan import ClassifierSettings, Symmetries, plan_run
-from ._stacking import train_with_bank
 
 
 def continued_slots(fit: PromptFit, X: np.ndarray, n_context: int | None) -> Slots:
@@ -55,17 +52,12 @@ def refit_network(
     plan = replace(plan, start_competes=True)
     n_planned = fit.n_prompts + (data.n_prompts or plan.n_steps * plan.batch_size)
     network.floor.epsilon = settings.floor(n_planned, network.n_classes)
-    criterion = LogLoss(network, seeds_global_generator=not spec.is_shipped)
-    run = spec, network, source, criterion, plan
-    if data.validation is not None and spec.arguments.get("bank"):
-        trained = train_with_bank(*run, data, settings, symmetries)
-    else:
-        trained = train(*run, settings, aids=network._aids(fit.scaling, settings.constraints, 0))
-    n_prompts = fit.n_prompts + (data.n_prompts or trained.continuation.step * plan.batch_size)
+    aids = network._aids(fit.scaling, settings.constraints, 0)
+    trained, n_new = run_plan(spec, network, source, plan, data, settings, symmetries, aids)
     ranges = FeatureRanges.of(data.sample.features[data.sample.real])
     ranges = ranges if fit.ranges is None else ranges.joined(fit.ranges)
     changed: dict[str, Any] = {"slots": data.slots, "symmetries": symmetries, "ranges": ranges}
-    return replace(fit, trained=trained, n_prompts=n_prompts, **changed)
+    return replace(fit, trained=trained, n_prompts=fit.n_prompts + n_new, **changed)
 
 
 def _symmetries(

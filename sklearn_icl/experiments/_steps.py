@@ -11,7 +11,7 @@ from skorch.callbacks import Callback
 from .._parallel import Cache, Table
 from .._warnings import warn
 from ..estimators import Predictor
-from ..prompts import features_and_slots
+from ..prompts import Slots
 from ._checks import as_read_by, check_families, check_icl, check_training
 from ._runs import Rows, Run, Runner, by_name, check_grid, experiment, named_families
 from ._score_lines import ScoreDisplay, draw_scores
@@ -91,24 +91,25 @@ def _follow(
     estimator: Any,
 ) -> Rows:
     layout = as_read_by(estimator, check_families([tasks], n_context, run.n_test))
-    prompts = {}
-    for name, family in tests.items():
-        X, truth = run.test_prompts(family, n_context)
-        features, slots = features_and_slots(X, layout)
-        prompts[name] = (features, slots[:, :-1], truth)
-    callbacks = [*(estimator.skorch_callbacks or ()), _Measure(run, prompts, set(steps))]
-    # A checkpoint would resume past the steps that are to be measured.
-    watched = clone(estimator).set_params(
-        max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
-    )
-    model = run.train(watched, tasks, n_tasks, n_context)
+    prompts = {name: run.test_prompts(family, n_context) for name, family in tests.items()}
+
+    def fit(slots: Slots) -> Any:
+        read = {name: (*slots.read(X, layout), truth) for name, (X, truth) in prompts.items()}
+        callbacks = [*(estimator.skorch_callbacks or ()), _Measure(run, read, set(steps))]
+        # A checkpoint would resume past the steps that are to be measured.
+        watched = clone(estimator).set_params(
+            max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
+        )
+        return run.train(watched, tasks, n_tasks, n_context)
+
+    model = fit(Slots(layout, np.arange(layout.n_classes)))
+    if model._fit.slots.origin.any():  # only the fit can tell where it measures features from
+        model = fit(model._fit.slots)
     if getattr(model.module_, "bank", None) is not None:
         warn(
             "The fitted network owes part of its accuracy to its bank, which trains apart and "
             "is not in this curve. To include it, compare fits with different max_steps."
         )
-    if model._fit.slots.origin.any():
-        raise ValueError("These tasks' features have an offset too large for float32. Subtract it.")
     yield from model.skorch_callbacks[-1].rows_[model.module_]
 
 
@@ -134,8 +135,8 @@ class _Measure(Callback):
         if self.step_ not in self.steps:
             return
         predictor = Predictor(net.module_, net.device, fast=True)
-        for name, (features, labels, truth) in self.prompts.items():
-            scores = self.run.scores(np.exp(predictor.log_proba(features, labels)), truth)
+        for name, (features, slots, truth) in self.prompts.items():
+            scores = self.run.scores(np.exp(predictor.log_proba(features, slots[:, :-1])), truth)
             self.rows_[net.module_].append({"step": self.step_, "test": name} | scores)
 
 

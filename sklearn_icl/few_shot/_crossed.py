@@ -36,7 +36,7 @@ class CrossedEffects:
         """`values` are the targets as (n, K) numbers."""
         n_columns, variance = rows.links.shape[1], float(values.var(0).mean()) + _LEAST_VARIANCE
         model = cls(
-            ranges=np.array([rows.features.min(0), rows.features.max(0)]),
+            ranges=rows.feature_ranges(),
             slopes=np.zeros(0),
             variances=np.full(n_columns, variance / 4),
             noise=variance / 2,

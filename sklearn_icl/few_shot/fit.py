@@ -82,7 +82,7 @@ def fit_forecaster(
     periods = reader.order_features["periods"]
     n_features = rows.features.shape[1] - 2 * len(periods) - 1
     weights = sample.weights / sample.weights.mean()
-    ranges = _ranges(rows)[:, :n_features]
+    ranges = rows.feature_ranges()[:, :n_features]
     return estimate_forecaster(sample.stretch, sample.fields["latest"], weights, ranges, periods)
 
 
@@ -157,7 +157,7 @@ def _fit(
     start = training.windows_of(training.distinct(n_start, rng), rng)
     seed = int(rng.integers(2**31))
     network = spec.build(seed)
-    network.describe.ranges.copy_(torch.from_numpy(_ranges(rows)))
+    network.describe.ranges.copy_(torch.from_numpy(rows.feature_ranges()))
     if forecaster is not None:
         network.start_from(forecaster)
     target.start(network, start.histories, start.weights)
@@ -178,10 +178,6 @@ def _fit(
         **target.pace,
     )
     return train(spec, network, source, target.criterion(network), plan, settings)
-
-
-def _ranges(rows: KnownRows) -> np.ndarray:
-    return np.array([rows.features.min(0), rows.features.max(0)])
 
 
 def _held_out(

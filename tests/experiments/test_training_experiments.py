@@ -208,3 +208,26 @@ def test_a_slope_that_cannot_be_drawn_is_refused_before_any_fit(options, message
             Oracle(GAUSSIAN), GAUSSIAN, **ARGUMENTS["risk_vs_tasks"] | options
         )
     assert Oracle.n_fits == 0
+
+
+class Shifted:
+    """The family's prompts, with every feature moved far from zero."""
+
+    def __init__(self, family):
+        self.family = family
+        self.offset = np.tile([1e8] * family.n_features + [0] * family.n_classes, 6)
+
+    def sample(self, n_tasks, n_context, random_state):
+        X, y = self.family.sample(n_tasks, n_context, random_state)
+        return X + self.offset, y
+
+    def bayes_proba(self, X):
+        return self.family.bayes_proba(X - self.offset)
+
+
+def test_the_curve_is_the_same_for_features_with_a_large_offset(tasks):
+    model = ICLTransformerClassifier(architecture="vanilla", width=8)
+    options = {"steps": [0, 20], "n_context": 5, "n_tasks": 200, **QUIET}
+    plain = experiments.risk_vs_steps(model, tasks, **options)
+    shifted = experiments.risk_vs_steps(model, Shifted(tasks), **options)
+    assert_allclose(shifted["risk"], plain["risk"], rtol=1e-3)

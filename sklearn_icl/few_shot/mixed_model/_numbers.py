@@ -81,13 +81,14 @@ def _fixed_effects(
 ) -> tuple[np.ndarray, float]:
     """Where levels lie far enough apart to drown pooled slopes, use generalised least squares."""
     starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
-    both = np.c_[targets, columns]
-    means = (np.add.reduceat(both, starts) / sizes)[groups]
-    within = np.square(both - means)[:, 0].sum() + _LEAST_NOISE**2
-    ratio = means[:, 0].var() * (len(groups) - len(sizes)) / within
+    levels = (np.add.reduceat(targets, starts) / sizes)[groups]
+    within = np.square(targets - levels).sum() + _LEAST_NOISE**2
+    ratio = levels.var() * (len(groups) - len(sizes)) / within
     if ratio < _FAR_APART:
         pooled = _ridge(columns, targets, weights)
         return pooled.coef_, float(pooled.intercept_)
+    both = np.c_[targets, columns]
+    means = (np.add.reduceat(both, starts) / sizes)[groups]
     kept = (1 + sizes[groups] * ratio) ** -0.5  # of each group's means
     both = (both - means + kept * (means - both.mean(0))) * ratio**0.5
     slopes = Ridge(_RIDGE).fit(both[:, 1:], both[:, 0], weights).coef_
