@@ -84,7 +84,7 @@ def compare(load):
         theirs, ours = (each[own] for each in losses)
         error = (ours - theirs).std() / len(ours) ** 0.5 / theirs.mean()
         row[name] = f"{ours.mean() / theirs.mean():.3f} ± {error:.3f}"
-    return row | {"GPBoost": f"{seconds[0]:.0f} s", "ours": f"{seconds[1]:.0f} s"}
+    return row | {"GPBoost's time": f"{seconds[0]:.0f} s", "our time": f"{seconds[1]:.0f} s"}
 
 
 TABLES = [aggression, good_lectures, late_flights, lectures]
