@@ -81,7 +81,9 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             route = self._route()
             warn_of_other_index(X, sample_weight, "sample_weight")
             warn_of_other_index(X, groups, "groups")
-            X, y = self._check_data(X, y, reset=True)
+            has_names = route.previous is not None and hasattr(self, "feature_names_in_")
+            keeps_names = has_names and n_columns_of(X) == self.n_features_in_
+            X, y = self._check_data(X, y, reset=not keeps_names)
             return self._adopt(route.of_arrays(X, y, sample_weight, groups))
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
@@ -165,7 +167,7 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             self._check_parameters()
             continues = self.__sklearn_is_fitted__()
             if continues:
-                self._continued("partial_fit")
+                self._adopt(self._continued("partial_fit"))
             X, y = self._check_data(X, y, reset=not continues)
             slot_labels = self._fit.slots.labels if continues else self.classes
             if classes is not None:
@@ -262,7 +264,9 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
     def _check_prompts(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         n_columns = n_columns_of(X)
         if not reset and self.layout_.n_context and n_columns not in (None, self.n_features_in_):
-            raise self._width_error(n_columns, "Only prediction takes other lengths.")
+            raise self._width_error(
+                n_columns, "Only prediction and warm starts take other lengths."
+            )
         try:
             prompts = validate_data(
                 self, missing_as_nan(X), reset=reset, dtype="numeric", ensure_all_finite=False
@@ -305,17 +309,19 @@ class BaseICLClassifier(ClassifierMixin, Parameters, StoredEstimator):
             )
         fitted = self._fit.trained.spec
         layout = replace(self.layout_, n_context=fitted.arguments.get("n_context", 1))
-        if not self._spec(layout).describes(fitted):
+        asked = self._spec(layout)
+        spec = fitted.trained_as(asked)
+        if not asked.describes(spec):
             raise ValueError(
                 f"The network's architecture or size was changed after the last fit, so {how} "
                 "cannot continue it. Call fit without warm_start, or clone the estimator."
             )
-        return self._fit
+        return self._fit if spec == fitted else self._fit.rebuilt(spec)
 
     def _route(self) -> Route:
         is_warm = self.warm_start and self.__sklearn_is_fitted__()
         rng = fit_generator(self.random_state, self.checkpoint)
-        return Route(self, self._continued("a warm start") if is_warm else None, rng)
+        return Route.of(self, self._continued("a warm start") if is_warm else None, rng)
 
     def _snapshot(self) -> Self:
         """A fit replaces the fitted attributes and never changes them, so copies can share them."""

@@ -82,6 +82,7 @@ def from_arrays(
     groups: Any,
     validation_fraction: float | None,
     rng: np.random.Generator,
+    order_seed: int | None = None,
 ) -> TrainingData:
     """Prepare the rows of X without copying it, so that it may be a memory map."""
     y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
@@ -104,7 +105,7 @@ def from_arrays(
             choose: Any = partial(rng.choice, len(distinct), replace=False)
             held = hold_out(len(distinct), validation_fraction, choose)[group_of]
         training, validation = rows[~held], stored(rows[held]).some(_MAX_HELD_OUT, rng)
-    draw = stored(training, int(rng.integers(2**31)))
+    draw = stored(training, int(rng.integers(2**31)) if order_seed is None else order_seed)
     n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
     penalty = min(1 / int(n_tasks), _MAX_L1_PENALTY)
     return TrainingData(slots, draw, draw.some(_MAX_SAMPLE, rng), validation, len(rows), penalty)

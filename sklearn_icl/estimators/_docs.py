@@ -40,13 +40,16 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, or under 50 prompts, every prompt is trained on, and the default
-        networks have no bank, since only held-out prompts tell how far to trust it.
+        networks get no bank, since only held-out prompts tell how far to trust it.
     early_stopping : bool, default=True
         Whether the held-out loss decides when to stop and which weights to keep. With False,
         the fit takes all planned steps, through any plateau, and keeps the last.
     warm_start : bool, default=False
         Whether `fit` and `fit_tasks` go on from the fitted weights, at any context length that the
         network can read. The feature scaling stays; the optimiser and `history_` start afresh.
+        The same X has the same prompts held out, and the starting weights are kept unless an epoch
+        beats them there. Searches, experiments and the table estimators fit clones, which have no
+        weights to start from.
     device : str, default="cpu"
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.

@@ -36,6 +36,7 @@ class PromptFit:
     scaling: dict[str, np.ndarray] = field(default_factory=dict)
     feature_names: list[str] | None = None  # of one example, if its episodes came from a frame
     ranges: FeatureRanges | None = None  # from the slots' origin
+    split_state: dict[str, Any] | None = None  # of the generator that chose what was held out
 
     def check(self, examples: np.ndarray) -> None:
         """Warn if (n, p) features, as the user gave them, are unlike those of training."""
@@ -45,6 +46,10 @@ class PromptFit:
             self.ranges.check(
                 examples - origin, lambda at: f"Feature {names[at]!r}", advice, origin
             )
+
+    def rebuilt(self, spec: NetworkSpec) -> Self:
+        """Return a copy as it would be loaded, with the same weights in the network of `spec`."""
+        return self.from_plain(self.to_plain() | {"arguments": spec.arguments})
 
     def to_plain(self) -> dict[str, Any]:
         return self.trained.to_plain() | {
@@ -57,6 +62,7 @@ class PromptFit:
             "feature_names": self.feature_names,
             "origin": self.slots.origin,
             "ranges": self.ranges and asdict(self.ranges),
+            "split_state": self.split_state,
         }
 
     @classmethod
@@ -65,7 +71,8 @@ class PromptFit:
         trained.network.floor.epsilon = plain["epsilon"]
         slots = Slots(PromptLayout(**plain["layout"]), plain["slot_labels"], plain["origin"])
         symmetries = Symmetries(*(plain[name] for name in Symmetries._fields))
-        details = {name: plain[name] for name in ("n_prompts", "scaling", "feature_names")}
+        names = ("n_prompts", "scaling", "feature_names", "split_state")
+        details = {name: plain[name] for name in names}
         ranges = plain["ranges"] and FeatureRanges(**plain["ranges"])
         return cls(trained, slots, symmetries, ranges=ranges, **details)
 

@@ -1,7 +1,7 @@
 """Which way a fit takes: a new network on prompts, a metric on episodes, or a warm start."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ._fitting import PromptFit, fit_network
 from ._parameters import Parameters
 from ._slots import read_slots, slot_names
 from ._streams import from_tasks, split_classes
-from ._warm_start import continued_slots, refit_network
+from ._warm_start import continued_names, continued_slots, refit_network
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,23 @@ class Route:
     parameters: Parameters
     previous: PromptFit | None  # of a warm start
     rng: np.random.Generator
+    split_rng: np.random.Generator  # chooses what is held out
+    split_state: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, parameters: Parameters, previous: PromptFit | None, rng: np.random.Generator
+    ) -> Self:
+        """A warm start draws other batches than the stage before, but holds out the same data."""
+        if not isinstance(rng.bit_generator, np.random.PCG64):  # the one whose state is stored
+            rng = np.random.default_rng(rng.integers(2**63))
+        state = dict(rng.bit_generator.state)
+        if previous is None:
+            return cls(parameters, None, rng, rng, state)
+        split_rng = np.random.default_rng(0)
+        split_rng.bit_generator.state = state = previous.split_state or state
+        rng = np.random.default_rng([int(rng.integers(2**31)), previous.n_prompts])
+        return cls(parameters, previous, rng, split_rng, state)
 
     def of_arrays(self, X: np.ndarray, y: np.ndarray, sample_weight: Any, groups: Any) -> PromptFit:
         slots = self._slots(X, y, self.parameters._stated_length)
@@ -34,7 +51,8 @@ class Route:
             sample_weight=sample_weight,
             groups=groups,
             validation_fraction=self.parameters.validation_fraction,
-            rng=self.rng,
+            rng=self.split_rng,
+            order_seed=None if self.previous is None else int(self.rng.integers(2**31)),
         )
         weights = check_weights(sample_weight, len(X))
         rows, spec = np.flatnonzero(weights), self._episode_spec(slots.layout)
@@ -46,24 +64,23 @@ class Route:
 
     def of_tasks(self, tasks: Any, n_context: int) -> PromptFit:
         fraction, rng = self.parameters.validation_fraction, self.rng
-        if self.previous is not None:  # or the same seed would draw the same prompts again
-            rng = np.random.default_rng([int(rng.integers(2**31)), self.previous.n_prompts])
         if not isinstance(tasks, EpisodeTasks):
             held_out = None if fraction is None else tasks
             return self._on_prompts(from_tasks(tasks, held_out, n_context, self._slots, rng))
+        feature_names = continued_names(self.previous, tasks._column_names)
         layout = PromptLayout(tasks.n_features, tasks.n_classes, n_context)
         if (spec := self._episode_spec(layout)) is None:
-            parts = split_classes(tasks, fraction, self.rng)
+            parts = split_classes(tasks, fraction, self.split_rng)
             fit = self._on_prompts(from_tasks(*parts, n_context, self._slots, rng))
         else:
             names = slot_names(tasks.n_classes, self.parameters.classes)
             episodes = Episodes.of_tasks(tasks, n_context, rng)
             fit = self._on_episodes(spec, episodes, Slots(layout, names, tasks._origin), None)
-        return replace(fit, feature_names=tasks._column_names)
+        return replace(fit, feature_names=feature_names)
 
     def _slots(self, X: np.ndarray, y: np.ndarray, n_context: int | None) -> Slots:
         if self.previous is not None:
-            return continued_slots(self.previous, X, n_context)
+            return continued_slots(self.previous, X, y, n_context, self.parameters.classes)
         return read_slots(X, y, n_context, self.parameters.classes)
 
     def _episode_spec(self, layout: PromptLayout) -> NetworkSpec | None:
@@ -77,8 +94,10 @@ class Route:
     def _on_prompts(self, data: TrainingData) -> PromptFit:
         settings = self.parameters._settings()
         if self.previous is not None:
-            return refit_network(self.previous, data, settings, self.rng)
-        return fit_network(self.parameters._spec(data.slots.layout), data, settings, self.rng)
+            fit = refit_network(self.previous, data, settings, self.rng)
+        else:
+            fit = fit_network(self.parameters._spec(data.slots.layout), data, settings, self.rng)
+        return replace(fit, split_state=self.split_state)
 
     def _on_episodes(
         self, spec: NetworkSpec, episodes: Episodes, slots: Slots, n_prompts: int | None

@@ -43,7 +43,7 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
     origin = origin_of(some_examples(X, layout))
     slots = Slots(layout, name_slots(y, layout.n_classes, classes), origin)
     if layout.n_context:
-        _warn_if_unsorted(slots.labels, classes)
+        warn_if_unsorted(slots.labels, classes)
     if n_labels < layout.n_classes and layout.n_context:
         _warn_of_slots_never_asked(X, y, slots)
     return slots
@@ -57,7 +57,7 @@ def slot_names(n_slots: int, classes: Any) -> np.ndarray:
     return name_slots(np.arange(n_slots), n_slots, classes)
 
 
-def _warn_if_unsorted(labels: np.ndarray, classes: np.ndarray | None) -> None:
+def warn_if_unsorted(labels: np.ndarray, classes: np.ndarray | None) -> None:
     if classes is not None and labels is classes and (np.sort(classes) != classes).any():
         warn(
             f"classes={classes.tolist()} is not sorted, but classes_ will be, as scikit-learn "

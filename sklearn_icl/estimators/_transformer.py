@@ -42,7 +42,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         in its place, and "hardmax" the true one. The network's outputs are literal either way.
     loss_at : {{"all", "query"}}, default="all"
         For "interleaved" only: whether training scores every feature token, or the query alone.
-        The held-out loss is always the query's.
+        The held-out loss is always the query's, as is all loss in a table with an order.
     {PARAMETERS}
 
     Attributes
@@ -132,6 +132,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
             are N + 1 tokens, or 2N + 1 for "interleaved", and the query is the last. A token's
             weights are a softmax over itself and the earlier tokens. For "paper", they are its
             scores times their hardmax: zero except at the highest score, and not normalised.
+            Padding keeps its places, so leave its rows out of any average.
         """
         return self._look_inside("attention_maps", X)
 

@@ -1,6 +1,5 @@
 """Go on from a fitted network with a whole new run, on prompts of any length that it can read."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,37 +10,84 @@ import torch
 from .._ranges import FeatureRanges
 from .._warnings import warn
 from ..nn import NetworkSpec, can_read
-from ..prompts import Slots, check_layout, check_layout_size, layout_at_width, some_examples
+from ..prompts import (
+    PromptLayout,
+    Slots,
+    check_classes,
+    check_layout,
+    check_layout_size,
+    layout_at_width,
+    name_slots,
+    some_examples,
+)
 from ._data import TrainingData
 from ._fitting import PromptFit, classes_are_symmetric, orders, run_plan
 from ._plan import ClassifierSettings, Symmetries, plan_run
+from ._slots import warn_if_unsorted
 
 
-def continued_slots(fit: PromptFit, X: np.ndarray, n_context: int | None) -> Slots:
+def continued_slots(
+    fit: PromptFit, X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
+) -> Slots:
     """Read X as prompts with the fitted features and classes, or say why that cannot be."""
-    layout = fit.slots.layout
+    layout = _continued_layout(fit, X, n_context)
+    fit.check(some_examples(X, layout))
+    return replace(fit.slots, layout=layout, labels=_continued_labels(fit.slots, y, classes))
+
+
+def _continued_layout(fit: PromptFit, X: np.ndarray, n_context: int | None) -> PromptLayout:
+    fitted = layout = fit.slots.layout
+    needs = f"A warm start needs the fitted features and classes, {fitted}"
     if X.shape[1] != layout.n_columns and layout.n_context:
         layout = layout_at_width(layout, X.shape[1], "a warm start")
         check_layout_size(layout)
     if X.shape[1] != layout.n_columns or n_context not in (None, layout.n_context):
         raise ValueError(
-            f"A warm start needs the fitted features and classes, {fit.slots.layout}, but these "
-            f"prompts have {X.shape[1]} columns for n_context={n_context or 'auto'}."
+            f"{needs}, but {X.shape[1]} columns do not hold such prompts with "
+            f"n_context={n_context or 'auto'}. For another length, change n_context too."
         )
+    if fitted.n_context and not layout.n_context:
+        raise ValueError("These prompts hold no examples, so a warm start cannot go on with them.")
     if not can_read(fit.trained.network, layout.n_context):
         raise ValueError(
-            f"This network reads only its fitted n_context={fit.slots.layout.n_context}, so a warm "
+            f"This network reads only its fitted n_context={fitted.n_context}, so a warm "
             f"start cannot go on at {layout.n_context}. Pad shorter contexts with make_prompts."
         )
-    check_layout(X, layout)
-    fit.check(some_examples(X, layout))
-    return replace(fit.slots, layout=layout)
+    try:
+        check_layout(X, layout)
+    except ValueError as error:
+        raise ValueError(f"{needs}, but read like that, X is faulty. {error}") from error
+    return layout
+
+
+def _continued_labels(slots: Slots, y: np.ndarray, classes: Any) -> np.ndarray:
+    """The network knows only slots, so each stage names them as a first fit would."""
+    n_slots, seen = slots.layout.n_classes, np.unique(y)
+    if classes is None and len(seen) < n_slots and set(seen.tolist()) <= set(slots.labels.tolist()):
+        return slots.labels
+    classes = None if classes is None else check_classes(classes)
+    if classes is not None and len(classes) != n_slots:
+        raise ValueError(f"A warm start needs the fitted {n_slots} classes; got classes={classes}.")
+    labels = name_slots(y, n_slots, classes)
+    warn_if_unsorted(labels, classes)
+    return labels
+
+
+def continued_names(fit: PromptFit | None, names: list[str] | None) -> list[str] | None:
+    """Return the names of an example's features, which a warm start may not change."""
+    fitted = None if fit is None else fit.feature_names
+    if fitted and names and fitted != names:
+        raise ValueError(
+            f"A warm start needs the fitted features in their order, {fitted}; got {names}."
+        )
+    return names or fitted
 
 
 def refit_network(
     fit: PromptFit, data: TrainingData, settings: ClassifierSettings, rng: np.random.Generator
 ) -> PromptFit:
-    spec, network = fit.trained.spec, copy.deepcopy(fit.trained.network)
+    spec = fit.trained.spec
+    network = fit.rebuilt(spec).trained.network  # free of what earlier callbacks did to it
     # The seed names the checkpoint, which has to differ with the weights that the run starts from.
     weights = [each.numpy() for each in network.state_dict().values()]
     seed = int(joblib.hash((weights, rng.integers(2**31)))[:7], 16)
@@ -49,10 +95,10 @@ def refit_network(
     if data.validation is not None and spec.arguments.get("bank") is False:
         spec = _with_new_bank(spec, network, data, seed)
     source, plan = plan_run(spec, data, settings, symmetries, seed, single_pass=False)
-    plan = replace(plan, start_competes=True)
+    plan = replace(plan, start_competes=settings.constraints is None)  # it may break them
     n_planned = fit.n_prompts + (data.n_prompts or plan.n_steps * plan.batch_size)
     network.floor.epsilon = settings.floor(n_planned, network.n_classes)
-    aids = network._aids(fit.scaling, settings.constraints, 0)
+    aids = network._aids(fit.scaling, settings.constraints, plan.n_steps)
     trained, n_new = run_plan(spec, network, source, plan, data, settings, symmetries, aids)
     ranges = FeatureRanges.of(data.sample.features[data.sample.real])
     ranges = ranges if fit.ranges is None else ranges.joined(fit.ranges)
@@ -65,22 +111,28 @@ def _symmetries(
 ) -> Symmetries:
     """Shuffling follows the new prompts. What is built into a network cannot."""
     network, fitted = fit.trained.network, fit.symmetries
-    found = orders(network, data, settings, rng)
-    is_symmetric = classes_are_symmetric(network, data, settings, rng)
-    if network.symmetries != "built in":
-        return found[-1]._replace(symmetric_classes=is_symmetric)
-    broken = {
-        "exchangeable": fitted.exchangeable and not found[-1].exchangeable,
-        "symmetric_classes": fitted.symmetric_classes and not is_symmetric,
-    }
-    for name in filter(broken.get, broken):
-        warn(
-            f"The network was built with {name}=True, which these prompts or parameters "
-            f"contradict. A warm start cannot change that: set {name}=False from the first fit on."
+    if fit.trained.spec.arguments.get("metric") == "alone":
+        # The query of an episode is of a class that has examples, which fails the test of order.
+        settings = replace(
+            settings,
+            exchangeable=settings.exchangeable is not False,
+            symmetric_classes=settings.symmetric_classes is not False,
         )
-    if fitted.exchangeable or found[-1].exchangeable:
+    is_symmetric = classes_are_symmetric(network, data, settings, rng)
+    found = orders(network, data, settings, rng)[-1]._replace(symmetric_classes=is_symmetric)
+    if network.symmetries != "built in":
+        return found
+    for name in ("exchangeable", "symmetric_classes"):
+        built = getattr(fitted, name)
+        if built != getattr(found, name) and (built or getattr(settings, name)):
+            warn(
+                f"The network was built with {name}={built}, which these prompts or parameters "
+                f"contradict. A warm start cannot change that: set {name}={not built} from the "
+                "first fit on."
+            )
+    if fitted.exchangeable or found.exchangeable:
         return fitted
-    return fitted._replace(every_position=found[-1].every_position)
+    return fitted._replace(every_position=found.every_position)
 
 
 def _with_new_bank(spec: NetworkSpec, network: Any, data: TrainingData, seed: int) -> NetworkSpec:

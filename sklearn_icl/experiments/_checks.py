@@ -9,6 +9,7 @@ from .._utils import check_integer, is_auto
 from ..estimators import BaseICLClassifier
 from ..nn import can_read
 from ..prompts import PromptLayout
+from ._per_prompt import PerPromptClassifier
 from ._runs import icl_parts
 
 _MAX_NUMBERS = 2 * 10**9  # in one array: 16 GB
@@ -94,7 +95,7 @@ def check_icl(named: Mapping[str, Any], reason: str) -> None:
 
 def reads_length(estimator: Any, layout: PromptLayout, n_context: int) -> bool:
     """Whether the estimator, once fitted at `layout`, takes prompts of this length as they are."""
-    if n_context == layout.n_context:
+    if n_context == layout.n_context or isinstance(estimator, PerPromptClassifier):
         return True
     if not isinstance(estimator, BaseICLClassifier) or 0 in (estimator.n_context, layout.n_context):
         return False

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
@@ -75,7 +75,7 @@ class PerPromptClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the layout of the flattened prompts X, and the labels that its slots stand for."""
-        if not hasattr(self.estimator, "fit") or not hasattr(self.estimator, "predict"):
+        if not (isinstance(self.estimator, BaseEstimator) and is_classifier(self.estimator)):
             raise ValueError(f"estimator must be a classifier; got {self.estimator!r}.")
         prompts, labels = check_rows(X), check_labels(y)
         check_consistent_length(prompts, labels)

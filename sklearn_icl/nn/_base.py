@@ -211,7 +211,7 @@ class PromptNetwork(Network):
     def _aids(
         self, scaling: dict[str, np.ndarray], limits: PaperConstraints | None, n_steps: int
     ) -> Aids:
-        """`n_steps` is the length of a new network's fit, and 0 for one that is continued."""
+        """`n_steps` is the length of a whole run, and 0 for one more pass of `partial_fit`."""
         return Aids()
 
     def cost(self, length: int, n_targets: int) -> int:

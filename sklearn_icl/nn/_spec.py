@@ -34,6 +34,7 @@ MLPS: dict[str, type[PromptNetwork]] = {
     "paper": PaperMLP,
 }
 _SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, StandardMLP: EvidenceMLP}
+_OF_TRAINING = {"query_only", "surrogate"}  # arguments that leave the outputs as they are
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 
 
@@ -81,6 +82,11 @@ class NetworkSpec:
         """Return the network that has a metric alone, if this kind can be built so."""
         spec = self.offer(metric="alone") if self.outline._can_have_a_metric else self
         return spec if "metric" in spec.arguments else None
+
+    def trained_as(self, other: "NetworkSpec") -> Self:
+        """Return this network with the way of training that `other` asks for."""
+        shared = _OF_TRAINING & self.arguments.keys() & other.arguments.keys()
+        return self.offer(**{name: other.arguments[name] for name in shared})
 
     def describes(self, fitted: "NetworkSpec") -> bool:
         """Whether `fitted` is this network, or was in the release that fitted it."""

@@ -50,7 +50,7 @@ def _few_shot_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
 def _network_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
     continuation = dict(fitted["continuation"])
     fitted = fitted | {"scaling": continuation.pop("scaling", {}), "continuation": continuation}
-    fitted |= {"feature_names": None, "origin": np.zeros(1), "ranges": None}
+    fitted |= {"feature_names": None, "origin": np.zeros(1), "ranges": None, "split_state": None}
     if fitted["network"] not in ("HistoryTransformer", "HistoryMLP", "HistoryQuantiles"):
         return fitted
     arguments = _renamed(fitted["arguments"], {"restraint": "l1_factor"})

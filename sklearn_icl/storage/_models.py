@@ -44,8 +44,9 @@ def save(model: StoredEstimator, path: FilePath) -> None:
     """
     if not isinstance(model, StoredEstimator):
         raise ValueError(
-            f"save stores the estimators of sklearn_icl; got a {type(model).__name__}. Of a "
-            "search, save best_estimator_; for a pipeline, use joblib."
+            f"save stores the estimators of sklearn_icl that hold a network; got a "
+            f"{type(model).__name__}. Of a search, save best_estimator_; for a pipeline or any "
+            "other estimator, use joblib."
         )
     parameters = model.get_params()
     if parameters.get("skorch_callbacks") or parameters.get("estimator__skorch_callbacks"):

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from .._utils import check_integer, check_number
+from .._utils import check_integer, check_number, check_option
 from ._base import TaskFamily, draw_classes
 from ._pool import FinitePoolTasks
 
@@ -42,7 +42,7 @@ class HolderMixtureTasks(TaskFamily):
     coiled : bool, default=False
         By default the surface is a graph, so one linear map recovers the position on it. Coiled,
         each of its dimensions is a spiral of two turns, and none does. This takes two features for
-        each `intrinsic_dimension`.
+        each `intrinsic_dimension`. A single spiral spans at most four directions, whatever p is.
     n_rules : int, default=4
         The number of hidden rules, which are equally likely.
     amplitude : float, default=1.5
@@ -79,6 +79,7 @@ class HolderMixtureTasks(TaskFamily):
         if self.intrinsic_dimension is not None:
             check_integer("intrinsic_dimension", self.intrinsic_dimension, 1)
             check_number("intrinsic_dimension", self.intrinsic_dimension, 1, self.n_features, "[]")
+        check_option("coiled", self.coiled, (True, False))
         if self.coiled and 2 * self._dimension > self.n_features:
             raise ValueError(
                 "A coiled surface needs an intrinsic_dimension of at most n_features / 2."

@@ -3,18 +3,23 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import Parallel, delayed
 from networks import Recurrent
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
+from skorch.callbacks import Callback, Freezer
 
 from sklearn_icl import (
     ICLMLPClassifier,
     ICLTransformerClassifier,
+    PaperConstraints,
     load,
+    make_prompts,
     make_truncated_kl_scorer,
     save,
+    split_prompts,
 )
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks, MarkovChainTasks, ModularTasks
 
@@ -50,8 +55,12 @@ def test_what_cannot_be_continued_is_refused_and_nothing_is_lost(tasks, prompts)
         model.fit_tasks(tasks, n_context=6)
     with pytest.raises(ValueError, match="fitted features and classes"):
         model.fit_tasks(GaussianMixtureTasks(7, 3), n_context=5)
-    with pytest.raises(ValueError, match=r"not one-hot|query label"):
+    with pytest.raises(ValueError, match=r"fitted features and classes.*(not one-hot|query label)"):
         model.fit_tasks(GaussianMixtureTasks(3, 2), n_context=5)
+    with pytest.raises(ValueError, match="hold no examples"):
+        model.fit(prompts[0][:, -5:], prompts[1])
+    with pytest.raises(ValueError, match="the fitted 3 classes"):
+        copy.copy(model).set_params(classes=["p", "q"]).fit(*prompts)
     with pytest.raises(ValueError, match="size was changed"):
         model.set_params(width=9).fit(*prompts)
     assert_array_equal(model.predict_proba(prompts[0]), before)
@@ -65,6 +74,94 @@ def test_shuffling_follows_the_new_family_and_a_built_in_symmetry_warns():
     default = ICLTransformerClassifier(**SMALL).fit_tasks(unordered, n_context=8)
     with pytest.warns(UserWarning, match="built with exchangeable=True"):
         default.fit_tasks(ordered, n_context=8)
+    default = ICLTransformerClassifier(**SMALL, exchangeable=False).fit_tasks(ordered, n_context=8)
+    with pytest.warns(UserWarning, match="built with exchangeable=False"):
+        default.set_params(exchangeable=True).fit_tasks(unordered, n_context=8)
+
+
+class Queries(Callback):
+    """Notes each prompt that a fit trains or validates on, by its query's first feature."""
+
+    def on_train_begin(self, net, **kwargs):
+        self.seen = {True: set(), False: set()}
+
+    def on_batch_begin(self, net, batch=None, training=None, **kwargs):
+        self.seen[training] |= set(batch[0]["features"][:, -1, 0].tolist())
+
+
+@pytest.mark.parametrize("seeds", [(0, 0), (None, None), (0, 1)])
+def test_a_stage_trains_on_other_batches_but_holds_out_the_same_prompts(tasks, seeds, tmp_path):
+    X, y = tasks.sample(1000, 2, random_state=0)
+    model = ICLMLPClassifier(architecture="vanilla", exchangeable=False, batch_size=16, **SMALL)
+    stages = Queries(), Queries()
+    for seed, queries in zip(seeds, stages, strict=True):
+        model.set_params(random_state=seed, skorch_callbacks=[queries]).fit(X, y)
+        save(model.set_params(skorch_callbacks=None), tmp_path / "model")
+        model = load(tmp_path / "model")
+    first, second = (each.seen for each in stages)
+    assert len(first[False]) == 100
+    assert first[False] == second[False]
+    assert len(first[True] & second[True]) < len(first[True]) / 2
+
+
+def test_each_stage_names_the_slots_as_a_first_fit_would(tasks, prompts):
+    (X, y), names = prompts, np.array(["a", "b", "c"])
+    model = ICLTransformerClassifier(**SMALL, symmetric_classes=True, epsilon=0.01)
+    expected = model.fit_tasks(tasks, n_context=5).predict_proba(X)
+    model.set_params(learning_rate=1e-12, validation_fraction=None, exchangeable=True)
+    for rows in (y >= 0, y > 0):
+        assert model.fit(X[rows], names[y[rows]]).classes_.tolist() == ["a", "b", "c"]
+        assert_allclose(model.predict_proba(X), expected, atol=1e-5)
+    context, slots, queries = split_prompts(X)
+    rotated = make_prompts(context, names[slots], queries, classes=["c", "a", "b"])
+    with pytest.warns(UserWarning, match="is not sorted"):
+        model.set_params(classes=["c", "a", "b"]).fit(rotated, names[y])
+    assert_allclose(model.predict_proba(rotated), expected, atol=1e-5)
+
+
+def test_a_stage_may_not_reorder_named_features(prompts):
+    frame, y = pd.DataFrame(prompts[0]).add_prefix("x"), prompts[1]
+    model = ICLMLPClassifier(architecture="vanilla", **SMALL).fit(frame, y).fit(frame, y)
+    with pytest.raises(ValueError, match="same order"):
+        model.fit(frame[["x1", "x0", *frame.columns[2:]]], y)
+    pixels, digits = load_digits(return_X_y=True, as_frame=True)
+    model = ICLMLPClassifier(**SMALL).fit_tasks(
+        EpisodeTasks(pixels, digits, n_classes=2), n_context=4
+    )
+    with pytest.raises(ValueError, match="features in their order"):
+        model.fit_tasks(EpisodeTasks(pixels.iloc[:, ::-1], digits, n_classes=2), n_context=4)
+
+
+def test_a_stage_with_new_constraints_prunes_as_it_trains(prompts):
+    model = ICLMLPClassifier(architecture="paper", **SMALL | {"max_steps": 10}).fit(*prompts)
+    dense = np.concatenate([each.detach().ravel() for each in model.module_.parameters()])
+    model.set_params(constraints=PaperConstraints(max_nonzero=40)).fit(*prompts)
+    sparse = np.concatenate([each.detach().ravel() for each in model.module_.parameters()])
+    assert 0 < np.count_nonzero(sparse) <= 40
+    assert (sparse != dense)[sparse != 0].all()
+
+
+def test_a_stage_follows_its_own_loss_and_callbacks(tasks):
+    class Targets(Callback):
+        def on_batch_begin(self, net, batch=None, training=None, **kwargs):
+            if training:
+                self.count = batch[0]["answers"].shape[1]
+
+    model, targets = ICLTransformerClassifier(architecture="interleaved", **SMALL), Targets()
+    model.set_params(loss_at="query", skorch_callbacks=[targets, Freezer("embedding.*")])
+    frozen = model.fit_tasks(tasks, n_context=4).module_.embedding.weight.clone()
+    assert targets.count == 1
+    model.set_params(loss_at="all", skorch_callbacks=[targets], early_stopping=False)
+    assert (model.fit_tasks(tasks, n_context=4).module_.embedding.weight != frozen).any()
+    assert targets.count == 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_episodes_of_another_length_contradict_no_symmetry():
+    X, y = load_digits(return_X_y=True)
+    tasks = EpisodeTasks(X[:, 18:30], y, n_classes=3)
+    model = ICLTransformerClassifier(**SMALL).fit_tasks(tasks, n_context=6)
+    assert model.fit_tasks(tasks, n_context=9).exchangeable_
 
 
 def test_each_stage_has_a_checkpoint_of_its_own(prompts, tmp_path):

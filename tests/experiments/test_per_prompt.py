@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -42,6 +43,19 @@ def test_an_estimators_error_names_the_prompt(model):
     X = make_prompts([POINTS, POINTS[:2]], [LABELS, LABELS[:2]], [[0], [0]], classes=CLASSES)
     with pytest.raises(ValueError, match="the 2 examples of prompt 1"):
         model.set_params(estimator=KNeighborsClassifier(3)).predict(X)
+
+
+@pytest.mark.parametrize("estimator", [Ridge(), KMeans(2), LogisticRegression, "logistic"])
+def test_anything_but_a_classifier_is_refused(prompts, estimator):
+    with pytest.raises(ValueError, match="must be a classifier"):
+        PerPromptClassifier(estimator).fit(*prompts)
+
+
+def test_an_experiment_tests_it_on_longer_contexts(tasks):
+    sizes = {"n_tasks": 60, "n_context": 2, "n_test": 60, "n_seeds": 1, "verbose": False}
+    baseline = PerPromptClassifier(LogisticRegression(C=30))
+    short, long = transfer_risk(baseline, tasks, test_context=[2, 30], **sizes)["accuracy"]
+    assert long > short + 0.05
 
 
 def test_it_takes_part_in_experiments(tasks):
