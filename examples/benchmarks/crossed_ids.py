@@ -13,6 +13,7 @@ from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLTransformerClass
 
 report = Report(__doc__)
 IDS = ["first", "second"]
+SLOPES = "mode_do|situ_self|btype_s"  # the features whose effect differs with the first id
 
 
 def lectures():
@@ -45,16 +46,25 @@ def refitted_gpboost(table, y, fitted, arrived):
     X, ids = (X - X.mean(0)) / X.std(0), table[IDS].to_numpy()
     likelihood, y = "bernoulli_logit" if y.dtype == bool else "gaussian", y.astype(float)
 
+    slopes = X[:, table.columns.drop(IDS).str.match(SLOPES)]
+
+    def structure(rows, suffix=""):
+        parts = {"group_data": ids[rows], "group_rand_coef_data": slopes[rows]}
+        return {name + suffix: each for name, each in parts.items() if each.size}
+
     def effects(rows):
-        return gpboost.GPModel(group_data=ids[rows], likelihood=likelihood)
+        owners = [1] * slopes.shape[1] or None
+        return gpboost.GPModel(
+            **structure(rows), ind_effect_group_rand_coef=owners, likelihood=likelihood
+        )
 
     design = np.c_[np.ones(len(X)), X]
     linear = effects(known).fit(y[known], design[known])
     settings = {"learning_rate": 0.1, "max_depth": 3, "min_data_in_leaf": 30, "verbose": -1}
     rows, rounds = gpboost.Dataset(X[known], y[known]), report.size(50, 1)
     trees = gpboost.train(settings, rows, gp_model=effects(known), num_boost_round=rounds)
-    by_line = linear.predict(group_data_pred=ids[~known], X_pred=design[~known])["mu"]
-    by_trees = trees.predict(X[~known], group_data_pred=ids[~known])["response_mean"]
+    by_line = linear.predict(**structure(~known, "_pred"), X_pred=design[~known])["mu"]
+    by_trees = trees.predict(X[~known], **structure(~known, "_pred"))["response_mean"]
     return (by_line + by_trees) / 2
 
 

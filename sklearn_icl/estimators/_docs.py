@@ -47,9 +47,9 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     warm_start : bool, default=False
         Whether `fit` and `fit_tasks` go on from the fitted weights, at any context length that the
         network can read. The feature scaling stays; the optimiser and `history_` start afresh.
-        The same X has the same prompts held out, and the starting weights are kept unless an epoch
-        beats them there. Searches, experiments and the table estimators fit clones, which have no
-        weights to start from.
+        The same X has the same prompts held out, and without `constraints` the starting weights are
+        kept unless an epoch beats them there. Searches, experiments and the table estimators fit
+        clones, which have no weights to start from.
     device : str, default="cpu"
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.

@@ -24,6 +24,7 @@ from ._data import TrainingData
 from ._fitting import PromptFit, classes_are_symmetric, orders, run_plan
 from ._plan import ClassifierSettings, Symmetries, plan_run
 from ._slots import warn_if_unsorted
+from ._symmetry import MIN_PROMPTS
 
 
 def continued_slots(
@@ -32,7 +33,16 @@ def continued_slots(
     """Read X as prompts with the fitted features and classes, or say why that cannot be."""
     layout = _continued_layout(fit, X, n_context)
     fit.check(some_examples(X, layout))
-    return replace(fit.slots, layout=layout, labels=_continued_labels(fit.slots, y, classes))
+    labels = _continued_labels(fit.slots, y, classes)
+    pairs = zip(fit.slots.labels.tolist(), labels.tolist(), strict=True)
+    moved = [old for old, new in pairs if old != new and old in labels.tolist()]
+    if moved and not fit.symmetries.symmetric_classes:
+        warn(
+            f"The slots were {fit.slots.labels.tolist()} and are now {labels.tolist()}, so what "
+            f"the network has learned of {moved[0]!r} goes to another class. To prevent that, "
+            "keep each label in its slot with classes."
+        )
+    return replace(fit.slots, layout=layout, labels=labels)
 
 
 def _continued_layout(fit: PromptFit, X: np.ndarray, n_context: int | None) -> PromptLayout:
@@ -100,6 +110,7 @@ def refit_network(
     network.floor.epsilon = settings.floor(n_planned, network.n_classes)
     aids = network._aids(fit.scaling, settings.constraints, plan.n_steps)
     trained, n_new = run_plan(spec, network, source, plan, data, settings, symmetries, aids)
+    trained = replace(trained, seed=fit.trained.seed)  # loading builds the module from it
     ranges = FeatureRanges.of(data.sample.features[data.sample.real])
     ranges = ranges if fit.ranges is None else ranges.joined(fit.ranges)
     changed: dict[str, Any] = {"slots": data.slots, "symmetries": symmetries, "ranges": ranges}
@@ -118,6 +129,8 @@ def _symmetries(
             exchangeable=settings.exchangeable is not False,
             symmetric_classes=settings.symmetric_classes is not False,
         )
+    if settings.symmetric_classes is None and len(data.sample.labels) < MIN_PROMPTS:
+        settings = replace(settings, symmetric_classes=fitted.symmetric_classes)  # too few to test
     is_symmetric = classes_are_symmetric(network, data, settings, rng)
     found = orders(network, data, settings, rng)[-1]._replace(symmetric_classes=is_symmetric)
     if network.symmetries != "built in":

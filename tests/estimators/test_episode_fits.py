@@ -160,6 +160,7 @@ def test_rows_wider_than_the_rank_of_the_metric_are_reduced():
 
 class Interrupt(Callback):
     def on_batch_end(self, net, **kwargs):
+        Interrupt.epochs.add(len(net.history))
         if Interrupt.armed and len(net.history) == 3:
             raise RuntimeError("power cut")
 
@@ -167,13 +168,14 @@ class Interrupt(Callback):
 def test_an_episode_fit_repeats_and_resumes(tmp_path):
     X = TASKS.sample(5, 12, random_state=1)[0]
     model = ICLMLPClassifier(width=4, max_steps=8, skorch_callbacks=[Interrupt()], random_state=0)
-    Interrupt.armed = False
+    Interrupt.armed, Interrupt.epochs = False, set()
     expected = model.fit_tasks(TASKS, n_context=12).predict_proba(X)
     Interrupt.armed = True
     with pytest.raises(RuntimeError, match="power cut"):
         model.set_params(checkpoint=tmp_path).fit_tasks(TASKS, n_context=12)
-    Interrupt.armed = False
+    Interrupt.armed, Interrupt.epochs = False, set()
     assert_array_equal(model.fit_tasks(TASKS, n_context=12).predict_proba(X), expected)
+    assert min(Interrupt.epochs) == 3
 
 
 def test_a_scoring_callback_sees_the_held_out_queries_and_training_can_go_on():

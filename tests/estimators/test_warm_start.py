@@ -1,10 +1,12 @@
 """A warm start goes on from the fitted weights, so that a curriculum is a loop."""
 
 import copy
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from joblib import Parallel, delayed
 from networks import Recurrent
 from numpy.testing import assert_allclose, assert_array_equal
@@ -166,18 +168,61 @@ def test_episodes_of_another_length_contradict_no_symmetry():
 
 def test_each_stage_has_a_checkpoint_of_its_own(prompts, tmp_path):
     def curriculum(folder):
-        model = ICLMLPClassifier(architecture="vanilla", checkpoint=folder, **SMALL)
-        return [model.fit(*prompts).predict_proba(prompts[0]) for _ in range(3)]
+        queries = Queries()
+        model = ICLMLPClassifier(
+            architecture="vanilla", checkpoint=folder, skorch_callbacks=[queries], **SMALL
+        )
+        stages = [(model.fit(*prompts).predict_proba(prompts[0]), queries.seen) for _ in range(3)]
+        return [proba for proba, _ in stages], [bool(seen[True]) for _, seen in stages]
 
-    for _ in range(2):
-        assert_array_equal(curriculum(tmp_path), curriculum(None))
+    expected, _ = curriculum(None)
+    for trains in (True, False):
+        found, trained = curriculum(tmp_path)
+        assert_array_equal(found, expected)
+        assert trained == [trains] * 3
 
 
 def test_a_model_of_episodes_goes_on():
     X, y = load_digits(return_X_y=True)
     tasks, new = EpisodeTasks(X[y < 7], y[y < 7], n_classes=2), y >= 7
-    model = ICLMLPClassifier(**SMALL).fit_tasks(tasks, n_context=4).fit_tasks(tasks, n_context=10)
-    assert model.with_context(X[new][:15], y[new][:15]).score(X[new][15:], y[new][15:]) > 0.8
+    model = ICLMLPClassifier(**SMALL, epsilon=0.01).fit_tasks(tasks, n_context=4)
+    first = model.with_context(X[new][:15], y[new][:15])
+    model.set_params(early_stopping=False).fit_tasks(tasks, n_context=10)
+    second = model.with_context(X[new][:15], y[new][:15])
+    assert model.layout_.n_context == 10
+    assert np.abs(second.predict_proba(X[new]) - first.predict_proba(X[new])).max() > 1e-3
+    assert second.score(X[new][15:], y[new][15:]) > 0.8
+
+
+class RandomFeatures(torch.nn.Module):
+    def __init__(self, n_features, n_classes, **others):
+        super().__init__()
+        self.register_buffer("mix", torch.randn(n_features + n_classes, 8), persistent=False)
+        self.out = torch.nn.Linear(8, n_classes)
+
+    def forward(self, tokens):
+        return self.out((tokens @ self.mix).sin().mean(1))
+
+
+def test_constants_that_a_module_drew_at_random_survive_every_stage(prompts):
+    model = ICLMLPClassifier(architecture=RandomFeatures, **SMALL)
+    mix = model.fit(*prompts).module_.network.mix
+    copied = pickle.loads(pickle.dumps(model.fit(*prompts).fit(*prompts)))
+    assert_array_equal(copied.module_.network.mix, mix)
+
+
+def test_a_label_that_moves_to_another_slot_warns_unless_classes_are_alike(prompts):
+    X, y = prompts
+    model = ICLMLPClassifier(architecture="vanilla", symmetric_classes=False, **SMALL).fit(X, y)
+    with pytest.warns(UserWarning, match="learned of 1 goes to another class"):
+        model.fit(X, y + 1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("architecture", ["standard", "vanilla"])
+def test_a_stage_too_small_for_a_test_keeps_the_classes_alike(prompts, architecture):
+    (X, y), model = prompts, ICLMLPClassifier(architecture=architecture, **SMALL)
+    assert model.fit(X, y).fit(X[:40], y[:40]).symmetric_classes_
 
 
 @pytest.mark.slow
