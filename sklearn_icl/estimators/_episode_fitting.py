@@ -168,6 +168,10 @@ class FixedBatch(Batches):
     def __iter__(self) -> Iterator[Batch]:
         yield self.batch
 
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        """A checkpoint's name hashes this, and a tensor's pickle holds its memory address."""
+        return {name: each.numpy() for name, each in self.batch[0].items()}
+
     @property
     def X(self) -> np.ndarray:
         rows, weights = self.batch[0]["rows"], self.batch[0]["weights"]

@@ -1,6 +1,6 @@
 """From a group's known rows to a forecast, in the form that the network reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -104,6 +104,10 @@ class Forecaster:
         a cycle that has only come round a few times."""
         recurs = self.calendar[:, 0] * _MANY_CYCLES <= self.longest_wait
         return np.r_[np.ones(self.ranges.shape[1]), recurs, recurs, 0]
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        """A checkpoint's name hashes this, so it leaves out the cached process and its tensors."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def process(self) -> Process:
