@@ -106,7 +106,7 @@ def _sizes(transformer, mlp):
 def intrinsic_dimension(page):
     """Return the slopes and last risks by network and surface."""
     sizes, beta = page.size([500, 1_500, 4_000, 12_000], [60, 80, 100]), 1.5
-    figure, axes = plt.subplots(1, 2, figsize=(11, 5.6), sharey=True, layout="constrained")
+    figure, axes = plt.subplots(1, 2, figsize=(10, 6.2), sharey=True, layout="constrained")
     fits, rows = {}, {}
     for ax, (kind, Classifier) in zip(axes, CLASSIFIERS.items(), strict=True):
         model, frames = Classifier(architecture="paper", max_steps=page.size("auto", 2)), []
@@ -123,15 +123,13 @@ def intrinsic_dimension(page):
                 -theory.rate_exponent(x * (N_CONTEXT + 1), 1, beta) for x in (p, r)
             )
             fits[kind, name] = {**fit, "risk": last.risk.mean(), "ambient": ambient}
-            fits[kind, name]["share"] = (last.risk / last.guessing_risk).mean()
+            fits[kind, name]["intrinsic"] = intrinsic
             rates = f"{ambient:.2f}; {intrinsic:.2f}"
             row = rows.setdefault(name, {"features": name, "rate at p(N + 1); at r(N + 1)": rates})
-            row[f"{kind}: risk"], row[f"{kind}: slope"] = (
-                mean_and_range(last.risk, 3),
-                interval(fit),
-            )
+            row[f"{kind}: last risk"] = mean_and_range(last.risk, 3)
+            row[f"{kind}: slope"] = interval(fit)
         TaskScalingDisplay(pd.concat(frames)).plot(ax).ax_.set_title(f"The paper's {kind}")
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2, fontsize="small")
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), title="slope [95% interval]")
     page.figure("claims_dimension", figure)
     page.values["dimension"] = markdown(rows.values())
     return pd.DataFrame(fits).T

@@ -35,14 +35,20 @@ def check_theorems(page, fits):
 
 
 def check_dimension(page, fits):
-    lines, solid = fits.drop("p = 3, r = 3"), fits.loc["p = 3, r = 3"]
-    page.states("the three slopes cannot be told apart", lines.low.max() < lines.high.min())
-    one, three, twelve = (fits.loc[f"p = {p}, r = 1"] for p in (1, 3, 12))
-    page.states("less than one and a half times the risk", twelve.risk < 1.5 * one.risk)
-    page.states("would be almost flat there", twelve.high < -0.1 < twelve.ambient)
-    page.states("makes the slope clearly shallower", solid.low > three.high)
-    page.states("even falls short of the rate", solid.slope > solid.ambient)
-    page.states("little better than guessing at the two smallest T", solid.early_share > 0.8)
+    names = ("p = 1, r = 1", "p = 12, r = 1", "p = 3, r = 1, coiled", "p = 12, r = 1, coiled")
+    line, wide, coil, wide_coil = (fits.xs(name, level=1) for name in names)
+    solid = fits.xs("p = 3, r = 3", level=1)
+    for few, many in ((line, wide), (coil, wide_coil)):
+        page.states("less than one and a half times the risk", (many.risk < 1.5 * few.risk).all())
+        page.states("clearly steeper than the rate for p", (many.high < many.ambient).all())
+    page.states("clearly shallower than for the line", (solid.low > line.high).all())
+    page.states("over three times the risk", wide_coil.risk["MLP"] > 3 * wide.risk["MLP"])
+    short, wide_short = (each.low > each.intrinsic for each in (coil, wide_coil))
+    page.states("its slopes fall short of the rate for r", short["MLP"] and wide_short["MLP"])
+    page.states(
+        "falls short with three coiled features, but not with twelve",
+        short["transformer"] and not wide_short["transformer"],
+    )
 
 
 def check_floor(page, risks):

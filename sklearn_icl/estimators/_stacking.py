@@ -41,8 +41,9 @@ def train_with_bank(
     rival = min(alone.net.history[:, "valid_loss"])
     trained = train(spec, network, source, criterion, plan, settings, rival=rival)
 
-    shares = _shares(*_opinions(network, bank, held_out, settings.device))
-    if shares is None:
+    votes, answers = _opinions(network, bank, held_out, settings.device)
+    shares = _shares(votes, answers)
+    if shares is None or not _gains_under(network.floor, votes, shares, answers):
         return replace(trained, spec=spec.offer(bank=False))
     with torch.no_grad():
         bank.share_of_columns.fill_(shares[0])
@@ -73,6 +74,12 @@ def _shares(votes: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
     gains = _fit(votes[..., :1], answers)[1] - losses
     standard_error = gains.std() / np.sqrt(len(gains))
     return shares if gains.mean() > _STANDARD_ERRORS * standard_error + 1e-6 else None
+
+
+def _gains_under(floor: Any, votes: np.ndarray, shares: np.ndarray, answers: np.ndarray) -> bool:
+    """The shares may only have undone a high floor, which the network's last step puts back."""
+    log_proba = floor(torch.from_numpy(votes @ shares)).numpy()
+    return bool(((log_proba - votes[..., 0]) * answers).sum() > 0)
 
 
 def _fit(votes: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

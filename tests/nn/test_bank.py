@@ -94,3 +94,11 @@ def test_hidden_states_are_followed_by_the_recurrent_state():
 def test_a_training_curve_says_that_it_lacks_the_bank():
     with pytest.warns(UserWarning, match="not in this curve"):
         risk_vs_steps(ICLMLPClassifier(), MODULAR, steps=[0, 100], n_context=5, n_seeds=1)
+
+
+@pytest.mark.slow
+def test_a_bank_is_not_kept_for_undoing_a_high_floor():
+    tasks = GaussianMixtureTasks()
+    X, y = tasks.sample(1000, 12, random_state=0)
+    model = ICLTransformerClassifier(width=8, depth=1, max_steps=60, epsilon=0.3, random_state=0)
+    assert model.fit(X, y).module_.bank is None
