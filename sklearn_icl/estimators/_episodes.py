@@ -131,7 +131,8 @@ def _recurring_classes(rows: np.ndarray, cells: np.ndarray, k: int) -> np.ndarra
     """Return each row's class, given each example's row and its cell, ``prompt * k + slot``."""
     n_rows = rows.max() + 1
     size = n_rows + cells.max() + 1
-    links = coo_array((np.ones(len(rows), dtype=bool), (rows, n_rows + cells)), shape=(size, size))
+    ends = np.array([rows, n_rows + cells], dtype=np.int32)  # SciPy 1.11 misreads wider indices
+    links = coo_array((np.ones(len(rows), dtype=bool), tuple(ends)), shape=(size, size))
     component = connected_components(links.tocsr(), directed=False)[1]
     classes = np.unique(component[:n_rows], return_inverse=True)[1]
     cells, first = np.unique(cells, return_index=True)

@@ -1,4 +1,4 @@
-"""The standard networks learn rules that a context must first identify."""
+"""The default networks learn rules that a context must first identify."""
 
 import itertools
 
