@@ -14,6 +14,18 @@ Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Count = TypeVar("Count", int, np.ndarray)
 
 
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+}
+
+
+def generator_at(state: dict[str, Any]) -> np.random.Generator:
+    """Return a new generator whose bit generator has this state."""
+    bits = _BIT_GENERATORS[state["bit_generator"]]()
+    bits.state = state
+    return np.random.Generator(bits)
+
+
 def as_generator(random_state: Seed) -> np.random.Generator:
     """Return a generator for anything that scikit-learn or NumPy takes as a seed."""
     if isinstance(random_state, np.random.Generator):

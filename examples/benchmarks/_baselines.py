@@ -89,7 +89,8 @@ class NearestMean(ClassifierMixin, BaseEstimator):
 
     def fit(self, X, y):
         self.classes_, counts = np.unique(y, return_counts=True)
-        sums = np.array([self._standardised(X)[y == each].sum(0) for each in self.classes_])
+        scores = self._standardised(X)
+        sums = np.array([scores[y == each].sum(0) for each in self.classes_])
         self.means_, self.variances_ = sums / (counts[:, None] + 1), 1 + 1 / (counts + 1)
         return self
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils import check_weights
+from .._utils import check_weights, generator_at
 from ..nn import NetworkSpec
 from ..prompts import PromptLayout, Slots, encode_labels
 from ..tasks import EpisodeTasks
@@ -32,15 +32,12 @@ class Route:
         cls, parameters: Parameters, previous: PromptFit | None, rng: np.random.Generator
     ) -> Self:
         """A warm start draws other batches than the stage before, but holds out the same data."""
-        if not isinstance(rng.bit_generator, np.random.PCG64):  # the one whose state is stored
-            rng = np.random.default_rng(rng.integers(2**63))
         state = dict(rng.bit_generator.state)
         if previous is None:
             return cls(parameters, None, rng, rng, state)
-        split_rng = np.random.default_rng(0)
-        split_rng.bit_generator.state = state = previous.split_state or state
+        state = previous.split_state or state
         rng = np.random.default_rng([int(rng.integers(2**31)), previous.n_prompts])
-        return cls(parameters, previous, rng, split_rng, state)
+        return cls(parameters, previous, rng, generator_at(state), state)
 
     def of_arrays(self, X: np.ndarray, y: np.ndarray, sample_weight: Any, groups: Any) -> PromptFit:
         slots = self._slots(X, y, self.parameters._stated_length)

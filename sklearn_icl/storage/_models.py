@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._utils import generator_at
 from .._warnings import warn
 from ._files import FilePath, read_file, write_file
 from ._formats import upgraded
 from ._names import CLASSES, NETWORKS, public_class
 from ._pickling import StoredEstimator
-
-_BIT_GENERATORS = {
-    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
-}
 
 
 def save(model: StoredEstimator, path: FilePath) -> None:
@@ -125,12 +122,10 @@ def _rebuild(description: dict[str, Any], version: int, path: FilePath, architec
                 f"code. Hand it over: load(path, architecture={description['name']})."
             )
         return architecture
-    if name in ("Generator", "RandomState"):
-        bits = _BIT_GENERATORS[description["state"]["bit_generator"]]()
-        if name == "Generator":
-            bits.state = description["state"]
-            return np.random.Generator(bits)
-        legacy = np.random.RandomState(bits)
+    if name == "Generator":
+        return generator_at(description["state"])
+    if name == "RandomState":
+        legacy = np.random.RandomState(generator_at(description["state"]).bit_generator)
         legacy.set_state(description["state"])
         return legacy
     parameters = description["parameters"]

@@ -91,7 +91,9 @@ class Queries(Callback):
         self.seen[training] |= set(batch[0]["features"][:, -1, 0].tolist())
 
 
-@pytest.mark.parametrize("seeds", [(0, 0), (None, None), (0, 1)])
+@pytest.mark.parametrize(
+    "seeds", [(0, 0), (None, None), (0, 1), (np.random.Generator(np.random.MT19937(0)), 1)]
+)
 def test_a_stage_trains_on_other_batches_but_holds_out_the_same_prompts(tasks, seeds, tmp_path):
     X, y = tasks.sample(1000, 2, random_state=0)
     model = ICLMLPClassifier(architecture="vanilla", exchangeable=False, batch_size=16, **SMALL)
