@@ -4,21 +4,25 @@ import inspect
 import pickle
 import subprocess
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
-from networks import Recurrent
+from networks import Kernel, Recurrent, flat
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import InconsistentVersionWarning
+from stored_objects import input_of, output_of
 
 import sklearn_icl
 from sklearn_icl.storage._formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 NETWORKS = {"own_network": Recurrent, "few_shot_own_network": Recurrent}
+NETWORKS |= {"own_subclass": Kernel, "own_function": flat}
 OPENERS = {
     ".safetensors": lambda path: sklearn_icl.load(path, NETWORKS.get(path.stem)),
     ".pickle": lambda path: pickle.loads(path.read_bytes()),
@@ -32,25 +36,39 @@ def test_every_format_version_has_stored_models():
     assert {path.parent.name.removeprefix("more_of_") for path in FILES} == versions
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def short(path):
+    return path.relative_to(STORED).as_posix()
+
+
+@pytest.mark.parametrize("path", FILES, ids=short)
 def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
-    few_shot = path.stem.startswith("few_shot")
-    X = expected["table" if few_shot else "rows" if path.stem == "in_context" else "prompts"]
-    method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
-    assert_allclose(getattr(model, method)(X), expected[path.stem], atol=1e-5)
-    if few_shot:
+    X = input_of(path.stem, expected)
+    assert_allclose(output_of(model, X), expected[path.stem], atol=1e-5)
+    if path.stem.startswith("few_shot"):
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
-    elif path.stem == "in_context":
-        model.fit(X[::-1], model.classes_)
+    elif path.stem.startswith("in_context"):
+        model.fit(X[::-1][: len(model.classes_)], model.classes_)
     elif path.stem == "member":
         with pytest.raises(ValueError, match="member of a FewShotClassifier"):
             model.partial_fit(X, model.predict(X))
         return
     else:
         model.partial_fit(X, model.predict(X))
-    assert not np.allclose(getattr(model, method)(X), expected[path.stem])
+    assert not np.allclose(output_of(model, X), expected[path.stem])
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/objects/*")), ids=short)
+def test_a_pickled_search_family_or_display_works_as_it_did(path):
+    with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):
+        try:
+            stored = pickle.loads(path.read_bytes())
+        except InconsistentVersionWarning:
+            pytest.skip("scikit-learn's own objects are tied to the version that pickled them")
+    expected = np.load(path.parents[1] / "expected.npz")
+    X = input_of(path.stem, expected)
+    assert_allclose(output_of(stored, X), expected[path.stem], atol=1e-5)
 
 
 def test_a_stored_model_goes_on_after_its_network_gains_an_argument(monkeypatch):
