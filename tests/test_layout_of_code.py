@@ -5,10 +5,10 @@ import inspect
 from pathlib import Path
 
 import pytest
+from sklearn_icl.storage import NETWORKS
 from test_released import public_objects
 
 import sklearn_icl
-from sklearn_icl.storage import NETWORKS
 
 ORDER = "storage prompts metrics theory tasks nn _training estimators _tables few_shot experiments"
 PACKAGES = ORDER.split()

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils import is_missing
-from .._warnings import warn
+from .._core.inputs import is_missing
+from .._core.warnings import warn
 from .names import folded
 from .series import factorised, read_series
 from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, pairs

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from .._warnings import warn
-from . import format_1
+from .._core.arrays import one_hot
+from .._core.warnings import warn
 from .columns import FEW_VALUES, Column
 from .familiar import seen_in
+from .known_rows import positions
 from .names import folded, literal, matched, positions_among
 from .order import CALENDAR
 from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
@@ -18,11 +19,7 @@ from .values import Kind, amount
 
 Encoder = dict[str, Any]
 
-_SPELLINGS: dict[str, Callable[[Any], str]] = {
-    "literal": literal,
-    "folded": folded,
-    "format 1": format_1.category_key,
-}
+_SPELLINGS: dict[str, Callable[[Any], str]] = {"literal": literal, "folded": folded}
 _MAX_ONE_HOT, _ONE_HOT_IF_MORE = 40, 20
 _N_HASHES = 4
 _N_FOLDS = 5
@@ -57,10 +54,9 @@ def encoded_width(encoder: Encoder) -> int:
 def encode(encoder: Encoder, column: Column) -> Encoded:
     if encoder["kind"] == "category":
         keys, codes = column.keys(_SPELLINGS[encoder["spelling"]])
-        if encoder["spelling"] != "format 1" and (positions_among(keys, encoder["keys"]) < 0).any():
+        if (positions_among(keys, encoder["keys"]) < 0).any():
             keys = matched(keys, encoder["keys"])
-        warn_of_unseen(encoder, keys, codes)
-        return Encoded(_encode_categories(encoder, keys)[codes], is_all_missing=keys == [""])
+        return encode_categories(encoder, keys, codes)
     if encoder["kind"] != "empty":
         return _encode_amounts(encoder, column)
     if column.kind() != "empty":
@@ -104,8 +100,6 @@ def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
         # With other text among so few values, the column would have been categories.
         "lenient": bool(two_valued or few_texts),
     }
-    with np.errstate(over="ignore"):
-        encoder["range"] = ((present[[0, -1]] - encoder["centre"]) / encoder["scale"]).tolist()
     if kind == "date":  # a cycle is of use only if it varies, and has come round at least once
         cycles = (np.ptp(present[:, None] % _PERIODS, axis=0) > 0) & (np.ptp(present) >= _PERIODS)
         encoder |= {"periods": _PERIODS[cycles].tolist(), "clock": column.clock()}
@@ -154,21 +148,19 @@ def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
         kept = [int(np.bincount(codes).argmin())] if len(keys) == 2 else range(len(keys))
         return common | {"one_hot": [keys[code] for code in kept]}
     least = max(10, len(codes) // 200)  # a rarer category would cost more than its column tells
-    one_hot = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=least)
-    one_hot.fit(codes[:, None])
-    frequent = np.setdiff1d(one_hot.categories_[0], one_hot.infrequent_categories_[0])
+    counted = OneHotEncoder(max_categories=_ONE_HOT_IF_MORE + 1, min_frequency=least)
+    counted.fit(codes[:, None])
+    frequent = np.setdiff1d(counted.categories_[0], counted.infrequent_categories_[0])
     return common | {
         "one_hot": [keys[code] for code in frequent],
         "class_rates": _class_rates(codes, labels, labels.max() + 1, len(keys)),
     }
 
 
-def _encode_categories(encoder: Encoder, keys: list[str]) -> np.ndarray:
-    """Return a row for each of `keys`; a category that fit never saw is in no one-hot column."""
-    column_of = {key: index for index, key in enumerate(encoder["one_hot"])}
-    parts = [
-        np.array([column_of.get(key, -1) for key in keys])[:, None] == np.arange(len(column_of))
-    ]
+def encode_categories(encoder: Encoder, keys: list[str], codes: np.ndarray) -> Encoded:
+    """`codes` index the `keys`. A category that fit never saw is in no one-hot column."""
+    warn_of_unseen(encoder, keys, codes)
+    parts = [one_hot(positions(keys, encoder["one_hot"]), len(encoder["one_hot"]), bool)]
     if len(encoder["keys"]) == 2:  # in a single column, neither of the two is halfway
         parts = [np.where([[key in encoder["keys"]] for key in keys], parts[0], 0.5)]
     if "class_rates" in encoder:
@@ -178,7 +170,7 @@ def _encode_categories(encoder: Encoder, keys: list[str]) -> np.ndarray:
         )
         parts.append(np.frombuffer(b"".join(digests), np.uint8).reshape(-1, _N_HASHES) / 255)
         parts.append(encoder["class_rates"][positions_among(keys, encoder["keys"])])
-    return np.hstack(parts, dtype=np.float32)
+    return Encoded(np.hstack(parts, dtype=np.float32)[codes], is_all_missing=keys == [""])
 
 
 def _class_rates(

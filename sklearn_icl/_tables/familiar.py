@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._ranges import FeatureRanges
-from .._utils import spread_rows
-from .._warnings import warn
+from .._core.arrays import spread_rows
+from .._core.ranges import FeatureRanges
+from .._core.warnings import warn
 from .known_rows import KnownRows
 from .order import elapsed
 
@@ -33,8 +33,8 @@ class ColumnCheck:
 
     def __init__(self, encoders: list[dict[str, Any]]) -> None:
         self.encoders = [each for each in encoders if each["kind"] != "empty"]
-        self.amounts = [each for each in encoders if "range" in each and each["kind"] != "date"]
-        seen = [each.get("seen") or _seen_by_format_2(each) for each in self.amounts]
+        self.amounts = [each for each in encoders if "seen" in each and each["kind"] != "date"]
+        seen = [each["seen"] for each in self.amounts]
         fields = FeatureRanges.__dataclass_fields__
         self.ranges = FeatureRanges(*(np.array([each[name] for each in seen]) for name in fields))
 
@@ -42,7 +42,7 @@ class ColumnCheck:
         """`values` are the columns' amounts; the `missing` columns have none, nor any category."""
         for encoder in self.encoders if missing else ():
             # A group may lack a value in all its rows, so each group is one piece of evidence.
-            chance = encoder.get("missing_share", 1) ** n_groups
+            chance = encoder["missing_share"] ** n_groups
             if encoder["name"] in missing and chance < _LEAST_CHANCE:
                 warn(
                     f"Column {encoder['name']!r} is missing in all these rows, against "
@@ -54,12 +54,6 @@ class ColumnCheck:
             some = spread_rows(len(values[names[0]]), _MOST_ROWS)
             columns = np.column_stack([values[name][some] for name in names])
             self.ranges.check(columns, lambda at: f"Column {names[at]!r}", _ADVICE, 0.0)
-
-
-def _seen_by_format_2(encoder: dict[str, Any]) -> dict[str, Any]:
-    centre, scale = encoder["origin"] + encoder["centre"], encoder["scale"]
-    ends = [centre + (each * scale if np.isfinite(scale) else 0) for each in encoder["range"]]
-    return seen_in(np.array(ends)) | {"least_size": 0.0}
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 from scipy.sparse import issparse
 
-from .._utils import from_tensor
-from .._warnings import warn_of_other_index
+from .._core.inputs import from_tensor
+from .._core.warnings import warn_of_other_index
 
 
 class Table:

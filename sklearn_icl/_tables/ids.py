@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._utils import from_tensor
+from .._core.inputs import from_tensor
 from .columns import Column
 from .frames import Table
 from .names import identifier

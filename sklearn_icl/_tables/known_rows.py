@@ -1,28 +1,39 @@
 """Labelled rows, sorted into their groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import compress
 
 import numpy as np
 
-from .._utils import row_chunks
+from .._core.arrays import row_chunks
 from .order import elapsed
 
 
 @dataclass(frozen=True)
-class KnownRows:
-    """Rows sorted by group, then time, then content, so that the table's order never matters."""
+class ReadRows:
+    """A table's rows as numbers, in the table's order."""
 
     ids: list[str]  # of the groups, sorted
     groups: np.ndarray  # each row's index in `ids`
     times: np.ndarray  # (n, 2); all zero without an order column
     features: np.ndarray
-    labels: np.ndarray  # slot numbers, or a numeric target as floats
-    numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
     # Of a table without crossed ids or a key, these have no columns.
     links: np.ndarray  # (n, C): the group and the crossed ids, hashed
     keys: np.ndarray  # (n, 1), as text
+
+    def labelled(self, labels: np.ndarray, first_number: int) -> "KnownRows":
+        numbers = first_number + np.arange(len(labels))
+        credits = np.empty((len(labels), 0, 0), dtype=np.float32)
+        return KnownRows(**vars(self), labels=labels, numbers=numbers, credits=credits).in_order()
+
+
+@dataclass(frozen=True)
+class KnownRows(ReadRows):
+    """Rows sorted by group, then time, then content, so that the table's order never matters."""
+
+    labels: np.ndarray  # slot numbers, or a numeric target as floats
+    numbers: np.ndarray  # how many rows the model had been given before this one; -1 if unknown
     credits: np.ndarray  # (n, C, D): what the row says about the effect of each of its `links`
 
     def __len__(self) -> int:
@@ -82,16 +93,9 @@ class KnownRows:
         """Return (2, p): each feature's least and greatest value."""
         return np.array([self.features.min(0), self.features.max(0)])
 
-    def _contents(self) -> tuple[np.ndarray, ...]:
-        return (
-            self.times,
-            self.features,
-            self.labels,
-            self.numbers,
-            self.links,
-            self.keys,
-            self.credits,
-        )
+    def _contents(self) -> list[np.ndarray]:
+        """All fields after the groups."""
+        return [getattr(self, each.name) for each in fields(self)[2:]]
 
     def _fingerprints(self) -> np.ndarray:
         """Hash each row, which also shuffles it among its group's rows."""

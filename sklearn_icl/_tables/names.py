@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import is_missing
+from .._core.inputs import is_missing
 from .values import EPOCH, SECOND, TRUTHS, amount, cast, text_of
 
 _TIMES = dt.date | dt.timedelta | np.datetime64 | np.timedelta64

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._warnings import warn
-from ..prompts import MAX_FEATURES
-from . import format_1
+from .._core.storage.names import StoredByName
+from .._core.warnings import warn
+from ..prompts._layout import MAX_FEATURES
 from .columns import Column
 from .encoding import Encoded, Encoder, encode, encoded_width, fit_encoder, rates_to_train_on
 from .familiar import ColumnCheck
@@ -23,28 +23,14 @@ from .ids import (
     read_keys,
     spelled_ids,
 )
-from .known_rows import KnownRows
+from .known_rows import KnownRows, ReadRows
 from .links import hashed
 from .order import OrderReading, fit_order, fit_order_features, order_features, read_order
 from .suspicions import warn_of_fractional_ids
 
 
-class Rows(NamedTuple):
-    ids: list[str]  # of the groups, sorted
-    groups: np.ndarray  # each row's index in `ids`
-    times: np.ndarray  # (n, 2); all zero without an order column
-    features: np.ndarray
-    links: np.ndarray  # as in `KnownRows`
-    keys: np.ndarray
-
-    def labelled(self, labels: np.ndarray, first_number: int) -> KnownRows:
-        numbers = first_number + np.arange(len(labels))
-        credits = np.empty((len(labels), 0, 0), dtype=np.float32)
-        return KnownRows(*self[:4], labels, numbers, self.links, self.keys, credits).in_order()
-
-
 @dataclass(frozen=True)
-class TableReader:
+class TableReader(StoredByName):
     """Its fields are plain data, and are stored under these names."""
 
     column_names: np.ndarray
@@ -53,7 +39,6 @@ class TableReader:
     order: str | None
     order_reading: OrderReading | None
     encoders: list[Encoder]
-    is_of_format_1: bool = False
     order_features: dict[str, Any] | None = None  # they follow the other features
     crossed: dict[str, int | None] = field(default_factory=dict)  # each column's `id_digits`
     key: dict[str, int | None] = field(default_factory=dict)  # the same, for one column or none
@@ -61,7 +46,7 @@ class TableReader:
     @classmethod
     def of_groups(
         cls, table: Table, group: GroupColumns, order: str | int | None
-    ) -> tuple["TableReader", Rows]:
+    ) -> tuple["TableReader", ReadRows]:
         """Return a reader of the group and order columns alone, and what it reads."""
         names = group_columns(table, group)
         order = None if order is None else table.name_of(order, "order")
@@ -89,8 +74,8 @@ class TableReader:
         return replace(self, crossed=digits[0], key=digits[1])
 
     def with_features(
-        self, table: Table, rows: Rows, labels: np.ndarray
-    ) -> tuple["TableReader", Rows]:
+        self, table: Table, rows: ReadRows, labels: np.ndarray
+    ) -> tuple["TableReader", ReadRows]:
         """Return a reader of the other columns too, and what it reads."""
         _check_groups(self.group, len(rows.ids), table.n_rows)
         columns, encoders, width = [], [], 0
@@ -122,10 +107,11 @@ class TableReader:
                 features[:, end - rates.shape[1] : end] = rates[rows.numbers]
         return replace(rows, features=features)
 
-    def as_given(self, keys: np.ndarray) -> list[Any]:
-        """Return (n, 1) keys as a list; those of a column of whole numbers are numbers again."""
-        (digits,) = self.key.values()
-        texts = keys[:, 0].tolist()
+    def names_of(self, rows: KnownRows, chosen: np.ndarray) -> list[Any]:
+        """Return the rows' keys, with whole numbers as numbers again, or else the rows' numbers."""
+        if not self.key:
+            return rows.numbers[chosen].tolist()
+        (digits,), texts = self.key.values(), rows.keys[chosen, 0].tolist()
         return [int(x) if digits == 0 and x.removeprefix("-").isdecimal() else x for x in texts]
 
     @property
@@ -136,8 +122,6 @@ class TableReader:
     @property
     def spellings(self) -> list[Spelling]:
         """For each group column, what turns a value into an id."""
-        if self.is_of_format_1:
-            return [format_1.identifier]
         return [partial(padded_id, digits=digits) for digits in self.id_digits]
 
     def align(self, table: Table, owner: str | None, *, labelled: bool) -> None:
@@ -167,10 +151,10 @@ class TableReader:
                 f"Unexpected: {sorted(set(table.names) - set(expected))}."
             )
 
-    def read(self, table: Table, *, as_context: bool = False) -> Rows:
+    def read(self, table: Table, *, as_context: bool = False) -> ReadRows:
         times = None if self.order is None else self._column(table, self.order)
         rows = self._without_features([self._column(table, name) for name in self.group], times)
-        encoded = [encode(each, self._column(table, each["name"])) for each in self.encoders]
+        encoded = [self._encode(each, self._column(table, each["name"])) for each in self.encoders]
         named = {each["name"]: own for each, own in zip(self.encoders, encoded, strict=True)}
         missing = [name for name, each in named.items() if each.is_all_missing]
         self._check({name: each.amounts for name, each in named.items()}, missing, len(rows.ids))
@@ -180,29 +164,31 @@ class TableReader:
     def _check(self) -> ColumnCheck:
         return ColumnCheck(self.encoders)
 
-    def _with(self, table: Table, rows: Rows, columns: list[Encoded], *, labelled: bool) -> Rows:
+    def _with(
+        self, table: Table, rows: ReadRows, columns: list[Encoded], *, labelled: bool
+    ) -> ReadRows:
         """A table without features gets a constant one. Only labelled rows need their keys."""
         if self.crossed:
             ids = [(rows.ids, rows.groups)]
             ids += [spelled_ids(*self._id_column(table, *each)) for each in self.crossed.items()]
-            rows = rows._replace(
-                links=np.column_stack([hashed(each)[codes] for each, codes in ids])
+            rows = replace(
+                rows, links=np.column_stack([hashed(each)[codes] for each, codes in ids])
             )
         for each in self.key.items() if labelled else ():
-            rows = rows._replace(keys=read_keys(*self._id_column(table, *each)))
+            rows = replace(rows, keys=read_keys(*self._id_column(table, *each)))
         encoded = [each.features for each in columns]
         if self.order_features is not None:
             encoded.append(order_features(rows.times, self.order_features))
         if not any(each.shape[1] for each in encoded):
             encoded = [np.zeros((len(rows.groups), 1), dtype=np.float32)]
-        return rows._replace(features=np.hstack(encoded))
+        return replace(rows, features=np.hstack(encoded))
 
-    def _without_features(self, id_columns: list[Column], order: Column | None) -> Rows:
+    def _without_features(self, id_columns: list[Column], order: Column | None) -> ReadRows:
         ids, groups = read_groups(id_columns, self.spellings)
         times = np.zeros((len(groups), 2))
         if order is not None and self.order_reading is not None:
             times = read_order(order, self.order_reading)
-        return Rows(
+        return ReadRows(
             ids, groups, times, *(np.empty((len(groups), 0), each) for each in ("f4", "u8", "U1"))
         )
 
@@ -210,8 +196,10 @@ class TableReader:
         return self._column(table, name), partial(padded_id, digits=digits)
 
     def _column(self, table: Table, name: str) -> Column:
-        kind = format_1.FirstColumn if self.is_of_format_1 else Column
-        return kind.of(name, table.columns[name])
+        return Column.of(name, table.columns[name])
+
+    def _encode(self, encoder: Encoder, column: Column) -> Encoded:
+        return encode(encoder, column)
 
 
 def _check_groups(names: list[str], n_groups: int, n_rows: int) -> None:

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, get_pyarrow
 
-from .._utils import from_tensor
+from .._core.inputs import from_tensor
 
 
 class Contents(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._warnings import warn
+from .._core.warnings import warn
 from .columns import Column
 from .names import folded, positions_among
 from .values import NO_AMOUNT

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import from_tensor
+from .._core.inputs import from_tensor
 from .columns import Column
 
 _LARGEST = 1e150  # so that a square is still a number

@@ -32,7 +32,7 @@ class Batches(Dataset):
 class BatchSource:
     """All the data of a run.
 
-    It is a value without closures, so that a checkpoint can be named after everything it holds.
+    It is a value without closures or tensors, so that a checkpoint can be named after all it holds.
     """
 
     draw: Callable[[int], Batch]  # a step's batch; the same whenever asked again

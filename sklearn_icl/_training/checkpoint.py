@@ -10,13 +10,14 @@ import numpy as np
 from skorch.callbacks import Callback, EarlyStopping
 from skorch.utils import to_device
 
-from .._utils import Seed, as_generator
+from .._core.seeds import Seed, as_generator
+from .._core.storage.files import FilePath, read_file, write_file
 from .._version import __version__
-from ..nn import Network, NetworkSpec
-from ..storage import FilePath, read_file, write_file
-from .batches import BatchSource, TrainingBatches
+from ..nn._base import Network
+from ..nn._spec import NetworkSpec
+from .batches import TrainingBatches
 from .continuation import Continuation, to_arrays, to_tensors
-from .plan import Plan, Settings
+from .plan import Course, Settings
 from .user_callbacks import describe, plain_repr, steering_settings
 
 _EARLY_STOPPING_STATE = ("misses_", "dynamic_threshold_", "best_epoch_", "best_model_weights_")
@@ -87,15 +88,16 @@ def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
 
 
 def checkpoint_file(
-    spec: NetworkSpec, network: Network, source: BatchSource, plan: Plan, settings: Settings
+    spec: NetworkSpec, network: Network, course: Course, settings: Settings
 ) -> Path | None:
     """Name the file after the loop's whole input, so that no other fit resumes from it."""
-    if settings.checkpoint is None or plan.single_pass:
+    if settings.checkpoint is None or course.plan.single_pass:
         return None
     asked = [getattr(settings, each.name) for each in fields(settings) if each.compare]
     probe = spec.probe(network)
     built = plain_repr((spec, network)), None if probe is None else probe.round(3)
-    recipe = (__version__, built, source, plan, asked, steering_settings(settings.callbacks))
+    steering = steering_settings(settings.skorch_callbacks)
+    recipe = (__version__, built, course.source, course.plan, asked, steering)
     name = joblib.hash(recipe, hash_name="sha1", coerce_mmap=True)
     return _folder(settings.checkpoint) / f"{name}.safetensors"
 

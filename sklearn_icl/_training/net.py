@@ -7,7 +7,7 @@ from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import LRScheduler
 from torch import Tensor, nn
 
-from ..nn import Network
+from ..nn._base import Network
 from .batches import Batches, TrainingBatches
 from .user_callbacks import CtrlC, fast_forward, marked_ctrl_c
 

@@ -6,11 +6,14 @@ from typing import Any, Self
 
 from skorch.callbacks import LRScheduler
 
-from .._utils import ceil_divide
-from ..nn import NetworkSpec
-from ..storage import FilePath
+from .._core.arrays import ceil_divide
+from .._core.storage.files import FilePath
+from ..nn._spec import NetworkSpec
+from .batches import BatchSource
+from .net import Criterion
 from .user_callbacks import without_names
 
+VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 _WIDEST_AT_FULL_RATE = 64
 _MIN_EPOCHS = 4
 _CONSTANT_RATE_DIVISOR = 3  # a rate that is never lowered has to start lower
@@ -25,7 +28,7 @@ class Settings:
     learning_rate: float | None
     weight_decay: float | None
     early_stopping: bool
-    callbacks: tuple[Any, ...] = field(compare=False)
+    skorch_callbacks: tuple[Any, ...] = field(compare=False)
     device: str = field(compare=False)
     checkpoint: FilePath | None = field(compare=False)
     verbose: int = field(compare=False)
@@ -67,7 +70,7 @@ class Plan:
         single_pass: bool = False,
         **given: Any,
     ) -> Self:
-        defaults, theirs = spec.outline.training_defaults, without_names(settings.callbacks)
+        defaults, theirs = spec.outline.training_defaults, without_names(settings.skorch_callbacks)
         scheduled = not single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
         adapts = scheduled and settings.max_steps is None and validates and settings.early_stopping
         narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
@@ -90,3 +93,12 @@ class Plan:
             return self.n_steps
         shortest = min(self.least_epoch_steps, ceil_divide(self.n_steps, _MIN_EPOCHS))
         return max(shortest, ceil_divide(self.n_steps, self.most_epochs))
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a network is trained on, for how long, and by which loss."""
+
+    source: BatchSource
+    plan: Plan
+    criterion: Criterion

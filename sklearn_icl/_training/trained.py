@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..nn import NetworkSpec
+from ..nn._spec import NetworkSpec
 from .continuation import Continuation, to_arrays, to_tensors
 from .net import Criterion, Net, skorch_net
 

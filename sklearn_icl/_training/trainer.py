@@ -6,30 +6,27 @@ import torch
 from skorch.callbacks import EarlyStopping
 from skorch.utils import to_device
 
-from .._utils import ceil_divide
-from ..nn import Aids, Network, NetworkSpec
-from .batches import BatchSource, TrainingBatches
+from .._core.arrays import ceil_divide
+from ..nn._base import Aids, Network
+from ..nn._spec import NetworkSpec
+from .batches import TrainingBatches
 from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty, Progress
 from .checkpoint import Checkpoint, checkpoint_file
 from .continuation import Continuation
-from .net import Criterion, Net, skorch_net
+from .net import Net, skorch_net
 from .pacing import GiveUp, KeepBest, Schedule
-from .plan import Plan, Settings
+from .plan import VALIDATION_BATCH_FACTOR, Course, Settings
 from .trained import Trained
 from .user_callbacks import without_names, working_copy
 
-VALIDATION_BATCH_FACTOR = 4  # without gradients, larger batches fit
 _NO_AIDS = Aids()
 
 
 def train(
     spec: NetworkSpec,
     network: Network,
-    source: BatchSource,
-    criterion: Criterion,
-    plan: Plan,
+    course: Course,
     settings: Settings,
-    *,
     aids: Aids = _NO_AIDS,
     previous: Continuation | None = None,
     rival: float | None = None,
@@ -38,18 +35,19 @@ def train(
 
     A run of automatic length gives up if it stays far above the held-out loss of a `rival`.
     """
+    source, plan = course.source, course.plan
     first = 0 if previous is None else previous.step
     epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
     batches = TrainingBatches(source, plan.batch_size, epoch_steps, first + most_steps, first)
-    file = checkpoint_file(spec, network, source, plan, settings)
+    file = checkpoint_file(spec, network, course, settings)
     savers = [] if file is None else [Checkpoint(file)]
-    ours = _callbacks(network, source, plan, settings, aids)
+    ours = _callbacks(network, course, settings, aids)
     if plan.spare_steps and rival is not None:
         ours.append(GiveUp(rival, ceil_divide(plan.n_steps, epoch_steps)))
-    theirs = map(working_copy, settings.callbacks)
+    theirs = map(working_copy, settings.skorch_callbacks)
     net = skorch_net(
         network,
-        criterion,
+        course.criterion,
         lr=plan.learning_rate,
         optimizer__weight_decay=plan.weight_decay,
         max_epochs=ceil_divide(most_steps, epoch_steps),
@@ -69,18 +67,16 @@ def train(
     return Trained(spec, net, Continuation.of(net, batches.step), plan.seed)
 
 
-def _callbacks(
-    network: Network, source: BatchSource, plan: Plan, settings: Settings, aids: Aids
-) -> list[Any]:
+def _callbacks(network: Network, course: Course, settings: Settings, aids: Aids) -> list[Any]:
     """Return the callbacks that run before the user's."""
-    theirs = without_names(settings.callbacks)
+    plan, theirs = course.plan, without_names(settings.skorch_callbacks)
     ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
     ours += [*aids.first, ClipGradients()]
     if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, plan.chance))
     if network.training_defaults.average_weights:
         ours.append(AverageWeights(lag=plan.averaging_lag))
-    if source.validation is not None and settings.early_stopping:
+    if course.source.validation is not None and settings.early_stopping:
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
         ours.append(
             KeepBest(

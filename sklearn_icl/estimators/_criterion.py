@@ -8,8 +8,9 @@ import torch
 from skorch.utils import to_device, to_tensor
 from torch import Tensor, nn
 
-from .._training import Criterion
-from ..nn import PromptNetwork, Prompts, seeded
+from .._training.net import Criterion
+from ..nn._base import PromptNetwork, Prompts
+from ..nn._custom import seeded
 
 
 class LogLoss(Criterion):
@@ -41,6 +42,11 @@ class LogLoss(Criterion):
         return inputs["answers"]
 
     def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
-        seed, x = int(inputs["seed"][0]), to_device(inputs, device)
+        seed = int(inputs["seed"][0])
         with seeded(seed, device) if self.seeds_global_generator else nullcontext():
-            return network(Prompts(x["features"], x["labels"], x["targets"][0], x["visible"]))
+            return network(prompts_of(inputs, device))
+
+
+def prompts_of(inputs: dict[str, Tensor], device: str) -> Prompts:
+    x = to_device(inputs, device)
+    return Prompts(x["features"], x["labels"], x["targets"][0], x["visible"])

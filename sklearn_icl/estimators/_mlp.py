@@ -6,12 +6,13 @@ from typing import Any, Literal
 import torch
 from numpy.typing import ArrayLike
 
-from .._constraints import PaperConstraints
-from .._utils import Seed
-from ..nn import MLPS
-from ..storage import FilePath
-from ._base import BaseICLClassifier
+from .._core.constraints import PaperConstraints
+from .._core.seeds import Seed
+from .._core.storage.files import FilePath
+from ..nn._spec import MLPS
+from ._classifier import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
+from ._job import ClassifierSettings
 
 _TRANSFORMER_ONLY = ("max_transformer_nonzero", "output_bound", "head_depth", "head_width")
 
@@ -98,11 +99,12 @@ class ICLMLPClassifier(BaseICLClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _settings(self) -> ClassifierSettings:
+        settings = super()._settings()
         for name in _TRANSFORMER_ONLY:
             if getattr(self.constraints, name, None) is not None:
                 raise ValueError(
                     f"constraints.{name} applies to the transformer only. For the MLP, use "
                     "weight_bound and max_nonzero, with depth and width as L and W."
                 )
+        return settings

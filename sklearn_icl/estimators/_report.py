@@ -9,12 +9,16 @@ import torch
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Seed, as_generator, check_number, spread_rows
-from ..prompts import check_layout, flatten, unflatten
+from .._core.arrays import spread_rows
+from .._core.parameters import check_number
+from .._core.seeds import Seed, as_generator
+from .._core.storage.names import StoredByName
+from ..prompts._layout import check_layout, flatten, unflatten
+from ._input import check_prompts
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArchitectureReport:
+class ArchitectureReport(StoredByName):
     """The class that a fitted paper network lies in; the transformer's fields are None for an MLP.
 
     B1 and the two Lipschitz ratios are maxima over a sample, and so lower bounds on the suprema.
@@ -89,7 +93,7 @@ def architecture_report(
         raise ValueError("The report needs a classifier fitted with architecture='paper'.")
     check_number("step", step, 0)
     rng, layout = as_generator(random_state), estimator.layout_
-    prompts = estimator._check_prompts(X, reset=False)
+    prompts = check_prompts(estimator, X, reset=False)
     check_layout(prompts, layout)
     prompts = prompts[spread_rows(len(prompts), 10_000)].astype(np.float64)
     inputs = torch.from_numpy(flatten(*unflatten(prompts, layout), layout.n_classes))

@@ -1,19 +1,24 @@
 """The transformer classifier."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from .._constraints import PaperConstraints
-from .._utils import Seed, check_integer, check_option, row_chunks
-from ..nn import TRANSFORMERS
-from ..storage import FilePath
-from ._base import BaseICLClassifier
+from .._core.arrays import row_chunks
+from .._core.constraints import PaperConstraints
+from .._core.parameters import check_option
+from .._core.seeds import Seed
+from .._core.storage.files import FilePath
+from ..nn._predictor import Predictor
+from ..nn._spec import TRANSFORMERS
+from ._classifier import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
-from ._predict import Predictor
+from ._input import check_queries
+from ._parameters import COUNT
 
 _MAX_NUMBERS = 5 * 10**8  # 4 GB
 
@@ -62,6 +67,11 @@ class ICLTransformerClassifier(BaseICLClassifier):
     """
 
     _architectures = TRANSFORMERS
+    _others = BaseICLClassifier._others | {
+        "n_heads": COUNT,
+        "attention_gradient": partial(check_option, options=("hardmax", "softmax")),
+        "loss_at": partial(check_option, options=("all", "query")),
+    }
 
     def __init__(
         self,
@@ -153,7 +163,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         return self._look_inside("hidden_states", X)
 
     def _look_inside(self, method: str, X: ArrayLike) -> np.ndarray:
-        prompts, layout = self._check_queries(X)
+        prompts, layout = check_queries(self, X)
         predictor = Predictor(self.module_, self.device)
         if not hasattr(predictor.module, method):
             raise ValueError(
@@ -177,12 +187,6 @@ class ICLTransformerClassifier(BaseICLClassifier):
         for rows in row_chunks(len(prompts), predictor.module.cost(layout.n_context + 1, 1)):
             result[rows] = of(rows)
         return result
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_integer("n_heads", self.n_heads, 1)
-        check_option("attention_gradient", self.attention_gradient, ("hardmax", "softmax"))
-        check_option("loss_at", self.loss_at, ("all", "query"))
 
     def _further_arguments(self) -> dict[str, Any]:
         constraints = self.constraints or PaperConstraints()

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
-from .._parallel import Table
-from .._utils import check_integer, check_number
-from ..few_shot import BaseFewShot, FewShotClassifier
-from ._display import Display, as_arrays, as_text, pyplot
+from .._core.parameters import check_integer, check_number
+from .._grouped.classifier import FewShotClassifier
+from .._grouped.estimator import BaseFewShot
+from .._tables.frames import Table
+from .._tables.order import for_display
+from ._display import Display, as_text, pyplot
+from ._results import Results, as_arrays
 
 
 class ForecastDisplay(Display):
@@ -31,7 +35,7 @@ class ForecastDisplay(Display):
     """
 
     def __init__(
-        self, table: Table, known: Table, names: tuple[str, str] = ("time", "target")
+        self, table: Results, known: Results, names: tuple[str, str] = ("time", "target")
     ) -> None:
         super().__init__(table)
         self.known = as_arrays(known)
@@ -73,7 +77,7 @@ class ForecastDisplay(Display):
         if not isinstance(model, BaseFewShot) or model.order is None:
             raise ValueError(f"model must be a few-shot estimator with an order; got {model!r}.")
         latest = slice(-check_integer("n_known", n_known, 1), None)
-        known_times, targets, times = model._timeline(X)
+        known_times, targets, times = _timeline(model, X)
         if isinstance(model, FewShotClassifier):
             slot = model._slot_numbers("label", [model.classes_[-1] if label is None else label])[0]
             table, targets = {"prediction": model.predict_proba(X)[:, slot]}, 1 * (targets == slot)
@@ -83,7 +87,7 @@ class ForecastDisplay(Display):
         in_order = np.argsort(times, kind="stable")
         table = {name: each[in_order] for name, each in ({"time": times} | table).items()}
         known = {"time": known_times[latest], "target": targets[latest]}
-        return cls(table, known, (model._reader.order_name, what)).plot(ax)
+        return cls(table, known, (model._known.reader.order_name, what)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         time, marker = self.table["time"], "o" if len(self.table["time"]) == 1 else None
@@ -101,6 +105,16 @@ class ForecastDisplay(Display):
 
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
         ax.set(xlabel=as_text(self.names[0]), ylabel=as_text(self.names[1]))
+
+
+def _timeline(model: BaseFewShot, X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the times and kept targets of one group's known rows, and the times of X."""
+    check_is_fitted(model)
+    asked = model._read(Table(X))
+    if len(asked.ids) != 1:
+        raise ValueError(f"X must hold rows of one group; it has {len(asked.ids)} groups.")
+    rows, reading = model._known.store.select(asked.ids), model._known.reader.order_reading or {}
+    return for_display(rows.times, reading), rows.labels, for_display(asked.times, reading)
 
 
 def _bands(model: Any, X: Any, coverages: Sequence[float]) -> dict[str, np.ndarray]:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import check_integer, is_auto
-from ..estimators import BaseICLClassifier
-from ..nn import can_read
-from ..prompts import PromptLayout
+from .._core.parameters import check_integer
+from ..estimators._classifier import BaseICLClassifier
+from ..estimators._fitted import Symmetries
+from ..estimators._train.prompt_course import step_shape
+from ..prompts._layout import PromptLayout, check_layout_size
 from ._per_prompt import PerPromptClassifier
 from ._runs import icl_parts
 
@@ -68,10 +69,10 @@ def check_training(named: Mapping[str, Any], layout: PromptLayout, n_tasks: int 
 
 
 def _check_classifier(model: Any, layout: PromptLayout, *, sees_prompts: bool) -> None:
-    model._check_parameters()
+    settings = model._settings()
     if not sees_prompts:  # a wrapper may change them first
         return
-    if not is_auto(model.n_context) and model.n_context not in (0, layout.n_context):
+    if settings.n_context not in (None, 0, layout.n_context):
         raise ValueError(
             f"It has n_context={model.n_context}, but the prompts have {layout.n_context}. Leave "
             "it at 'auto'."
@@ -81,7 +82,10 @@ def _check_classifier(model: Any, layout: PromptLayout, *, sees_prompts: bool) -
             f"It has classes={model.classes!r}, but the family's labels are 0 to "
             f"{layout.n_classes - 1}, in order. Leave it at None."
         )
-    model._check_can_fit(as_read_by(model, layout))
+    if 0 in (model.n_context, layout.n_context):
+        layout = PromptLayout(layout.n_columns, layout.n_classes, 0, "plain")
+    check_layout_size(layout)
+    step_shape(model._spec(layout), layout, settings.batch_size, Symmetries(exchangeable=True))
 
 
 def check_icl(named: Mapping[str, Any], reason: str) -> None:
@@ -99,10 +103,5 @@ def reads_length(estimator: Any, layout: PromptLayout, n_context: int) -> bool:
         return True
     if not isinstance(estimator, BaseICLClassifier) or 0 in (estimator.n_context, layout.n_context):
         return False
-    return can_read(estimator._spec(layout).build(0).eval(), n_context)
-
-
-def as_read_by(model: Any, layout: PromptLayout) -> PromptLayout:
-    if 0 in (model.n_context, layout.n_context):
-        return PromptLayout(layout.n_columns, layout.n_classes, 0, "plain")
-    return layout
+    spec = estimator._spec(layout)
+    return spec.can_read(spec.build(0).eval(), n_context)

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._parallel import Table
-from ..theory import rate_exponent
+from ..theory._rates import rate_exponent
 from ._curves import risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._display import GUESSING_STYLE, Display, as_text, draw_runs, pyplot
+from ._results import Results
 from ._runs import check_grid
 from ._slopes import fit_slopes
 
@@ -32,11 +32,11 @@ class _CurveDisplay(Display):
             draw_runs(ax, x, guessing, band=False, label="guessing", **GUESSING_STYLE)
         ax.set(xlabel=self._x_label, ylabel="truncated KL risk", yscale="log")
 
-    def _draw_curves(self, runs: dict[str, Table]) -> None:
+    def _draw_curves(self, runs: dict[str, Results]) -> None:
         for name, own in runs.items():
             self._curve(own, "risk", as_text(name))
 
-    def _curve(self, own: Table, column: str, label: str, **style: Any) -> Any:
+    def _curve(self, own: Results, column: str, label: str, **style: Any) -> Any:
         return draw_runs(self.ax_, own[self._x], own[column], marker="o", label=label, **style)
 
 
@@ -62,7 +62,7 @@ class TaskScalingDisplay(_CurveDisplay):
 
     _x, _x_label = "n_tasks", "training tasks T"
 
-    def __init__(self, table: Table, *, beta: float | None = None, alpha: float = 1.0) -> None:
+    def __init__(self, table: Results, *, beta: float | None = None, alpha: float = 1.0) -> None:
         super().__init__(table)
         self.slopes = fit_slopes(table, beta=beta, alpha=alpha)
 
@@ -82,7 +82,7 @@ class TaskScalingDisplay(_CurveDisplay):
             raise ValueError(f"A slope needs two or more n_tasks; got {options['n_tasks']}.")
         return cls(risk_vs_tasks(estimators, tasks, **options), beta=beta, alpha=alpha).plot(ax)
 
-    def _draw_curves(self, runs: dict[str, Table]) -> None:
+    def _draw_curves(self, runs: dict[str, Results]) -> None:
         fits = zip(runs, *(self.slopes[key] for key in ("slope", "low", "high")), strict=True)
         for name, slope, low, high in fits:
             self._curve(runs[name], "risk", f"{as_text(name)}: {slope:.2f} [{low:.2f}, {high:.2f}]")
@@ -115,7 +115,7 @@ class PoolSizeDisplay(_CurveDisplay):
     _x, _x_label = "pool_size", "distinct tasks in the pool"
     _experiment = staticmethod(risk_vs_pool_size)
 
-    def _draw_curves(self, runs: dict[str, Table]) -> None:
+    def _draw_curves(self, runs: dict[str, Results]) -> None:
         for name, own in runs.items():
             color = self._curve(own, "risk_prior", f"{as_text(name)}, new tasks").get_color()
             label = f"{as_text(name)}, the pool's tasks"

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from .._parallel import Cache, Table
-from ..tasks import FinitePoolTasks, TaskFamily
+from .._core.parallel import Cache
+from ..tasks._base import TaskFamily
+from ..tasks._pool import FinitePoolTasks
 from ._checks import check_families, check_memory, check_training
+from ._results import Results
 from ._runs import (
-    Rows,
+    Measurements,
     Run,
     Runner,
     by_name,
@@ -37,7 +39,7 @@ def risk_vs_tasks(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Measure how the exact risk falls with the number of training tasks T.
 
     Parameters
@@ -83,7 +85,7 @@ def risk_vs_tasks(
     return runner.table(partial(_at_size, n_context), job, **axes)
 
 
-def _at_size(n_context: int, run: Run, estimator: Any, tasks: Any, n_tasks: int) -> Rows:
+def _at_size(n_context: int, run: Run, estimator: Any, tasks: Any, n_tasks: int) -> Measurements:
     model = run.train(estimator, tasks, n_tasks, n_context)
     X, truth = run.test_prompts(tasks, n_context)
     yield {
@@ -117,7 +119,7 @@ def risk_vs_context(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Measure the exact risk at several context lengths N.
 
     Parameters
@@ -144,7 +146,9 @@ def risk_vs_context(
     return runner.table(partial(_at_lengths, tasks, n_tasks), estimator=named, n_context=tested)
 
 
-def _at_lengths(tasks: Any, n_tasks: int | None, run: Run, model: Any, lengths: list[int]) -> Rows:
+def _at_lengths(
+    tasks: Any, n_tasks: int | None, run: Run, model: Any, lengths: list[int]
+) -> Measurements:
     model = run.train(model, tasks, n_tasks, lengths[-1])
     for length in lengths:
         X, truth = run.test_prompts(tasks, length)
@@ -171,7 +175,7 @@ def risk_vs_pool_size(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Train on prompts from a finite pool of tasks, and measure the risk against both oracles.
 
     Parameters
@@ -204,7 +208,7 @@ def risk_vs_pool_size(
 
 def _on_a_pool(
     tasks: TaskFamily, n_tasks: int | None, n_context: int, run: Run, estimator: Any, size: int
-) -> Rows:
+) -> Measurements:
     pool = FinitePoolTasks(tasks, size, random_state=run.seed(4, run.number))
     X_new, truth = run.test_prompts(tasks, n_context)
     model = run.train(estimator, pool, n_tasks, n_context)

@@ -7,13 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._parallel import Cache, Table
-from .._utils import check_integer
-from ..estimators import ICLMLPClassifier, ICLTransformerClassifier
-from ..tasks import TaskFamily
+from .._core.parallel import Cache
+from .._core.parameters import check_integer
+from ..estimators._mlp import ICLMLPClassifier
+from ..estimators._transformer import ICLTransformerClassifier
+from ..tasks._base import TaskFamily
 from ._checks import check_families, check_training
 from ._display import GUESSING_STYLE, Display, pyplot
-from ._runs import Rows, Run, Runner, check_grid, experiment, with_names
+from ._results import Results
+from ._runs import Measurements, Run, Runner, check_grid, experiment, with_names
 
 _LONGER = 3
 
@@ -33,7 +35,7 @@ def error_decomposition(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Estimate the approximation, optimisation and generalisation errors.
 
     None of the three can be computed, so these are proxies, and they do not add up to the risk:
@@ -73,7 +75,7 @@ def error_decomposition(
 
 def _measure(
     estimator: Any, tasks: TaskFamily, n_context: int, n_reference: int, run: Run, n_tasks: int
-) -> Rows:
+) -> Measurements:
     X, y = run.training_prompts(tasks, n_tasks, n_context)
     model = run.fit(estimator, X, y, n_context)
     same_class = clone(estimator).set_params(

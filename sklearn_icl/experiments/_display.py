@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._parallel import Table
+from .._core.storage.names import StoredByName
+from ._results import Results, as_arrays
 
 GUESSING_STYLE = {"color": "black", "linestyle": "-.", "linewidth": 1}
 
@@ -20,10 +21,10 @@ def pyplot() -> Any:
     return plt
 
 
-class Display:
+class Display(StoredByName):
     """Holds an experiment's table, and draws it on one pair of axes."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Results) -> None:
         self.table = as_arrays(table)
 
     def plot(self, ax: Any = None) -> Self:
@@ -40,16 +41,11 @@ class Display:
     def _draw(self, ax: Any) -> None:
         raise NotImplementedError
 
-    def _split_by(self, column: str) -> Iterator[tuple[Any, Table]]:
+    def _split_by(self, column: str) -> Iterator[tuple[Any, Results]]:
         """Yield each value of a column with its rows, in the order of the table."""
         for value in dict.fromkeys(self.table[column].tolist()):
             own = self.table[column] == value
             yield value, {name: values[own] for name, values in self.table.items()}
-
-
-def as_arrays(table: Table) -> Table:
-    """A user may have made the table a data frame."""
-    return {column: np.asarray(table[column]) for column in table}
 
 
 def draw_runs(ax: Any, x: np.ndarray, y: np.ndarray, *, band: bool = True, **style: Any) -> Any:

@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._parallel import Table
-from ..few_shot import BaseFewShot
-from ._display import as_arrays, as_text, pyplot
+from .._core.storage.names import StoredByName
+from .._grouped.estimator import BaseFewShot
+from ._display import as_text, pyplot
+from ._results import Results, as_arrays
 
 
-class GroupHistoryDisplay:
+class GroupHistoryDisplay(StoredByName):
     """A query's prediction as its group's rows arrive, beside the rows that moved it most.
 
     Parameters
@@ -26,7 +27,7 @@ class GroupHistoryDisplay:
         Where the two plots are.
     """
 
-    def __init__(self, arrivals: Table, explanation: dict[str, Any]) -> None:
+    def __init__(self, arrivals: Results, explanation: dict[str, Any]) -> None:
         self.arrivals = as_arrays(arrivals)
         self.explanation = explanation
 
@@ -56,10 +57,11 @@ class GroupHistoryDisplay:
         pyplot()
         if not isinstance(model, BaseFewShot):
             raise ValueError(f"model must be a few-shot estimator; got a {type(model).__name__}.")
-        predictions = model._predict_as_rows_arrive(X)
+        predictions = _as_rows_arrive(model, X)
         table = model.explain(X, n_rows=n_rows, **options)
         explanation = {column: values[0] for column, values in table.items()}
-        by_member = model._number_explained(predictions, explanation)
+        column = model.classes_.searchsorted(explanation["label"]) if "label" in table else 0
+        by_member = predictions[..., column]
         arrivals = {
             "n_known": np.arange(by_member.shape[1]),
             "prediction": by_member.mean(0),
@@ -101,3 +103,14 @@ class GroupHistoryDisplay:
         ax.locator_params(axis="x", nbins=4)
         ax.axvline(0, color="grey", linewidth=1)
         ax.set(xlabel=f"what the row adds to the {what}")
+
+
+def _as_rows_arrive(model: BaseFewShot, X: Any) -> np.ndarray:
+    """Return one query's (M, n + 1, K) predictions after each number of its known rows."""
+    rows, query = model._queries(X)
+    if len(query.times) != 1:
+        raise ValueError(f"X must hold one row, the query; got {len(query.times)}.")
+    arrival = np.lexsort((rows.numbers, *rows.times.T[::-1]))
+    counts = np.arange(query.n_known[0] + 1)
+    copies = query.take(counts * 0)._replace(n_known=counts)
+    return model._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)

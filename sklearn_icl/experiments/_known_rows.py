@@ -9,14 +9,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from .._parallel import Cache, Table, as_table, run_jobs
-from .._tables import GroupColumns, read_numbers
-from .._tables import Table as Columns
-from .._utils import check_integer
-from ..few_shot import BaseFewShot, FewShotSplit
-from ..metrics import crps_by_row
-from ..prompts import check_labels
+from .._core.parallel import Cache, run_jobs
+from .._core.parameters import check_integer
+from .._grouped.estimator import BaseFewShot
+from .._grouped.split import FewShotSplit
+from .._tables.frames import Table
+from .._tables.ids import GroupColumns
+from .._tables.targets import read_numbers
+from ..metrics._crps import crps_by_row
+from ..prompts._labels import check_labels
 from ._display import Display, as_text, pyplot
+from ._results import Results, as_table
 from ._runs import by_name, check_grid, experiment, with_names
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss
@@ -36,7 +39,7 @@ def log_loss_vs_known_rows(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Cross-validate on new groups, of which more and more rows are known.
 
     Every point is scored on the same rows: those that :class:`~sklearn_icl.FewShotSplit` tests
@@ -84,7 +87,7 @@ def crps_vs_known_rows(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Do for regressors what :func:`log_loss_vs_known_rows` does, with the same parameters.
 
     Returns
@@ -95,7 +98,7 @@ def crps_vs_known_rows(
     """
     cv = FewShotSplit(n_splits, group=group, order=order, random_state=random_state)
     options = {"n_jobs": n_jobs, "memory": memory, "verbose": verbose}
-    named, targets = by_name(estimators, regressors=True), read_numbers(y, Columns(X).n_rows)
+    named, targets = by_name(estimators, regressors=True), read_numbers(y, Table(X).n_rows)
     return _curve("crps", named, X, targets, cv, n_known, options)
 
 
@@ -107,7 +110,7 @@ def _curve(
     cv: FewShotSplit,
     n_known: Sequence[int],
     options: dict[str, Any],
-) -> Table:
+) -> Results:
     counts, n_splits = check_grid("n_known", n_known, 0), cv.n_splits
     check_integer("random_state", cv.random_state, 0)
     cv.n_context = counts[-1]

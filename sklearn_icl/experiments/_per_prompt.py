@@ -4,26 +4,24 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from .._parallel import run_jobs
-from .._utils import check_integer, row_chunks
-from ..estimators import read_slots
-from ..prompts import (
-    check_labels,
-    check_layout,
-    check_rows,
-    encode_labels,
-    layout_at_width,
-    unflatten,
-)
+from .._core.arrays import row_chunks
+from .._core.estimator import ProbabilisticClassifier
+from .._core.inputs import check_rows
+from .._core.parallel import run_jobs
+from .._core.parameters import check_integer
+from .._core.storage.names import StoredByName
+from ..estimators._read.slots import read_slots
+from ..prompts._labels import check_labels, encode_labels
+from ..prompts._layout import check_layout, layout_at_width, unflatten
 
 _PROMPTS_A_JOB = 256
 
 
-class PerPromptClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class PerPromptClassifier(StoredByName, ProbabilisticClassifier, MetaEstimatorMixin, BaseEstimator):
     """Fit a clone of any classifier to each prompt's own examples, and predict its query.
 
     `fit` only learns the layout and the classes, so all the time goes into predicting. A class
@@ -100,11 +98,6 @@ class PerPromptClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             for rows in row_chunks(len(prompts), 1, _PROMPTS_A_JOB)
         ]
         return np.vstack(run_jobs(_of_prompts, jobs, self.n_jobs))[:, self._columns]
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return the most probable class of each prompt's query."""
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
 
 
 def _of_prompts(

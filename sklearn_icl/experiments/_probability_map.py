@@ -5,11 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._parallel import Table
-from .._utils import check_integer
-from ..prompts import make_prompts, split_prompts
-from ..tasks import TaskFamily
-from ._display import as_arrays, pyplot
+from .._core.parameters import check_integer
+from .._core.storage.names import StoredByName
+from ..prompts._build import make_prompts, split_prompts
+from ..tasks._base import TaskFamily
+from ._display import pyplot
+from ._results import Results, as_arrays
 from ._runs import all_columns
 
 
@@ -20,7 +21,7 @@ def probability_map(
     *,
     features: tuple[int, int] = (0, 1),
     resolution: int = 60,
-) -> Table:
+) -> Results:
     """Keep one prompt's context, and move its query over a grid of two features in [0, 1].
 
     Parameters
@@ -68,7 +69,7 @@ def _parts(prompt: ArrayLike, tasks: TaskFamily, features: tuple[int, int]) -> l
     return [part[0] for part in parts]
 
 
-class ProbabilityMapDisplay:
+class ProbabilityMapDisplay(StoredByName):
     """For each class, the predicted probability above the Bayes probability.
 
     Parameters
@@ -90,7 +91,7 @@ class ProbabilityMapDisplay:
 
     def __init__(
         self,
-        table: Table,
+        table: Results,
         *,
         context: tuple[np.ndarray, np.ndarray] | None = None,
         features: tuple[int, int] = (0, 1),

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
-from .._parallel import Table, as_table
-from .._utils import check_integer
-from ..prompts import encode_labels
+from .._core.parameters import check_integer
+from ..prompts._labels import encode_labels
 from ._display import Display, as_text
+from ._results import Results, as_table
 
 
-def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Table:
+def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Results:
     """Bin each class's predicted probabilities, and count how often the class occurs.
 
     Parameters

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._docstrings import documented
-from .._parallel import Cache, Table, as_table, run_jobs
-from .._utils import check_integer, is_auto
-from ..estimators import BaseICLClassifier
-from ..metrics import check_truncation, truncated_kl
-from ..nn import seeded
-from ..prompts import make_prompts, split_prompts
+from .._core.docstrings import documented
+from .._core.parallel import Cache, run_jobs
+from .._core.parameters import check_integer, is_auto
+from ..estimators._classifier import BaseICLClassifier
+from ..metrics._divergences import check_truncation, truncated_kl
+from ..nn._custom import seeded
+from ..prompts._build import make_prompts, split_prompts
+from ._results import Results, as_table
 
 experiment = documented("""
 estimators : classifier, or list or dict of classifiers
@@ -44,7 +45,7 @@ random_state : int, default=0
     Decides all prompts and fits.
 """)
 
-Rows = Iterator[dict[str, Any]]
+Measurements = Iterator[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ class Runner:
 
     def table(
         self,
-        measure: Callable[..., Rows],
+        measure: Callable[..., Measurements],
         job: Callable[..., tuple[Any, ...]] = lambda *values: values,
         **axes: Iterable[Any],
-    ) -> Table:
+    ) -> Results:
         """Call ``measure(run, *job(*values))`` for each seed and combination of the axes' values.
 
         Each axis becomes a column. Of a dict, the column gets the keys and `job` the values.
@@ -87,7 +88,7 @@ class Runner:
         return as_table([label | row for label, rows in pairs for row in rows])
 
 
-def _listed(measure: Callable[..., Rows], *arguments: Any) -> list[dict[str, Any]]:
+def _listed(measure: Callable[..., Measurements], *arguments: Any) -> list[dict[str, Any]]:
     return list(measure(*arguments))
 
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._parallel import Table
-from .._utils import check_option
+from .._core.parameters import check_option
 from ._display import GUESSING_STYLE, Display, as_text, draw_runs, pyplot
+from ._results import Results
 
 _AXES: dict[str, dict[str, Any]] = {
     "risk": {"ylabel": "truncated KL risk", "yscale": "log"},
@@ -35,7 +35,7 @@ class ScoreDisplay(Display):
 
 
 def draw_scores(
-    ax: Any, table: Table, x: np.ndarray, metric: str, kinds: Sequence[str], **style: Any
+    ax: Any, table: Results, x: np.ndarray, metric: str, kinds: Sequence[str], **style: Any
 ) -> None:
     """Draw a line for each combination of the columns `kinds`, named by those that vary."""
     varying = [column for column in kinds if len(set(table[column])) > 1] or kinds[:1]
@@ -47,7 +47,7 @@ def draw_scores(
     ax.set(**_AXES[metric])
 
 
-def _draw_guessing(ax: Any, table: Table, x: np.ndarray, guessing: np.ndarray) -> None:
+def _draw_guessing(ax: Any, table: Results, x: np.ndarray, guessing: np.ndarray) -> None:
     """Tests on which guessing scores about the same share one line."""
     tests = {name: table["test"] == name for name in dict.fromkeys(table["test"].tolist())}
     means = [guessing[own].mean() for own in tests.values()]

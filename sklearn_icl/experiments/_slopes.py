@@ -3,13 +3,12 @@
 import numpy as np
 from scipy import stats
 
-from .._parallel import Table, as_table
-from .._utils import check_number
-from ..theory import rate_exponent
-from ._display import as_arrays
+from .._core.parameters import check_number
+from ..theory._rates import rate_exponent
+from ._results import Results, as_arrays, as_table
 
 
-def worst_case(table: Table) -> Table:
+def worst_case(table: Results) -> Results:
     """Keep, for each estimator and T, the runs on the family with the highest mean risk.
 
     The paper's rates are minimax: they describe the worst function of a class, which may be a
@@ -35,8 +34,8 @@ def worst_case(table: Table) -> Table:
 
 
 def fit_slopes(
-    table: Table, *, beta: float | None = None, alpha: float = 1.0, confidence: float = 0.95
-) -> Table:
+    table: Results, *, beta: float | None = None, alpha: float = 1.0, confidence: float = 0.95
+) -> Results:
     """Fit a line to log risk against log T for each estimator, beside the paper's slope.
 
     The paper's rate is a worst-case upper bound, up to logarithms. A fitted slope need not agree.

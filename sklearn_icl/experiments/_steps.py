@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
-from .._parallel import Cache, Table
-from .._warnings import warn
-from ..estimators import Predictor
-from ..prompts import Slots
-from ._checks import as_read_by, check_families, check_icl, check_training
-from ._runs import Rows, Run, Runner, by_name, check_grid, experiment, named_families
+from .._core.parallel import Cache
+from .._core.warnings import warn
+from ..nn._predictor import Predictor
+from ._checks import check_families, check_icl, check_training
+from ._results import Results
+from ._runs import Measurements, Run, Runner, by_name, check_grid, experiment, named_families
 from ._score_lines import ScoreDisplay, draw_scores
 
 
@@ -33,7 +33,7 @@ def risk_vs_steps(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Follow the exact risk through one fit, on the weights that the optimiser holds.
 
     A fitted model may hold a moving average of those weights, which would blur a sudden change.
@@ -89,22 +89,14 @@ def _follow(
     n_context: int,
     run: Run,
     estimator: Any,
-) -> Rows:
-    layout = as_read_by(estimator, check_families([tasks], n_context, run.n_test))
+) -> Measurements:
     prompts = {name: run.test_prompts(family, n_context) for name, family in tests.items()}
-
-    def fit(slots: Slots) -> Any:
-        read = {name: (*slots.read(X, layout), truth) for name, (X, truth) in prompts.items()}
-        callbacks = [*(estimator.skorch_callbacks or ()), _Measure(run, read, set(steps))]
-        # A checkpoint would resume past the steps that are to be measured.
-        watched = clone(estimator).set_params(
-            max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
-        )
-        return run.train(watched, tasks, n_tasks, n_context)
-
-    model = fit(Slots(layout, np.arange(layout.n_classes)))
-    if model._fit.slots.origin.any():  # only the fit can tell where it measures features from
-        model = fit(model._fit.slots)
+    callbacks = [*(estimator.skorch_callbacks or ()), _Measure(run, prompts, set(steps))]
+    # A checkpoint would resume past the steps that are to be measured.
+    watched = clone(estimator).set_params(
+        max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
+    )
+    model = run.train(watched, tasks, n_tasks, n_context)
     if getattr(model.module_, "bank", None) is not None:
         warn(
             "The fitted network owes part of its accuracy to its bank, which trains apart and "
@@ -122,8 +114,8 @@ class _Measure(Callback):
         self.steps = steps
         self.rows_: dict[Any, list[dict[str, Any]]] = {}
 
-    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
-        self.step_, self.rows_[net.module_] = 0, []
+    def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self.step_, self.rows_[net.module_], self.slots_ = 0, [], X.source.sample.slots
         self._measure(net)
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
@@ -135,7 +127,8 @@ class _Measure(Callback):
         if self.step_ not in self.steps:
             return
         predictor = Predictor(net.module_, net.device, fast=True)
-        for name, (features, slots, truth) in self.prompts.items():
+        for name, (X, truth) in self.prompts.items():
+            features, slots = self.slots_.read(X)
             scores = self.run.scores(np.exp(predictor.log_proba(features, slots[:, :-1])), truth)
             self.rows_[net.module_].append({"step": self.step_, "test": name} | scores)
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._parallel import Cache, Table
+from .._core.parallel import Cache
 from ._checks import check_families, check_training, reads_length
 from ._display import as_text
+from ._results import Results
 from ._runs import (
-    Rows,
+    Measurements,
     Run,
     Runner,
     all_columns,
@@ -40,7 +41,7 @@ def transfer_risk(
     memory: Cache = None,
     verbose: bool = True,
     random_state: int = 0,
-) -> Table:
+) -> Results:
     """Train on each family, and measure the exact risk on other families and context lengths.
 
     Each risk is against the test family's own Bayes probabilities.
@@ -112,7 +113,7 @@ def _transfer(
     estimator: Any,
     tasks: Any,
     given_as: dict[int, int],
-) -> Rows:
+) -> Measurements:
     """`given_as` maps each test length to the length that its prompts are padded to."""
     model = run.train(estimator, tasks, n_tasks, n_context)
     for name, length in product(tests, given_as):

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import check_weights, from_tensor
+from .._core.inputs import check_weights, from_tensor
 from ._scorer import RoutedScorer
 
 _LEVELS = (np.arange(100) + 0.5) / 100

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import check_number, check_weights, from_tensor
+from .._core.inputs import check_weights, from_tensor
+from .._core.parameters import check_number
 
 _SUM_TOLERANCE = 1e-3  # admits probabilities that were rounded or kept in low precision
 

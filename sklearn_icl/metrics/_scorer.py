@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import from_tensor
+from .._core.inputs import from_tensor
+from .._core.storage.names import StoredByName
 from ._divergences import check_probabilities, check_truncation, truncated_kl
 
 
@@ -59,7 +60,7 @@ def make_truncated_kl_scorer(
     return TruncatedKLScorer(check_truncation(truncation), oracle)
 
 
-class RoutedScorer:
+class RoutedScorer(StoredByName):
     """A scorer that takes part in scikit-learn's metadata routing."""
 
     def __init__(self, **requests: bool | str | None) -> None:

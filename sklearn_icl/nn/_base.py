@@ -13,15 +13,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from .._constraints import PaperConstraints
-from ..prompts import Examples
-from ..storage import NETWORKS
+from .._core.constraints import PaperConstraints
+from .._core.storage.names import StoredByName
+from ..prompts._examples import Examples
 from ._floor import ProbabilityFloor
 
 UNTRAINED_EPSILON = 1e-6  # until a fit sets the floor
 
 
-class Prompts(NamedTuple):
+class _Fields(NamedTuple):
+    features: Tensor
+    labels: Tensor
+    targets: Tensor
+    visible: Tensor
+
+
+class Prompts(StoredByName, _Fields):
     """A batch of examples, the ones to predict, and the labels that each of those may read.
 
     Unless a network declares ``many_targets``, there is one target, which is the last example and
@@ -39,10 +46,7 @@ class Prompts(NamedTuple):
         1 where a target may read an example, and 0 for its own label, hidden ones and padding.
     """
 
-    features: Tensor
-    labels: Tensor
-    targets: Tensor
-    visible: Tensor
+    __slots__ = ()
 
     @classmethod
     def from_context(cls, features: Tensor, labels: Tensor) -> "Prompts":
@@ -56,7 +60,7 @@ class Prompts(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingDefaults:
+class TrainingDefaults(StoredByName):
     """What the classifiers' "auto" training parameters mean for a network.
 
     Attributes
@@ -96,16 +100,12 @@ class Aids(NamedTuple):
     settling_steps: int = 0  # weights from before so many steps must not be kept as the best
 
 
-class Network(nn.Module):
+class Network(StoredByName, nn.Module):
     """What the training loop needs of any network, whether it reads prompts or tables."""
 
     precision: Literal["either", "float32", "float64"] = "either"
     training_defaults: TrainingDefaults = TrainingDefaults()
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith("sklearn_icl."):
-            NETWORKS[cls.__name__] = cls
+    _successor: ClassVar[type | None] = None  # the class that has taken over its architecture
 
     def _penalties(self) -> list[tuple[Tensor, float]]:
         """Return each matrix that gets the fit's L1 penalty, with its factor on it."""
@@ -150,7 +150,8 @@ class PromptNetwork(Network):
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
     _takes_constraints: ClassVar[bool] = False
     _learns_from_prompts: ClassVar[bool] = True
-    _can_have_a_metric: ClassVar[bool] = False
+    _parts: ClassVar[dict[str, Any]] = {}  # the kinds of `Part` that it can have, by name
+    _has_one_length: ClassVar[bool] = False  # whether it reads only the `n_context` that it got
     _scores_every_example = False  # whether training predicts each from those before it
     _any_classes = False  # whether its weights serve any K, once `n_classes` is set to that
 
@@ -193,10 +194,6 @@ class PromptNetwork(Network):
 
     def _penalties(self) -> list[tuple[Tensor, float]]:
         return [(weight, 1.0) for weight in self.penalised_weights()]
-
-    def _optional_parts(self, features: Tensor, labels: Tensor) -> dict[str, Any]:
-        """Return the constructor's arguments for the parts that such prompts call for."""
-        return {}
 
     def _reader(self, features: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
         """Return the map from (B, Q, p) queries of these contexts to log-probabilities."""

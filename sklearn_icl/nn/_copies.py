@@ -8,7 +8,7 @@ import torch
 
 from ._base import Network
 
-Kind = TypeVar("Kind", bound=Network)
+_Network = TypeVar("_Network", bound=Network)
 
 
 def device_fault(device: str) -> str | None:
@@ -20,14 +20,14 @@ def device_fault(device: str) -> str | None:
     return None
 
 
-class PrivateCopy(Generic[Kind]):
+class PrivateCopy(Generic[_Network]):
     """A private copy of a network, in float64 unless it is to be `fast`.
 
     In float64 a row's result does not depend on the rows around it, as scikit-learn's checks
     demand. The copy makes concurrent calls safe.
     """
 
-    def __init__(self, network: Kind, device: str, *, fast: bool = False) -> None:
+    def __init__(self, network: _Network, device: str, *, fast: bool = False) -> None:
         self.device = torch.device(device)
         if device_fault(device):
             self.device = torch.device("cpu")  # a model fitted on an accelerator predicts anywhere

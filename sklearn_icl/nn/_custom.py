@@ -89,12 +89,12 @@ def checked(network: PromptNetwork, n_context: int) -> PromptNetwork:
     if not any(each.requires_grad for each in network.parameters()):
         raise ValueError("The architecture's module has no parameters to train.")
     network = copy.deepcopy(network)
-    if not can_read(copy.deepcopy(network).double(), n_context):
+    if not passes_trial(copy.deepcopy(network).double(), n_context):
         network.precision = "float32"  # its code names that type
     return network
 
 
-def can_read(network: PromptNetwork, n_context: int) -> bool:
+def passes_trial(network: PromptNetwork, n_context: int) -> bool:
     """Whether a network in evaluation mode takes prompts of this length."""
     try:
         trial_logits(network, n_context)

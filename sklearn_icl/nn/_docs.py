@@ -1,6 +1,6 @@
 """The parameters that the package's networks have in common."""
 
-from .._docstrings import documented
+from .._core.docstrings import documented
 
 network = documented("""
 n_features : int

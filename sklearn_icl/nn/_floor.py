@@ -4,8 +4,10 @@ import math
 
 from torch import Tensor, nn
 
+from .._core.storage.names import StoredByName
 
-class ProbabilityFloor(nn.Module):
+
+class ProbabilityFloor(StoredByName, nn.Module):
     """Turn logits into log-probabilities that are at least ``log(epsilon / 2K)``.
 
     The softmax's inputs are confined to ``[log epsilon, log 2]``, as in Remarks 20, 29 and 30.

@@ -10,13 +10,22 @@ import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
-from ..storage import NETWORKS, public_class
-from ._base import UNTRAINED_EPSILON, PromptNetwork
-from ._custom import KEYWORDS, check_signature, checked, construct, seeded, trial_logits
-from .first_generation import StandardMLP, StandardTransformer
-from .paper import PaperMLP, PaperTransformer
-from .standard import EvidenceMLP, EvidenceTransformer
-from .vanilla import InterleavedTransformer, VanillaMLP, VanillaTransformer
+from .._core.storage.names import is_stored_by_name, stored_class
+from ._base import UNTRAINED_EPSILON, Network, PromptNetwork
+from ._custom import (
+    KEYWORDS,
+    check_signature,
+    checked,
+    construct,
+    passes_trial,
+    seeded,
+    trial_logits,
+)
+from ._paper.networks import PaperMLP, PaperTransformer
+from ._standard.mlp import EvidenceMLP
+from ._standard.transformer import EvidenceTransformer
+from ._vanilla.interleaved import InterleavedTransformer
+from ._vanilla.networks import VanillaMLP, VanillaTransformer
 
 MAX_DEPTH = 256
 MAX_PARAMETERS = 10**8
@@ -33,7 +42,6 @@ MLPS: dict[str, type[PromptNetwork]] = {
     "vanilla": VanillaMLP,
     "paper": PaperMLP,
 }
-_SUCCESSORS: dict[Any, Any] = {StandardTransformer: EvidenceTransformer, StandardMLP: EvidenceMLP}
 _OF_TRAINING = {"query_only", "surrogate"}  # arguments that leave the outputs as they are
 _SIZES = ("width", "depth", "n_heads", "head_width", "head_depth")
 
@@ -46,12 +54,12 @@ class NetworkSpec:
     arguments: dict[str, Any]
 
     @classmethod
-    def of(cls, factory: Callable[..., torch.nn.Module], **offered: Any) -> Self:
-        """Keep, of the `offered` arguments, those that this factory is to get."""
-        spec = cls(factory, {})
-        if not spec.is_shipped:
-            spec = cls(factory, {keyword: offered[keyword] for keyword in KEYWORDS})
-        spec = spec.offer(**offered, epsilon=UNTRAINED_EPSILON)
+    def of(cls, factory: Callable[..., torch.nn.Module], **arguments: Any) -> Self:
+        """Users' code gets all `KEYWORDS`. Any other argument is for the networks that name it."""
+        spec = cls(
+            factory, {} if is_stored_by_name(factory) else {k: arguments[k] for k in KEYWORDS}
+        )
+        spec = spec.changed(**spec.named(**arguments, epsilon=UNTRAINED_EPSILON))
         check_signature(factory, spec.arguments)
         return spec
 
@@ -59,40 +67,50 @@ class NetworkSpec:
     def restored(cls, name_or_factory: Any, arguments: dict[str, Any]) -> Self:
         if not isinstance(name_or_factory, str):
             return cls(name_or_factory, arguments)
-        return cls(public_class(name_or_factory, NETWORKS), arguments)
+        return cls(stored_class(name_or_factory, Network), arguments)
 
     @property
     def is_shipped(self) -> bool:
-        return self.factory in NETWORKS.values()
+        return is_stored_by_name(self.factory)
 
     @property
     def name_or_factory(self) -> Any:
         """What a stored model holds."""
         return self.factory.__name__ if self.is_shipped else self.factory
 
-    def offer(self, **offered: Any) -> Self:
-        """Add the arguments that a `PromptNetwork` names in its constructor."""
+    def named(self, **optional: Any) -> dict[str, Any]:
+        """Return those of these arguments that a `PromptNetwork` names in its constructor."""
         if not (isinstance(self.factory, type) and issubclass(self.factory, PromptNetwork)):
-            return self
-        named = inspect.signature(self.factory).parameters
-        taken = {name: value for name, value in offered.items() if name in named}
-        return replace(self, arguments=self.arguments | taken)
+            return {}
+        parameters = inspect.signature(self.factory).parameters
+        return {name: value for name, value in optional.items() if name in parameters}
+
+    def changed(self, **arguments: Any) -> Self:
+        if unknown := arguments.keys() - self.named(**arguments).keys():
+            raise TypeError(f"{self.factory!r} has no argument {min(unknown)}.")
+        return replace(self, arguments=self.arguments | arguments)
 
     def for_episodes(self) -> Self | None:
         """Return the network that has a metric alone, if this kind can be built so."""
-        spec = self.offer(metric="alone") if self.outline._can_have_a_metric else self
-        return spec if "metric" in spec.arguments else None
+        alone = self.named(metric="alone")
+        return self.changed(**alone) if alone and "metric" in self.outline._parts else None
 
     def trained_as(self, other: "NetworkSpec") -> Self:
         """Return this network with the way of training that `other` asks for."""
         shared = _OF_TRAINING & self.arguments.keys() & other.arguments.keys()
-        return self.offer(**{name: other.arguments[name] for name in shared})
+        return self.changed(**{name: other.arguments[name] for name in shared})
+
+    def can_read(self, network: PromptNetwork, n_context: int) -> bool:
+        """The package's networks declare which lengths they read. Users' code has to be tried."""
+        if not self.is_shipped:
+            return passes_trial(network, n_context)
+        return not network._has_one_length or n_context == self.arguments["n_context"]
 
     def describes(self, fitted: "NetworkSpec") -> bool:
         """Whether `fitted` is this network, or was in the release that fitted it."""
         shared = (self.arguments.keys() & fitted.arguments.keys()) - {"epsilon"}
         same_arguments = all(self.arguments[name] == fitted.arguments[name] for name in shared)
-        return same_arguments and self.factory in (fitted.factory, _SUCCESSORS.get(fitted.factory))
+        return same_arguments and self.factory in (fitted.factory, fitted.outline._successor)
 
     @cached_property
     def outline(self) -> Any:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from .._utils import check_integer, from_tensor
+from .._core.inputs import from_tensor, missing_as_nan
+from .._core.parameters import check_integer
 from ._infer import require_layout
 from ._labels import check_classes, slot_numbers
-from ._layout import PADDING, flatten, missing_as_nan, unflatten
+from ._layout import PADDING, flatten, unflatten
 
 
 def make_prompts(

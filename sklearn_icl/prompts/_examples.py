@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils import spread_rows
-from .._warnings import warn
+from .._core.arrays import spread_rows
+from .._core.warnings import warn
 from ._layout import PromptLayout, features_and_slots
 
 _MOST_OFFSET = 1000  # in widths of a feature's range; it leaves four digits

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._utils import row_chunks
-from .._warnings import warn
+from .._core.arrays import row_chunks
+from .._core.warnings import warn
 from ._layout import PADDING, SCALER_ADVICE, PromptLayout, check_layout_size, find_fault, unflatten
 from ._layout_clues import MIN_ROWS_FOR_PATTERNS, Clues, cuts, slots_of, with_slots
 from ._merging import Contexts

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .._utils import from_tensor, is_missing
-from .._warnings import warn
+from .._core.inputs import from_tensor, is_missing
+from .._core.warnings import warn
 from ._layout import PADDING
 
 

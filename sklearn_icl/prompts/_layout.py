@@ -1,18 +1,15 @@
 """Where the features and labels of a prompt lie in a row of X."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
-from sklearn.utils import check_array
 
-from .._utils import from_tensor, is_missing, row_chunks
-from ..storage import PublicClass
+from .._core.arrays import row_chunks
+from .._core.storage.names import StoredByName
 
 PADDING = -1
 MAX_FEATURES, MAX_CLASSES, MAX_CONTEXT = 4096, 1024, 4096
-FLOAT32_LIMIT = 1e37
 SCALER_ADVICE = (
     "If a scaler was applied to the flat matrix, wrap it in PromptPreprocessor, which leaves "
     "label slots and padding alone."
@@ -20,7 +17,7 @@ SCALER_ADVICE = (
 
 
 @dataclass(frozen=True)
-class PromptLayout(PublicClass):
+class PromptLayout(StoredByName):
     """The shape of the prompts in a matrix; estimators expose theirs as ``layout_``.
 
     Attributes
@@ -91,41 +88,6 @@ def width_error(fitted: PromptLayout, n_columns: int, owner: str, remedy: str) -
         f"X has {n_columns} features, but {owner} is expecting {fitted.n_columns} features as "
         f"input: prompts with {fitted}. {remedy}"
     )
-
-
-def n_columns_of(X: Any) -> int | None:
-    """Return the width of a matrix, frame or list of rows, without reading all of it."""
-    shape: Any = (
-        np.shape(from_tensor(X[:1])) if isinstance(X, list | tuple) else getattr(X, "shape", ())
-    )
-    return shape[1] if len(shape) == 2 else None
-
-
-def column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", []))
-    return names if names and all(isinstance(each, str) for each in names) else None
-
-
-def check_rows(X: Any) -> np.ndarray:
-    """Return a matrix of finite numbers, with an example in each row."""
-    rows = check_array(missing_as_nan(X), dtype=[np.float64, np.float32], ensure_all_finite=False)
-    check_finite(rows, limit=FLOAT32_LIMIT, imputer="SimpleImputer()")
-    return rows
-
-
-def missing_as_nan(X: Any) -> Any:
-    """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
-    X = from_tensor(X)
-    if is_pandas_dataframe(X):
-        return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
-    if isinstance(X, np.ma.MaskedArray):
-        return np.ma.filled(X.astype(np.float64), np.nan)
-    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
-        values = np.asarray(X)
-        if values.dtype == object:
-            return np.where(np.vectorize(is_missing, otypes=[bool])(values), np.nan, values)
-        return values
-    return X
 
 
 def as_tokens(X: np.ndarray, layout: PromptLayout) -> np.ndarray:
@@ -215,26 +177,3 @@ def _describe_fault(X: np.ndarray, layout: PromptLayout, row: int, position: int
         f"Row {row} of X: {problem} (X was read as n_context={layout.n_context} examples and a "
         f"query, each of {layout.n_features} features and {layout.n_classes} label slots.)"
     )
-
-
-def check_finite(
-    X: np.ndarray,
-    name: str = "X",
-    limit: float = np.inf,
-    imputer: str = "PromptPreprocessor(SimpleImputer())",
-) -> None:
-    """Refuse NaN, infinity and magnitudes from `limit` up, without copying X."""
-    if X.dtype.kind != "f":
-        return
-    for rows in row_chunks(*X.shape):
-        usable = np.abs(X[rows]) < np.float64(limit)
-        if not usable.all():
-            row, column = np.argwhere(~usable)[0] + (rows.start, 0)
-            value = X[row, column]
-            if np.isfinite(value):
-                what = f"{value:g}, too large for the float32 that the networks use,"
-                remedy = "Rescale the features; in prompts, with PromptPreprocessor."
-            else:
-                what = "NaN" if np.isnan(value) else "infinity"
-                remedy = f"Drop the row, or impute with {imputer}."
-            raise ValueError(f"{name} contains {what} at row {row}, column {column}. {remedy}")

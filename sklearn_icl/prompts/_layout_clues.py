@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils import spread_rows
+from .._core.arrays import spread_rows
 from ._layout import MAX_CLASSES, PromptLayout, as_tokens, faulty_examples
 
 MIN_ROWS_FOR_PATTERNS = 20

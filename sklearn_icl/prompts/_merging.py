@@ -6,7 +6,7 @@ valid prompt too. So every m-th example is undisputed, and only the data can vou
 
 import numpy as np
 
-from .._utils import spread_rows
+from .._core.arrays import spread_rows
 from ._layout import PADDING, PromptLayout, unflatten
 
 _MAX_ROWS, _MAX_POSITIONS, _MAX_NUMBERS = 2000, 48, 2**20

@@ -8,23 +8,16 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils import check_integer, from_tensor
-from ..storage import PublicClass
+from .._core.inputs import from_tensor, missing_as_nan, n_columns_of
+from .._core.parameters import check_integer
+from .._core.storage.names import StoredByName
 from ._infer import require_layout
-from ._layout import (
-    PADDING,
-    check_layout,
-    flatten,
-    layout_at_width,
-    missing_as_nan,
-    n_columns_of,
-    unflatten,
-)
+from ._layout import PADDING, check_layout, flatten, layout_at_width, unflatten
 
 _DTYPES = [np.float64, np.float32]
 
 
-class PromptPreprocessor(PublicClass, TransformerMixin, BaseEstimator):
+class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
     """Transform the features of every example in a prompt, with one fit for all positions.
 
     Label slots and padding are left alone. The output is flattened example after example, and

@@ -1,17 +1,21 @@
 """What every task family does the same way: flatten, check and work in chunks."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.utils import check_array
 
-from .._utils import Seed, as_generator, check_integer, from_tensor, row_chunks
-from ..prompts import PromptLayout, as_tokens, check_finite, find_fault, flatten, unflatten
+from .._core.arrays import row_chunks
+from .._core.inputs import check_finite, from_tensor
+from .._core.parameters import check_integer
+from .._core.seeds import Seed, as_generator
+from .._core.storage.names import StoredByName
+from ..prompts._layout import PromptLayout, as_tokens, find_fault, flatten, unflatten
 
 
-class TaskFamily(ABC):
+class TaskFamily(StoredByName):
     """A distribution over tasks; subclass it to add your own.
 
     A subclass sets `n_features` and `n_classes`, and implements :meth:`draw_tasks` and
@@ -171,11 +175,6 @@ class TaskFamily(ABC):
 def draw_classes(proba: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw a label for each probability vector along the last axis."""
     return (rng.random((*proba.shape[:-1], 1)) >= proba.cumsum(-1)[..., :-1]).sum(-1)
-
-
-def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
-    """Padding, labelled -1, becomes a row of zeros."""
-    return (labels[..., None] == np.arange(n_classes)).astype(np.float64)
 
 
 def unsquash(features: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import log_softmax, logsumexp, ndtr
 
-from .._utils import ceil_divide, check_integer, check_number, check_option
-from ._base import TaskFamily, one_hot, unsquash
+from .._core.arrays import ceil_divide, one_hot
+from .._core.parameters import check_integer, check_number, check_option
+from ._base import TaskFamily, unsquash
 from ._bursty_oracle import BurstyOracle
 from ._distinct import draw_sets
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 from scipy.stats import chi2
 
-from .._utils import ceil_divide
+from .._core.arrays import ceil_divide
 from ._distinct import log_totals
 
 _NEVER = 1e-15  # a point this unlikely did not come from the cluster

@@ -5,8 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from scipy.special import softmax
 
-from .._utils import check_integer, check_number
-from ._base import TaskFamily, one_hot
+from .._core.arrays import one_hot
+from .._core.parameters import check_integer, check_number
+from ._base import TaskFamily
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
-from .._utils import Seed, as_generator, check_integer, check_number, spread_rows
-from .._warnings import warn_of_other_index
-from ..prompts import (
-    PromptLayout,
-    check_labels,
-    check_layout_size,
-    check_rows,
-    column_names,
-    group_numbers,
-    origin_of,
-)
+from .._core.arrays import spread_rows
+from .._core.inputs import check_rows, column_names
+from .._core.parameters import check_integer, check_number
+from .._core.seeds import Seed, as_generator
+from .._core.warnings import warn_of_other_index
+from ..prompts._examples import origin_of
+from ..prompts._labels import check_labels, group_numbers
+from ..prompts._layout import PromptLayout, check_layout_size
 from ._base import TaskFamily
 
 

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from .._utils import check_integer, check_number, check_option
+from .._core.parameters import check_integer, check_number, check_option
 from ._base import TaskFamily, draw_classes
 from ._pool import FinitePoolTasks
 

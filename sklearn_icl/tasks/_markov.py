@@ -4,8 +4,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._utils import check_integer, check_number
-from ._base import TaskFamily, draw_classes, one_hot
+from .._core.arrays import one_hot
+from .._core.parameters import check_integer, check_number
+from ._base import TaskFamily, draw_classes
 
 
 @dataclass(frozen=True)

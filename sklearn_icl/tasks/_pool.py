@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from .._utils import Seed, as_generator, check_integer, row_chunks
+from .._core.arrays import row_chunks
+from .._core.parameters import check_integer
+from .._core.seeds import Seed, as_generator
 from ._base import TaskFamily
 
 

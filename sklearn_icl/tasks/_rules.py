@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._utils import check_integer, check_number
+from .._core.parameters import check_integer, check_number
 from ._base import TaskFamily
 
 _MAX_SUBSETS = 2**16

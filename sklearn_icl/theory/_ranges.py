@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, ParamSpec, TypeVar
 
-from .._docstrings import documented
-from .._utils import check_number, check_option
+from .._core.docstrings import documented
+from .._core.parameters import check_number, check_option
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._constraints import PaperConstraints
+from .._core.constraints import PaperConstraints
 from ._approximation import relu_network_size, transformer_approximation
 from ._ranges import statement
 from ._rates import optimal_epsilon

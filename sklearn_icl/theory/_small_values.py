@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import check_number
-from ..metrics import check_probabilities
+from .._core.parameters import check_number
+from ..metrics._divergences import check_probabilities
 
 _MIN_TAIL = 10
 

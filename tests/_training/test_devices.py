@@ -7,6 +7,7 @@ import pytest
 import torch
 from networks import flat
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn_icl.estimators._batches import BatchRecipe
 
 from sklearn_icl import (
     FewShotClassifier,
@@ -19,7 +20,6 @@ from sklearn_icl import (
 from sklearn_icl._training.callbacks import ClipGradients
 from sklearn_icl._training.net import skorch_net
 from sklearn_icl.estimators import LogLoss
-from sklearn_icl.estimators._batches import BatchRecipe
 from sklearn_icl.nn import InterleavedTransformer
 from sklearn_icl.prompts import Examples
 

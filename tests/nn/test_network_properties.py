@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn_icl.nn.first_generation._attention import Context
+from sklearn_icl.nn.first_generation._latent import PerClassRegression
 from torch.testing import assert_close
 
 from sklearn_icl.nn import (
@@ -18,8 +20,6 @@ from sklearn_icl.nn import (
     StandardMLP,
     StandardTransformer,
 )
-from sklearn_icl.nn.first_generation._attention import Context
-from sklearn_icl.nn.first_generation._latent import PerClassRegression
 
 EVIDENCE = [EvidenceTransformer, EvidenceMLP]
 WITH_BANK = [partial(each, bank=True) for each in EVIDENCE]

@@ -1,0 +1,1 @@
+"""What all packages share: checks, warnings, seeds, docstrings, parallel jobs and storage."""

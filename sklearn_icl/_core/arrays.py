@@ -1,0 +1,39 @@
+"""Small operations on arrays that many packages need."""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+import numpy as np
+
+Count = TypeVar("Count", int, np.ndarray)
+
+
+def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slice]:
+    """Cut rows into slices of about `budget` numbers, so that temporaries stay small."""
+    step = max(1, budget // max(1, row_size))
+    for start in range(0, n_rows, step):
+        yield slice(start, min(start + step, n_rows))
+
+
+def spread_rows(n_rows: int, limit: int) -> np.ndarray:
+    """Return at most `limit` row numbers, evenly spread."""
+    return np.linspace(0, n_rows - 1, min(n_rows, limit)).round().astype(np.intp)
+
+
+def ceil_divide(numerator: Count, denominator: int) -> Count:
+    return (numerator + denominator - 1) // denominator
+
+
+def group_starts(groups: np.ndarray) -> np.ndarray:
+    """Return the first row of each group, given the rows' sorted group numbers."""
+    return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return each group's mean of (n, D) values, given the rows' sorted group numbers from 0."""
+    return np.add.reduceat(values, group_starts(groups)) / np.bincount(groups)[:, None]
+
+
+def one_hot(labels: np.ndarray, n_classes: int, dtype: type = np.float64) -> np.ndarray:
+    """Padding, labelled -1, becomes a row of zeros."""
+    return (labels[..., None] == np.arange(n_classes)).astype(dtype, copy=False)

@@ -1,0 +1,42 @@
+"""What the package's estimators do alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+_Estimator = TypeVar("_Estimator")
+
+
+@contextmanager
+def restored_on_failure(estimator: object) -> Iterator[None]:
+    """Put the estimator's attributes back if the block fails, Ctrl-C included."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
+
+
+def shallow_copy(estimator: _Estimator, /, **changed: Any) -> _Estimator:
+    """A fit replaces the fitted attributes and never changes them, so copies can share them.
+
+    `copy.copy` would go through the stored state, and so copy them all.
+    """
+    result = object.__new__(type(estimator))
+    vars(result).update(vars(estimator), **changed)
+    return result
+
+
+class ProbabilisticClassifier(ClassifierMixin):
+    """Predicts by the subclass's `predict_proba`."""
+
+    classes_: np.ndarray
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable class; for a prompt, that of its query."""
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]

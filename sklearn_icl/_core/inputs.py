@@ -1,0 +1,113 @@
+"""Read numbers out of whatever holds them, and refuse those that no network can use."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from narwhals.dependencies import is_pandas_dataframe
+from sklearn.utils import check_array
+
+from .arrays import row_chunks
+
+FLOAT32_LIMIT = 1e37
+
+
+def from_tensor(values: Any) -> Any:
+    """Turn a tensor, or those inside a list or an array of objects, into NumPy's types.
+
+    NumPy cannot read a tensor that has a gradient, lies on a GPU or is of type bfloat16.
+    """
+    if isinstance(values, torch.Tensor):
+        is_short = values.is_floating_point() and values.element_size() < 4
+        return (values.float() if is_short else values).numpy(force=True)[()]
+    if type(values) in (list, tuple):
+        is_nested = any(
+            issubclass(each, torch.Tensor | list | tuple) for each in set(map(type, values))
+        )
+        return type(values)(map(from_tensor, values)) if is_nested else values
+    has_objects = type(values) is np.ndarray and values.dtype == object
+    if has_objects and any(issubclass(each, torch.Tensor) for each in set(map(type, values.flat))):
+        return np.frompyfunc(from_tensor, 1, 1)(values)
+    return values
+
+
+def is_missing(value: Any) -> bool:
+    equal = value == value  # pandas' NA is the one value for which this is not a boolean
+    return value is None or not isinstance(equal, bool | np.bool_) or not equal
+
+
+def missing_as_nan(X: Any) -> Any:
+    """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
+    X = from_tensor(X)
+    if is_pandas_dataframe(X):
+        return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+        values = np.asarray(X)
+        if values.dtype == object:
+            return np.where(np.vectorize(is_missing, otypes=[bool])(values), np.nan, values)
+        return values
+    return X
+
+
+def n_columns_of(X: Any) -> int | None:
+    """Return the width of a matrix, frame or list of rows, without reading all of it."""
+    shape: Any = (
+        np.shape(from_tensor(X[:1])) if isinstance(X, list | tuple) else getattr(X, "shape", ())
+    )
+    return shape[1] if len(shape) == 2 else None
+
+
+def column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", []))
+    return names if names and all(isinstance(each, str) for each in names) else None
+
+
+def check_rows(X: Any) -> np.ndarray:
+    """Return a matrix of finite numbers, with an example in each row."""
+    rows = check_array(missing_as_nan(X), dtype=[np.float64, np.float32], ensure_all_finite=False)
+    check_finite(rows, limit=FLOAT32_LIMIT, imputer="SimpleImputer()")
+    return rows
+
+
+def check_finite(
+    X: np.ndarray,
+    name: str = "X",
+    limit: float = np.inf,
+    imputer: str = "PromptPreprocessor(SimpleImputer())",
+) -> None:
+    """Refuse NaN, infinity and magnitudes from `limit` up, without copying X."""
+    if X.dtype.kind != "f":
+        return
+    for rows in row_chunks(*X.shape):
+        usable = np.abs(X[rows]) < np.float64(limit)
+        if not usable.all():
+            row, column = np.argwhere(~usable)[0] + (rows.start, 0)
+            value = X[row, column]
+            if np.isfinite(value):
+                what = f"{value:g}, too large for the float32 that the networks use,"
+                remedy = "Rescale the features; in prompts, with PromptPreprocessor."
+            else:
+                what = "NaN" if np.isnan(value) else "infinity"
+                remedy = f"Drop the row, or impute with {imputer}."
+            raise ValueError(f"{name} contains {what} at row {row}, column {column}. {remedy}")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one finite, non-negative weight a row, not all zero."""
+    weights = np.asarray(
+        1.0 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64
+    )
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
+    if (bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))).size:
+        raise ValueError(
+            f"Row {bad[0]} of sample_weight is {weights[bad[0]]}; weights must be finite and "
+            "non-negative."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
+    return weights

@@ -1,0 +1,1 @@
+"""The estimators and splitters for one table of many small groups."""

@@ -1,0 +1,124 @@
+"""The rows that a table estimator knows, and how it reads later tables beside them."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from .._core.storage.names import stored_class
+from .._core.warnings import warn
+from .._tables.familiar import KnownTimes
+from .._tables.frames import Table
+from .._tables.ids import named_ids
+from .._tables.known_rows import KnownRows, ReadRows, positions
+from .._tables.reader import TableReader
+from .._tables.store import RowStore
+from .crossed import CrossedEffects
+from .gaps import warn_of_unread_rows
+from .queries import Queries
+from .windows import Code, forecast_values
+
+_Rows = TypeVar("_Rows", bound=ReadRows)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """It never changes, so the copies of a model share it."""
+
+    reader: TableReader
+    store: RowStore
+    crossed: CrossedEffects | None
+    times: KnownTimes
+
+    @classmethod
+    def of(
+        cls, reader: TableReader, rows: KnownRows, n_given: int, crossed: CrossedEffects | None
+    ) -> Self:
+        ordered = reader.order is not None
+        times = KnownTimes.of(rows) if ordered else KnownTimes()
+        return cls(reader, RowStore.of(rows, n_given, ordered=ordered), crossed, times)
+
+    @classmethod
+    def first(cls, reader: TableReader, rows: KnownRows, code: Code) -> Self:
+        """Also fit the effects of the crossed ids, if there are any."""
+        crossed = None
+        if rows.links.size:
+            values = _as_numbers(code, rows)
+            crossed = CrossedEffects.fit(rows, values)
+            rows = crossed.credited(rows, values, None, ordered=reader.order is not None)
+        return cls.of(reader, rows, len(rows), crossed)
+
+    def with_rows(self, read: ReadRows, targets: np.ndarray, code: Code) -> Self:
+        rows = read.labelled(targets, self.store.n_given)
+        store = self.store.without_keys(rows.keys)
+        if self.crossed is not None:
+            rows = self.crossed.credited(
+                rows, _as_numbers(code, rows), store, ordered=store.ordered
+            )
+        return replace(self, store=store.added(rows), times=self.times.widened(rows.times))
+
+    def without(self, groups: Any) -> Self:
+        if groups is None:
+            return replace(self, store=self.store.emptied())
+        ids = named_ids(groups, self.reader.spellings)
+        if unknown := sorted(each for each in ids if each not in self.store):
+            raise ValueError(
+                f"The model knows no rows of group {unknown[0]!r}, so it cannot forget them "
+                f"({len(unknown)} of the {len(ids)} groups are unknown). Nothing was forgotten."
+            )
+        return replace(self, store=self.store.without(ids))
+
+    def read(self, table: Table, owner: str | None, *, as_context: bool) -> ReadRows:
+        self.reader.align(table, owner, labelled=as_context)
+        rows = self.reader.read(table, as_context=as_context)
+        if self.reader.order is not None:
+            self.times.check(self.reader.order, rows.groups, rows.times)
+        for group in rows.ids:
+            if known := self.store.other_spelling(group):
+                warn(
+                    f"Group {group!r} is new, but differs only in letter case or leading zeros "
+                    f"from the known {known!r}. Spell them alike if they are one group."
+                )
+                break
+        return rows
+
+    def with_effects(self, rows: _Rows, *, to_train: bool = False) -> _Rows:
+        """Put what the store says of the rows' crossed ids in front of their features."""
+        if self.crossed is None:
+            return rows
+        effects = self.crossed.features(rows.links, rows.times, self.store, to_train=to_train)
+        return replace(rows, features=np.hstack([effects, rows.features]))
+
+    def queries(self, read: ReadRows) -> tuple[KnownRows, Queries]:
+        """Return the known rows of these rows' groups, and these rows as queries of them."""
+        read, rows = self.with_effects(read), self.with_effects(self.store.select(read.ids))
+        before = None if self.reader.order is None else read.times
+        groups = positions(read.ids, rows.ids)[read.groups]
+        queries = Queries(read.features, read.times, *rows.spans(groups, before))
+        if before is not None:
+            warn_of_unread_rows(rows, queries, groups >= 0)
+        return rows, queries
+
+    def to_plain(self) -> dict[str, Any]:
+        rows = self.store.all()
+        return {
+            "reader_class": type(self.reader).__name__,
+            "reader": asdict(self.reader),
+            "known_rows": vars(rows) | {"keys": rows.keys.ravel()},
+            "n_given": self.store.n_given,
+            "crossed": self.crossed and asdict(self.crossed),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        reader = stored_class(plain["reader_class"], TableReader)(**plain["reader"])
+        rows = KnownRows(**plain["known_rows"])
+        rows = replace(rows, keys=rows.keys.reshape(len(rows), len(reader.key)))
+        crossed = plain["crossed"] and CrossedEffects(**plain["crossed"])
+        return cls.of(reader, rows, plain["n_given"], crossed)
+
+
+def _as_numbers(code: Code, rows: KnownRows) -> np.ndarray:
+    """Of two classes, one tells all."""
+    values = forecast_values(code(rows.labels), rows.labels)
+    return values[:, 1:] if values.shape[1] == 2 else values

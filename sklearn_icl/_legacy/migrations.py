@@ -1,0 +1,135 @@
+"""How the fitted state of each earlier format becomes that of the next."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.storage.names import stored_class
+from .._tables.familiar import seen_in
+
+_MEMBER_CLASSES_OF_1 = {"transformer": "ICLTransformerClassifier", "mlp": "ICLMLPClassifier"}
+_WEIGHTS_OF_2 = {
+    "tilt": "logit_offset",
+    "describe.cells.weight": "describe.keys.weight",
+    "describe.cells.bias": "describe.keys.bias",
+}
+
+
+def upgraded_state(fitted: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return an estimator's fitted state in the current format."""
+    if "members" in fitted:
+        steps = [_few_shot_of_1, _few_shot_of_2, _few_shot_of_3]
+    elif "network" in fitted:
+        steps = [_network_of_1, _network_of_2, _network_of_3]
+    else:  # an `InContextClassifier`, whose model upgrades itself
+        return fitted
+    for step in steps[version - 1 :]:
+        fitted = step(fitted)
+    return fitted
+
+
+def _few_shot_of_3(fitted: dict[str, Any]) -> dict[str, Any]:
+    reader = dict(fitted["reader"])
+    name = "TableReaderOf1" if reader.pop("is_of_format_1") else "TableReader"
+    reader["encoders"] = list(map(_encoder_of_3, reader["encoders"]))
+    fitted = fitted | {"reader": reader, "reader_class": name}
+    if "scale" not in fitted:
+        return fitted
+    return fitted | {"members": list(map(_network_of_3, fitted["members"]))}
+
+
+def _encoder_of_3(encoder: dict[str, Any]) -> dict[str, Any]:
+    """An encoder that was fitted before format 3 kept only the range of what it saw, if that."""
+    encoder = {"missing_share": 1} | encoder
+    scaled_range = encoder.pop("range", None)
+    if scaled_range is None or "seen" in encoder:
+        return encoder
+    centre, scale = encoder["origin"] + encoder["centre"], encoder["scale"]
+    ends = [centre + (each * scale if np.isfinite(scale) else 0) for each in scaled_range]
+    return encoder | {"seen": seen_in(np.array(ends)) | {"least_size": 0.0}}
+
+
+def _network_of_3(fitted: dict[str, Any]) -> dict[str, Any]:
+    name, arguments, weights = fitted["network"], dict(fitted["arguments"]), dict(fitted["weights"])
+    if name not in ("HistoryClassifier", "HistoryQuantiles"):
+        return fitted
+    arguments.pop("own_noise", None)
+    if not arguments.pop("has_ranges", False):  # it was fitted in format 2
+        # With ranges of no width, straight effects read the clipped z-scores.
+        weights["describe.ranges"] = np.stack([weights["describe.scaler.mean"]] * 2)
+        if name == "HistoryQuantiles":
+            weights["evidence.noise_spread"] = np.ones((), np.float32)
+        name += "Of2"
+    return fitted | {"network": name, "arguments": arguments, "weights": weights}
+
+
+def _few_shot_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
+    n = len(fitted["known_rows"]["groups"])
+    unlinked = {"links": np.empty((n, 0), np.uint64), "keys": np.empty(0, "U1")}
+    unlinked["credits"] = np.empty((n, 0, 0), np.float32)
+    fitted = fitted | {"known_rows": fitted["known_rows"] | unlinked, "crossed": None}
+    if "scale" not in fitted:  # a classifier's members are estimators, and upgrade themselves
+        return fitted
+    scale = _renamed(fitted["scale"], {"is_bent": "is_warped"})
+    return fitted | {"scale": scale, "members": list(map(_network_of_2, fitted["members"]))}
+
+
+def _network_of_2(fitted: dict[str, Any]) -> dict[str, Any]:
+    continuation = dict(fitted["continuation"])
+    fitted = fitted | {"scaling": continuation.pop("scaling", {}), "continuation": continuation}
+    fitted |= {"feature_names": None, "origin": np.zeros(1), "ranges": None, "split_state": None}
+    if fitted["network"] not in ("HistoryTransformer", "HistoryMLP", "HistoryQuantiles"):
+        return fitted
+    arguments = _renamed(fitted["arguments"], {"restraint": "l1_factor"})
+    weights = _renamed(fitted["weights"], _WEIGHTS_OF_2)
+    continuation["moments"] = _renamed(continuation["moments"], _WEIGHTS_OF_2)
+    if fitted["network"] == "HistoryQuantiles":  # it held these parts of a classifier, unused
+        del arguments["epsilon"], weights["logit_offset"], weights["describe.start_stretch"]
+    else:
+        fitted["network"], arguments["epsilon"] = "HistoryClassifier", fitted["epsilon"]
+    return fitted | {"arguments": arguments, "weights": weights}
+
+
+def _renamed(values: dict[str, Any], new_names: dict[str, str]) -> dict[str, Any]:
+    return {new_names.get(name, name): value for name, value in values.items()}
+
+
+def _network_of_1(fitted: dict[str, Any]) -> dict[str, Any]:
+    arguments = fitted["arguments"]
+    return fitted | {
+        "epsilon": arguments["epsilon"],
+        "exchangeable": not arguments.get("positions", True),
+        "every_position": False,
+        "symmetric_classes": not arguments.get("class_identity", True),
+        "continuation": fitted["continuation"] | {"frozen": []},
+        "probe": None,
+    }
+
+
+def _few_shot_of_1(fitted: dict[str, Any]) -> dict[str, Any]:
+    reader = {name: fitted[name] for name in ("column_names", "order", "order_reading")}
+    later_fields = {"spelling": "format 1", "origin": 0.0, "blanks": [], "lenient": False}
+    reader |= {
+        "group": [fitted["group"]],
+        "id_digits": [None],
+        "encoders": [each | later_fields for each in fitted["encoders"]],
+        "is_of_format_1": True,
+    }
+    times = fitted["known_rows"]["times"]
+    # The order in which the rows were given was not kept.
+    rows = {"times": np.c_[times, np.zeros_like(times)], "numbers": np.full(len(times), -1)}
+    return {
+        "reader": reader,
+        "known_rows": fitted["known_rows"] | rows,
+        "n_given": len(times),
+        "members": [_member_of_1(each) for each in fitted["members"]],
+    }
+
+
+def _member_of_1(state: dict[str, Any]) -> Any:
+    limits = state["constraints"]
+    constraints = None if limits is None else stored_class("PaperConstraints")(**limits)
+    attributes = state["parameters"] | {"constraints": constraints}
+    member = object.__new__(stored_class(_MEMBER_CLASSES_OF_1[state["class"]]))
+    member.__setstate__({"format_version": 1, "attributes": attributes, "fitted": state["fitted"]})
+    return member

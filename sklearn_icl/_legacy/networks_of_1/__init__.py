@@ -1,0 +1,1 @@
+"""The networks that "standard" meant in release 0.1."""

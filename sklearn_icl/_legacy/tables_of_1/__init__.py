@@ -1,0 +1,1 @@
+"""How models of format 1 read their tables."""

@@ -1,0 +1,1 @@
+"""The classifier of single rows, which reads a support of labelled examples."""

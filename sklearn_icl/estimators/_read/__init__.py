@@ -1,0 +1,1 @@
+"""Step 1 of a fit: turn `arrays` or `streams` of prompts into `TrainingData`."""

@@ -1,0 +1,1 @@
+"""A learned metric, which starts from a `discriminant` and trains by `cross_fitting`."""
