@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLTransformerClassifier
-from sklearn_icl._tables import KnownRows
+from sklearn_icl._tables.known_rows import KnownRows
 
 
 def customers(n_groups=40, n_rows=6, seed=0, first_id=0):

@@ -1,45 +1,60 @@
-"""Imports point one way, only `nn` knows the networks, and the public classes can be read."""
+"""Imports point one way, a public name has one path, and only `nn` knows the networks."""
 
 import ast
 import inspect
+import pickle
+from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
-from sklearn_icl.storage import NETWORKS
 from test_released import public_objects
 
 import sklearn_icl
+from sklearn_icl import nn
 
-ORDER = "storage prompts metrics theory tasks nn _training estimators _tables few_shot experiments"
-PACKAGES = ORDER.split()
+ORDER = """_version _core prompts metrics theory tasks nn _training _support estimators _tables
+_grouped experiments _legacy""".split()  # noqa: SIM905
 SOURCE = Path(sklearn_icl.__file__).parent
-FOUND = sorted(path.parent.name for path in SOURCE.glob("*/__init__.py"))
+PACKAGES = sorted(path.parent.name for path in SOURCE.glob("*/__init__.py"))
+NETWORKS = {name for name in nn.__all__ if name.endswith(("Transformer", "MLP"))}
 
 
 def nodes_of(package):
     for path in SOURCE.glob(f"{package}/**/*.py"):
-        depth = len(path.relative_to(SOURCE).parts)
-        yield from ((depth, node) for node in ast.walk(ast.parse(path.read_bytes())))
+        parent = ".".join(path.relative_to(SOURCE.parent).parts[:-1])
+        yield from ((parent, node) for node in ast.walk(ast.parse(path.read_bytes())))
 
 
-@pytest.mark.parametrize("package", FOUND)
-def test_a_package_imports_only_earlier_ones_and_through_their_init(package):
-    imported = {n.module for depth, n in nodes_of(package) if getattr(n, "level", 0) == depth}
-    helpers = {path.stem for path in SOURCE.glob("_*.py")}
-    assert imported - helpers <= set(PACKAGES[: PACKAGES.index(package)])
+def imports_of(package):
+    """Yield the importing package's full name, and the package of ours that it imports."""
+    for parent, node in nodes_of(package):
+        if isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), parent)
+            parts = f"{module}.{node.names[0].name}".split(".")
+            if parts[0] == "sklearn_icl":
+                yield parent, parts[1]
 
 
-@pytest.mark.parametrize("package", [each for each in FOUND if each != "nn"])
-def test_no_code_outside_nn_asks_which_network_it_has(package):
-    """It neither names a network of `nn`, nor tests an object for any network's class."""
-    of_nn = {
-        name for name, each in NETWORKS.items() if each.__module__.startswith("sklearn_icl.nn")
-    }
-    bases = {"Network", "PromptNetwork"}
-    for _, node in nodes_of(package):
-        assert getattr(node, "id", getattr(node, "attr", None)) not in of_nn - bases
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass"):
-            assert not {getattr(each, "id", None) for each in ast.walk(node.args[1])} & {*NETWORKS}
+@pytest.mark.parametrize("package", PACKAGES)
+def test_a_package_imports_only_earlier_ones_except_that_storage_imports_legacy(package):
+    allowed = ORDER[: ORDER.index(package) + 1]
+    others = {each for each in imports_of(package) if each[1] not in allowed}
+    assert others == ({("sklearn_icl._core.storage", "_legacy")} if package == "_core" else set())
+
+
+def names_in(node):
+    return {getattr(node, field, None) for field in ("id", "attr", "name")}
+
+
+@pytest.mark.parametrize("package", sorted({*PACKAGES} - {"nn", "_legacy"}))
+def test_no_code_outside_nn_names_a_network(package):
+    assert not [node for _, node in nodes_of(package) if names_in(node) & NETWORKS]
+
+
+def test_the_search_for_networks_finds_each_where_it_is():
+    found = set().union(*(names_in(node) for _, node in nodes_of("nn")))
+    assert {"EvidenceTransformer", "PaperMLP"} <= NETWORKS <= found
 
 
 def test_the_loop_never_looks_inside_a_batch():
@@ -48,6 +63,16 @@ def test_the_loop_never_looks_inside_a_batch():
     assert not words & fields
 
 
-def test_every_public_object_shows_its_source():
-    for value in public_objects().values():
-        assert value.__name__ in inspect.getsource(value)
+@pytest.mark.parametrize("package", [each for each in PACKAGES if not each.startswith("_")])
+def test_a_public_package_offers_only_what_it_lists(package):
+    module = import_module(f"sklearn_icl.{package}")
+    offered = {name for name in vars(module) if not name.startswith("_")}
+    assert offered == set(getattr(module, "__all__", []))
+
+
+@pytest.mark.parametrize(("name", "value"), public_objects().items(), ids=public_objects())
+def test_a_public_object_shows_its_source_and_a_class_pickles_without_its_module(name, value):
+    assert value.__name__ in inspect.getsource(value)
+    if inspect.isclass(value):
+        assert b"sklearn_icl." not in pickle.dumps(value)
+        assert pickle.loads(pickle.dumps(value)) is value

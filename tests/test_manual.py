@@ -15,7 +15,7 @@ import matplotlib
 import pytest
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from sklearn_icl._training import Settings
+from sklearn_icl._training.plan import Settings
 
 ROOT = Path(__file__).parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -15,10 +15,10 @@ from networks import Kernel, Recurrent, flat
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
-from sklearn_icl._core.storage.formats import FORMAT_VERSION
 from stored_objects import input_of, output_of
 
 import sklearn_icl
+from sklearn_icl._core.storage.formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 NETWORKS = {"own_network": Recurrent, "few_shot_own_network": Recurrent}

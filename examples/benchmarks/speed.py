@@ -14,9 +14,6 @@ from _measure import risk_and_seconds, seconds
 from _report import Report
 from joblib import parallel_config
 from sklearn.model_selection import GridSearchCV
-
-# The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
-from sklearn_icl.estimators._batches import BatchRecipe
 from threadpoolctl import threadpool_limits
 
 from sklearn_icl import (
@@ -26,8 +23,11 @@ from sklearn_icl import (
     make_prompts,
     split_prompts,
 )
+
+# The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
+from sklearn_icl.estimators._train.batches import BatchRecipe
 from sklearn_icl.nn import Prompts
-from sklearn_icl.prompts import Examples
+from sklearn_icl.prompts._examples import Examples
 from sklearn_icl.tasks import GaussianMixtureTasks
 
 report = Report(__doc__)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tables import customers, few_shot, few_shot_regressor
 
 from sklearn_icl import ICLTransformerClassifier
-from sklearn_icl._tables import Column
+from sklearn_icl._tables.columns import Column
 from sklearn_icl._tables.encoding import encode, encoded_width, fit_encoder
 
 TABLE, Y = customers()

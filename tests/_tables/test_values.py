@@ -16,7 +16,7 @@ from sklearn.inspection import permutation_importance
 from tables import customers, few_shot
 
 from sklearn_icl import ICLMLPClassifier, load, make_prompts, save
-from sklearn_icl._tables import Column
+from sklearn_icl._tables.columns import Column
 from sklearn_icl._tables.encoding import encode, fit_encoder
 from sklearn_icl._tables.names import identifier
 from sklearn_icl.tasks import GaussianMixtureTasks

@@ -7,7 +7,6 @@ import pytest
 import torch
 from networks import flat
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn_icl.estimators._batches import BatchRecipe
 
 from sklearn_icl import (
     FewShotClassifier,
@@ -19,9 +18,10 @@ from sklearn_icl import (
 )
 from sklearn_icl._training.callbacks import ClipGradients
 from sklearn_icl._training.net import skorch_net
-from sklearn_icl.estimators import LogLoss
+from sklearn_icl.estimators._criterion import LogLoss
+from sklearn_icl.estimators._train.batches import BatchRecipe
 from sklearn_icl.nn import InterleavedTransformer
-from sklearn_icl.prompts import Examples
+from sklearn_icl.prompts._examples import Examples
 
 AVAILABLE = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
 

@@ -15,8 +15,8 @@ from skorch import callbacks as skorch_callbacks
 from torch.nn.utils import parameters_to_vector
 
 from sklearn_icl import ICLMLPClassifier
+from sklearn_icl._legacy.frozen import StandardTransformer
 from sklearn_icl._training.callbacks import L1Penalty
-from sklearn_icl.nn import StandardTransformer
 
 
 class Watch(skorch_callbacks.Callback):

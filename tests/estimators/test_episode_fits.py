@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from pools import bayes_proba, pool, trained
-from sklearn_icl.estimators._episodes import Episodes
 from skorch.callbacks import Callback, EpochScoring
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, make_prompts, truncated_kl
-from sklearn_icl.prompts import PromptLayout, Slots
+from sklearn_icl.estimators._inspect.episodes import Episodes
+from sklearn_icl.prompts import PromptLayout
+from sklearn_icl.prompts._examples import Slots
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
 
 TASKS = EpisodeTasks(*pool(), n_classes=4)

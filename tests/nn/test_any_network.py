@@ -18,7 +18,7 @@ from tables import customers, few_shot
 from torch import nn
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, make_prompts, save
-from sklearn_icl.nn import StandardTransformer
+from sklearn_icl._legacy.frozen import StandardTransformer
 
 MODELS = {
     "vanilla transformer": ICLTransformerClassifier(architecture="vanilla"),

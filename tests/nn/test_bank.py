@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from sklearn_icl.estimators._stacking import _shares
-from sklearn_icl.nn.standard._context import Context
-from sklearn_icl.nn.standard._hypotheses import Hypotheses
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, save, truncated_kl
+from sklearn_icl.estimators._combine import _shares
 from sklearn_icl.experiments import risk_vs_steps
+from sklearn_icl.nn._standard.bank.hypotheses import Hypotheses
+from sklearn_icl.nn._standard.context import Context
 from sklearn_icl.tasks import GaussianMixtureTasks, HiddenMarkovTasks, ModularTasks
 
 MODULAR = ModularTasks(2, 3)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn_icl.nn.standard._rules import RuleTable
 from skorch.callbacks import Callback
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, truncated_kl
-from sklearn_icl.nn import EvidenceTransformer, StandardTransformer
+from sklearn_icl._legacy.frozen import StandardTransformer
+from sklearn_icl.nn import EvidenceTransformer
+from sklearn_icl.nn._standard.rules.table import RuleTable
 from sklearn_icl.tasks import MarkovChainTasks, ParityTasks, RelevantFeatureTasks, ThresholdTasks
 
 

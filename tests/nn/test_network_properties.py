@@ -6,10 +6,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn_icl.nn.first_generation._attention import Context
-from sklearn_icl.nn.first_generation._latent import PerClassRegression
 from torch.testing import assert_close
 
+from sklearn_icl._legacy.frozen import StandardMLP, StandardTransformer
+from sklearn_icl._legacy.networks_of_1.attention import Context
+from sklearn_icl._legacy.networks_of_1.latent import PerClassRegression
 from sklearn_icl.nn import (
     EvidenceMLP,
     EvidenceTransformer,
@@ -17,8 +18,6 @@ from sklearn_icl.nn import (
     PaperTransformer,
     ProbabilityFloor,
     Prompts,
-    StandardMLP,
-    StandardTransformer,
 )
 
 EVIDENCE = [EvidenceTransformer, EvidenceMLP]

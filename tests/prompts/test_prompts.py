@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
 
 from sklearn_icl import PromptPreprocessor, make_prompts, split_prompts
-from sklearn_icl.prompts import Pool
+from sklearn_icl.prompts._examples import Pool
 
 
 def test_a_prompt_is_examples_then_the_query():

@@ -14,12 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn_icl._core.storage.formats import FORMAT_VERSION
 
 import sklearn_icl as icl
 from sklearn_icl import ICLMLPClassifier as MLP
 from sklearn_icl import ICLTransformerClassifier as Transformer
 from sklearn_icl import experiments, nn, tasks
+from sklearn_icl._core.storage.formats import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
 from networks import Kernel, Recurrent, flat

@@ -8,10 +8,10 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtri, rel_entr
-from sklearn_icl.few_shot.forecast._process import Kernel, Process
-from sklearn_icl.few_shot.forecast._timeline import Timeline, lines_and_spans
 
 from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLMLPClassifier, load, save
+from sklearn_icl._grouped.forecast.process import Kernel, Process
+from sklearn_icl._grouped.forecast.timeline import Timeline, lines_and_spans
 from sklearn_icl.experiments import ForecastDisplay
 
 LEVELS, N_KNOWN, N_AHEAD = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), 15, 8

@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLMLPClassifier, load, save
-from sklearn_icl._tables import Table
+from sklearn_icl._tables.frames import Table
 
 N_USERS, N_FILMS = 80, 50
 

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from sklearn_icl.few_shot._contexts import ContextRule, PromptSampler
 from tables import customers, few_shot, plain_rows
 
 from sklearn_icl import FewShotClassifier, ICLTransformerClassifier
+from sklearn_icl._grouped.contexts import ContextRule, PromptSampler
 
 
 @pytest.fixture(scope="module")

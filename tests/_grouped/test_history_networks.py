@@ -7,14 +7,16 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn_icl.few_shot import predict
-from sklearn_icl.few_shot._windows import WindowSampler, one_hot
-from sklearn_icl.few_shot.mixed_model._pooled import column_scales
-from sklearn_icl.few_shot.mixed_model._random_effects import principal_slopes
-from sklearn_icl.few_shot.model import HistoryClassifier, HistoryQuantiles
-from sklearn_icl.few_shot.model._sums import running_sums
 from skorch.callbacks import Callback
 from tables import customers, few_shot, few_shot_regressor, plain_rows
+
+from sklearn_icl._core.arrays import one_hot
+from sklearn_icl._grouped import predict
+from sklearn_icl._grouped.mixed_model.pooled import column_scales
+from sklearn_icl._grouped.mixed_model.random_effects import principal_slopes
+from sklearn_icl._grouped.model.heads import HistoryClassifier, HistoryQuantiles
+from sklearn_icl._grouped.model.sums import running_sums
+from sklearn_icl._grouped.windows import WindowSampler
 
 
 @pytest.mark.parametrize("sizes", [[1], [5, 1, 3], [40, 2, 31, 33], [1500, 7, 70]])

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import ICLMLPClassifier, InContextClassifier, load, make_prompts, save
-from sklearn_icl.nn import StandardMLP, StandardTransformer
+from sklearn_icl._legacy.frozen import StandardMLP, StandardTransformer
 from sklearn_icl.tasks import EpisodeTasks
 
 X, Y = pool(4, 20, seed=1)
@@ -71,7 +71,7 @@ def test_the_shortcuts_for_many_classes_change_nothing(monkeypatch):
     rows, labels = pool(50, 6, seed=2)
     shown = np.arange(300) % 6 <= labels % 4
     expected = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
-    monkeypatch.setattr("sklearn_icl.nn.standard._metric._FEW_CLASSES", 50)
+    monkeypatch.setattr("sklearn_icl.nn._standard.metric.discriminant._FEW_CLASSES", 50)
     plain = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
     assert_allclose(plain, expected, atol=1e-10)
 
