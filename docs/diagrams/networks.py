@@ -1,4 +1,4 @@
-"""Draw the manual's figure of each network, from top to bottom."""
+"""Draw the manual's figures of the networks and of a fit, from top to bottom."""
 
 from pathlib import Path
 
@@ -25,7 +25,7 @@ PROMPT = data("N labelled examples and a query")
 TOKENS = data("N + 1 tokens, each with p features and K label slots")
 FLAT = data("the prompt as one vector of (p + K)(N + 1) numbers")
 COLUMNS = layer("columns: the p features, and the answers to the learned rules")
-BANK = layer("add the votes of the bank, which reads the prompt on its own")
+BANK = layer("add the votes of the metric or of the bank, if the fit kept one")
 RESULT = data("K probabilities")
 FLOOR, CLAMP = (
     layer("the floor"),
@@ -67,6 +67,29 @@ NETWORKS = {
         BANK,
         FLOOR,
         RESULT,
+    ],
+    "bank": [
+        PROMPT,
+        layer("an encoder describes each example, and in a sequence also its past"),
+        layer(
+            "partitions:\nguesses at which examples\nshare a label",
+            "regions:\nguesses at where\na class lies",
+            "hypotheses:\nguesses at the\nwhole rule",
+        ),
+        attention("weigh each guess by how well it explains the context's labels"),
+        data("one vote for each kind of guess"),
+        layer("add the votes to the network's logits, in shares set on held-out prompts"),
+    ],
+    "fit": [
+        data("X and y, or a task family"),
+        layer("1. read: find the layout, and hold some prompts out"),
+        data("TrainingData"),
+        layer("2. inspect: does the order matter, do classes differ, are these episodes?"),
+        data("Findings"),
+        layer("3. train the bank, on its own", "3. train the network, with\nits rules and metric"),
+        data("a Candidate for each plausible symmetry"),
+        layer("4. combine: weigh the bank, and keep the best candidate"),
+        data("PromptFit"),
     ],
     "vanilla_transformer": [
         TOKENS,

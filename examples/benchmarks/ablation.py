@@ -40,7 +40,7 @@ def without_earlier_labels(network):
 
 
 def without_search(network):
-    network.columns.choose_rules = lambda *_: None
+    network.columns.rules.start = lambda *_: None
 
 
 CUTS = {
@@ -82,8 +82,8 @@ def run(part, name):
             if CUTS[part] is not None:
                 CUTS[part](self)
 
-        def _optional_parts(self, features, labels):
-            return {"bank": part != "the bank"}
+    if part == "the bank":
+        Without._parts = {name: kind for name, kind in Without._parts.items() if name != "bank"}
 
     model = ICLTransformerClassifier(
         architecture=Without,

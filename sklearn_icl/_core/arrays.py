@@ -1,7 +1,7 @@
 """Small operations on arrays that many packages need."""
 
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -37,3 +37,9 @@ def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def one_hot(labels: np.ndarray, n_classes: int, dtype: type = np.float64) -> np.ndarray:
     """Padding, labelled -1, becomes a row of zeros."""
     return (labels[..., None] == np.arange(n_classes)).astype(dtype, copy=False)
+
+
+def positions(values: list[Any], among: list[Any]) -> np.ndarray:
+    """Return the index of each value in `among`, or -1."""
+    index = {each: position for position, each in enumerate(among)}
+    return np.array([index.get(each, -1) for each in values], dtype=np.int64)

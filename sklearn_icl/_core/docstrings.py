@@ -18,9 +18,9 @@ def documented(shared: str) -> Callable[[Documented], Documented]:
     def complete(target: Documented) -> Documented:
         summary, *sections = _SECTION.split(inspect.cleandoc(target.__doc__ or "") + "\n")
         own = sections.pop(0) if sections and sections[0].startswith(_HEADING) else ""
-        entries = _entries(shared) | _entries(own)
-        names = [name for name in inspect.signature(target).parameters if name != "self"]
-        used = dict.fromkeys(entries[name] for name in names)
+        entries, parameters = _entries(shared) | _entries(own), inspect.signature(target).parameters
+        names = [name for name in parameters if name != "self"]
+        used = dict.fromkeys(_with_default(entries[name], parameters[name]) for name in names)
         target.__doc__ = "".join([summary.rstrip(), "\n\n", _HEADING, *used, "\n", *sections])
         return target
 
@@ -29,3 +29,10 @@ def documented(shared: str) -> Callable[[Documented], Documented]:
 
 def _entries(text: str) -> dict[str, str]:
     return {name: entry[0] for entry in _ENTRY.finditer(text) for name in entry[1].split(", ")}
+
+
+def _with_default(entry: str, parameter: inspect.Parameter) -> str:
+    """An entry that only gives a type leaves the default to each signature."""
+    if parameter.default is parameter.empty:
+        return entry
+    return re.sub(r"^(\w+ : \w+)\n", rf"\1, default={parameter.default!r}\n", entry, count=1)

@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._core.arrays import one_hot
+from .._core.arrays import one_hot, positions
 from .._core.estimator import ProbabilisticClassifier
 from .._core.parameters import check_number
 from .._core.seeds import Seed
 from .._core.warnings import warn
 from .._tables.columns import Column
 from .._tables.ids import GroupColumns
-from .._tables.known_rows import positions
 from .._tables.names import literal, matched
 from .._tables.suspicions import warn_of_doubtful_names
 from ..estimators._classifier import BaseICLClassifier

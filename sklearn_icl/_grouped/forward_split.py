@@ -1,6 +1,7 @@
 """Cross-validation forward in time."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _EXAMPLES = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class ForwardSplit(StoredByName, BaseCrossValidator):
     """Split a table by the values of its order column, to score predictions of the future.
 
@@ -51,13 +53,11 @@ class ForwardSplit(StoredByName, BaseCrossValidator):
     [0 1 2 3] [5 6]
     """
 
-    def __init__(
-        self, n_splits: int = 5, *, order: str | int, horizon: Any, gap: Any = None
-    ) -> None:
-        self.n_splits = n_splits
-        self.order = order
-        self.horizon = horizon
-        self.gap = gap
+    n_splits: int = 5
+    _: KW_ONLY
+    order: str | int
+    horizon: Any
+    gap: Any = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits."""

@@ -5,12 +5,13 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from .._core.arrays import positions
 from .._core.storage.names import stored_class
 from .._core.warnings import warn
 from .._tables.familiar import KnownTimes
 from .._tables.frames import Table
 from .._tables.ids import named_ids
-from .._tables.known_rows import KnownRows, ReadRows, positions
+from .._tables.known_rows import KnownRows, ReadRows
 from .._tables.reader import TableReader
 from .._tables.store import RowStore
 from .crossed import CrossedEffects

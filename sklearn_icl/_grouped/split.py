@@ -1,6 +1,7 @@
 """Cross-validation on groups that are new but for a few rows."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .docs import of_tables
 
 
 @of_tables
+@dataclass(eq=False, repr=False)
 class FewShotSplit(StoredByName, BaseCrossValidator):
     """Split a table so that each test group shows only `n_context` rows to the training side.
 
@@ -44,20 +46,12 @@ class FewShotSplit(StoredByName, BaseCrossValidator):
     [[0, 2], [4, 5]]
     """
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        group: GroupColumns,
-        order: str | int | None = None,
-        n_context: int = 8,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_splits = n_splits
-        self.group = group
-        self.order = order
-        self.n_context = n_context
-        self.random_state = random_state
+    n_splits: int = 5
+    _: KW_ONLY
+    group: GroupColumns
+    order: str | int | None = None
+    n_context: int = 8
+    random_state: Seed = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of splits."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .._core.arrays import ceil_divide, group_starts
+from .._core.arrays import ceil_divide, group_means, group_starts
 
 # Where a scale turns logarithmic, in typical distances from its anchor.
 _UNITS = (3, 1.5, 0.75, 0.4, 0.15, 0.05, 0.015, 0.004)
@@ -132,9 +132,9 @@ class TargetScale:
     def _log_likelihood(self, y: np.ndarray, groups: np.ndarray, features: np.ndarray) -> float:
         """Of a row, if all that differs between groups is an intercept."""
         groups = np.unique(groups, return_inverse=True)[1]
-        starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
+        sizes = np.bincount(groups)[:, None]
         columns = np.c_[self.forward(y), features[:, :100], features[:, :100].clip(-5, 5)]
-        means = np.add.reduceat(columns, starts) / sizes
+        means = group_means(columns, groups)
         within = columns - means[groups]
         products = within.T @ within
         slopes = np.linalg.solve(products[1:, 1:] + np.eye(len(products) - 1), products[1:, 0])

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
-from .._core.arrays import one_hot
+from .._core.arrays import one_hot, positions
 from .._core.warnings import warn
 from .columns import FEW_VALUES, Column
 from .familiar import seen_in
-from .known_rows import positions
 from .names import folded, literal, matched, positions_among
 from .order import CALENDAR
 from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from .._core.arrays import row_chunks
+from .._core.arrays import positions, row_chunks
 from .order import elapsed
 
 
@@ -110,9 +110,3 @@ class KnownRows(ReadRows):
                 mixed = (hashes[rows] ^ bits) * np.uint64(0x9E3779B97F4A7C15)
                 hashes[rows] = mixed ^ (mixed >> np.uint64(29))
         return hashes
-
-
-def positions(ids: list[str], among: list[str]) -> np.ndarray:
-    """Return the index of each id in `among`, or -1."""
-    index = {each: position for position, each in enumerate(among)}
-    return np.array([index.get(each, -1) for each in ids], dtype=np.int64)

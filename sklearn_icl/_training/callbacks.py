@@ -1,6 +1,7 @@
 """The skorch callbacks that make up a fit."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
@@ -10,11 +11,11 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 
+@dataclass(eq=False)
 class L1Penalty(Callback):
     """An L1 penalty on the feature weights, so that few tasks pick few features."""
 
-    def __init__(self, strength: float) -> None:
-        self.strength = strength
+    strength: float
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
         self.weights_ = net.module_._penalties()
@@ -33,6 +34,7 @@ class ClipGradients(Callback):
         nn.utils.clip_grad_norm_(parameters, 1.0)
 
 
+@dataclass(eq=False)
 class AverageWeights(Callback):
     """Keep a moving average of the weights, and put it in the module whenever that is not training.
 
@@ -42,9 +44,8 @@ class AverageWeights(Callback):
 
     checkpointed = ("average_", "live_")
 
-    def __init__(self, decay: float = 0.99, lag: int = 5) -> None:
-        self.decay = decay
-        self.lag = lag
+    decay: float = 0.99
+    lag: int = 5
 
     def initialize(self) -> Self:
         self.average_: dict[str, torch.Tensor] = {}

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
@@ -16,6 +17,7 @@ _NEAR_CHANCE = 0.01
 _FAR_BEHIND = 0.005
 
 
+@dataclass(eq=False)
 class Schedule(Callback):
     """Warm the learning rate up, hold it, then lower it linearly to zero at the last step.
 
@@ -25,10 +27,9 @@ class Schedule(Callback):
 
     checkpointed = ("extra_steps_",)
 
-    def __init__(self, n_steps: int, spare_steps: int, chance: float) -> None:
-        self.n_steps = n_steps
-        self.spare_steps = spare_steps
-        self.chance = chance
+    n_steps: int
+    spare_steps: int
+    chance: float
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self.step_, self.extra_steps_ = X.step, 0
@@ -58,6 +59,7 @@ class Schedule(Callback):
         return float(self.step_ - self.extra_steps_) / self.n_steps
 
 
+@dataclass(eq=False, kw_only=True)
 class KeepBest(Callback):
     """Stop once the held-out loss has not fallen for `patience` epochs; end on the best weights.
 
@@ -68,22 +70,12 @@ class KeepBest(Callback):
 
     checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_", "bar_")
 
-    def __init__(
-        self,
-        *,
-        patience: int | None,
-        first_epoch: int,
-        restore: bool,
-        chance: float,
-        start_competes: bool = False,
-        least_gain: float = 0.0,
-    ) -> None:
-        self.patience = patience
-        self.first_epoch = first_epoch
-        self.restore = restore
-        self.chance = chance
-        self.start_competes = start_competes
-        self.least_gain = least_gain
+    patience: int | None
+    first_epoch: int
+    restore: bool
+    chance: float
+    start_competes: bool = False
+    least_gain: float = 0.0
 
     def initialize(self) -> Self:
         self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
@@ -120,12 +112,12 @@ class KeepBest(Callback):
             net.module_.load_state_dict(self.best_weights_)
 
 
+@dataclass(eq=False)
 class GiveUp(Callback):
     """Stop if, even at its recent pace, the held-out loss would end far above a rival's."""
 
-    def __init__(self, rival: float, n_epochs: int) -> None:
-        self.rival = rival
-        self.n_epochs = n_epochs
+    rival: float
+    n_epochs: int
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
         losses = [epoch["valid_loss"] for epoch in net.history[:-1]]

@@ -209,7 +209,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         return Job.of_a_fit(self._spec, settings, previous, self.random_state)
 
     def _learn(self, job: Job, data: TrainingData) -> Self:
-        """Take the last three steps of :meth:`fit`."""
+        """Take the last three steps of :meth:`fit`, for prompts that were read in another way."""
         findings = inspect_prompts(job, data)
         return self._adopt(combine_parts(job, data, findings, train_parts(job, data, findings)))
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import column_or_1d
 
+from .._core.arrays import one_hot, positions
 from .._core.inputs import from_tensor
 from .._core.storage.names import StoredByName
 from ._divergences import check_probabilities, check_truncation, truncated_kl
@@ -118,21 +119,16 @@ class TruncatedKLScorer(RoutedScorer):
             truth = check_probabilities(p_true if self.oracle is None else self.oracle(X), name)
             labels = _truth_columns(labels, truth, len(predicted), name)
         elif y:
-            truth = _one_hot(y, labels)
+            truth = one_hot(positions(y, labels), len(labels))
         else:
             raise ValueError("There is no truth to score against: give y, p_true or an oracle.")
-        aligned = predicted @ _one_hot(known, labels)
+        aligned = predicted @ one_hot(positions(known, labels), len(labels))
         return -truncated_kl(
             truth, aligned, truncation=self.truncation, sample_weight=sample_weight
         )
 
     def __repr__(self) -> str:
         return f"make_truncated_kl_scorer(truncation={self.truncation}, oracle={self.oracle!r})"
-
-
-def _one_hot(values: list[Any], labels: list[Any]) -> np.ndarray:
-    column = {label: index for index, label in enumerate(labels)}
-    return np.eye(len(labels))[[column[value] for value in values]]
 
 
 def _truth_columns(labels: list[Any], truth: np.ndarray, n_rows: int, name: str) -> list[Any]:

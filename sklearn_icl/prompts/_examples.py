@@ -1,11 +1,11 @@
 """Prompts as arrays of examples, which is the form that training works on."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import spread_rows
+from .._core.arrays import one_hot, spread_rows
 from .._core.warnings import warn
 from ._layout import PromptLayout, features_and_slots
 
@@ -55,15 +55,15 @@ class Examples(NamedTuple):
         return Examples(self.features, labels, self.weights)
 
 
-def real_examples(slots: np.ndarray) -> np.ndarray:
-    """Return a (T, N + 1) mask of the queries, and of the examples that are not padding."""
-    return np.c_[slots[:, :-1].any(2), np.ones(len(slots), dtype=bool)]
+def real_examples(labelled: Any) -> np.ndarray:
+    """Extend a (T, N) mask of the examples that are not padding by the queries."""
+    return np.c_[labelled, np.ones(len(labelled), dtype=bool)]
 
 
 def some_examples(X: np.ndarray, layout: PromptLayout) -> np.ndarray:
     """Return the (n, p) features of examples and queries from all over X."""
     features, slots = features_and_slots(X[spread_rows(len(X), 1 + 2**20 // X.shape[1])], layout)
-    return features[real_examples(slots)]
+    return features[real_examples(slots[:, :-1].any(2))]
 
 
 def origin_of(examples: np.ndarray) -> np.ndarray:
@@ -93,7 +93,7 @@ class Slots:
         """Return the features, from their origin, and the label slots. Padding stays zero."""
         features, slots = features_and_slots(X, layout or self.layout)
         if self.origin.any():
-            features = features - self.origin * real_examples(slots)[..., None]
+            features = features - self.origin * real_examples(slots[:, :-1].any(2))[..., None]
         return features, slots
 
     def examples(self, X: np.ndarray, query_slots: np.ndarray, weights: np.ndarray) -> Examples:
@@ -115,8 +115,7 @@ class Pool:
     def examples(self, rows: np.ndarray) -> Examples:
         real = rows >= 0
         features = np.zeros((*rows.shape, self.features.shape[1]), dtype=np.float32)
-        labels = np.zeros((*rows.shape, self.n_classes), dtype=bool)
+        labels = one_hot(np.where(real, self.slots[rows], -1), self.n_classes, bool)
         weights = np.zeros(rows.shape)
         features[real], weights[real] = self.features[rows[real]], self.weights[rows[real]]
-        labels[real] = self.slots[rows[real], None] == np.arange(self.n_classes)
         return Examples(features, labels, weights)

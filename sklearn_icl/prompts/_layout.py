@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._core.arrays import row_chunks
+from .._core.arrays import one_hot, row_chunks
 from .._core.storage.names import StoredByName
 
 PADDING = -1
@@ -123,7 +123,7 @@ def flatten(features: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndar
     n_prompts, length, p = features.shape
     tokens = np.zeros((n_prompts, length, p + n_classes), dtype=features.dtype)
     tokens[..., :p] = features
-    tokens[:, :-1, p:] = labels[..., None] == np.arange(n_classes)
+    tokens[:, :-1, p:] = one_hot(labels, n_classes, bool)
     return tokens.reshape(n_prompts, length * (p + n_classes))
 
 

@@ -6,7 +6,7 @@ valid prompt too. So every m-th example is undisputed, and only the data can vou
 
 import numpy as np
 
-from .._core.arrays import spread_rows
+from .._core.arrays import one_hot, spread_rows
 from ._layout import PADDING, PromptLayout, unflatten
 
 _MAX_ROWS, _MAX_POSITIONS, _MAX_NUMBERS = 2000, 48, 2**20
@@ -50,8 +50,8 @@ class Contexts:
 
     def _share_a_task(self, m: int) -> bool | None:
         """Whether the disputed examples predict the undisputed labels as those do each other."""
-        one_hot = self.labels[..., None] == np.arange(self.n_classes)
-        centred = one_hot - one_hot.mean(0)
+        members = one_hot(self.labels, self.n_classes)
+        centred = members - members.mean(0)
         undisputed = self.positions % m == m - 1
         agreement = centred @ centred[:, undisputed].swapaxes(1, 2)
         squares = (self.features**2).sum(2)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.inputs import from_tensor, missing_as_nan, n_columns_of
 from .._core.parameters import check_integer
 from .._core.storage.names import StoredByName
+from ._examples import real_examples
 from ._infer import require_layout
 from ._layout import PADDING, check_layout, flatten, layout_at_width, unflatten
 
@@ -78,7 +79,7 @@ class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
             known = labels != PADDING
             transformer.fit(features[:, :-1][known], labels[known])
         else:
-            transformer.fit(features[_real_examples(labels)])
+            transformer.fit(features[real_examples(labels != PADDING)])
         self.layout_, self.transformer_ = layout, transformer
         self._n_features_out = self._apply(features[:1, -1]).shape[1]
         return self
@@ -94,7 +95,7 @@ class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
             prompts = check_array(missing_as_nan(X), dtype=_DTYPES, ensure_all_finite=False)
         check_layout(prompts, layout)
         features, labels = unflatten(prompts, layout)
-        real = _real_examples(labels)
+        real = real_examples(labels != PADDING)
         transformed = np.zeros((*real.shape, self._n_features_out), dtype=prompts.dtype)
         transformed[real] = self._apply(features[real])
         return flatten(transformed, labels, self.layout_.n_classes)
@@ -121,11 +122,6 @@ class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _real_examples(labels: np.ndarray) -> np.ndarray:
-    """Return a (T, N + 1) mask of the examples that are not padding."""
-    return np.pad(labels != PADDING, ((0, 0), (0, 1)), constant_values=True)
 
 
 def _requires_target(transformer: Any) -> bool:

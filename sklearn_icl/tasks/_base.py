@@ -1,6 +1,7 @@
 """What every task family does the same way: flatten, check and work in chunks."""
 
 from abc import abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,8 @@ from .._core.parameters import check_integer
 from .._core.seeds import Seed, as_generator
 from .._core.storage.names import StoredByName
 from ..prompts._layout import PromptLayout, as_tokens, find_fault, flatten, unflatten
+
+Drawn: TypeAlias = tuple[np.ndarray, np.ndarray]  # features and labels
 
 
 class TaskFamily(StoredByName):
@@ -111,9 +114,7 @@ class TaskFamily(StoredByName):
         """Return the parameters of `n_tasks` tasks, one task along the first axis."""
 
     @abstractmethod
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         """Return features (T, n_examples, p) and labels (T, n_examples); the last is the query."""
 
     def posterior_predictive(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -7,16 +7,18 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp, ndtr
 
 from .._core.arrays import ceil_divide, one_hot
-from .._core.parameters import check_integer, check_number, check_option
-from ._base import TaskFamily, unsquash
+from .._core.parameters import check_number, check_option
+from ._base import Drawn, unsquash
 from ._bursty_oracle import BurstyOracle
 from ._distinct import draw_sets
+from ._simulated import SimulatedTasks, family
 
 _IN_CONTEXT_TESTS = ("new_clusters", "swapped_labels")
 
 
+@family
 @dataclass(frozen=True)
-class BurstyClusterTasks(TaskFamily):
+class BurstyClusterTasks(SimulatedTasks):
     """The context holds bursts of examples from a few clusters; the query joins one of them.
 
     After Reddy (2024) and Tong and Pehlevan (2025). The clusters and their labels are fixed, so a
@@ -30,8 +32,6 @@ class BurstyClusterTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=8
-        The number of features, p.
     n_classes : int, default=32
         The number of classes K. Cluster c has label ``c % K``.
     n_clusters : int, default=2048
@@ -76,15 +76,11 @@ class BurstyClusterTasks(TaskFamily):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_integer("burstiness", self.burstiness, 1)
-        check_number("noise", self.noise, 0)
+        super().__post_init__()
         check_number("bursty_share", self.bursty_share, 0, 1, "[]")
         check_number("zipf_exponent", self.zipf_exponent, 0, 10, "[]")
         check_option("mode", self.mode, ("train", *_IN_CONTEXT_TESTS, "in_weights"))
-        check_integer("seed", self.seed, 0)
-        if check_integer("n_clusters", self.n_clusters, 1) % self.n_classes:
+        if self.n_clusters % self.n_classes:
             raise ValueError(
                 f"n_clusters must be a multiple of n_classes={self.n_classes}; "
                 f"got {self.n_clusters}."
@@ -101,9 +97,7 @@ class BurstyClusterTasks(TaskFamily):
         """Return (T, K): the labels in a random order, of which the bursts take the first few."""
         return rng.random((n_tasks, self.n_classes)).argsort(1)
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         share = self._share_with_bursts()
         bursty = rng.random(len(tasks)) < share if 0 < share < 1 else np.full(len(tasks), share > 0)
         centres = np.empty((len(tasks), n_examples, self.n_features))

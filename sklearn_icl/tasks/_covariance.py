@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import softmax
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily
+from ._base import Drawn
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class CovarianceTasks(TaskFamily):
+class CovarianceTasks(SimulatedTasks):
     """Each task draws a covariance for all its classes, and then a mean for each class.
 
     The prior is normal-inverse-Wishart with an identity scale. Which directions separate the
@@ -20,8 +21,6 @@ class CovarianceTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=3
-        The number of features, p.
     n_classes : int, default=2
         The number of classes, K, which are equally likely.
     separation : float, default=0.7
@@ -45,12 +44,6 @@ class CovarianceTasks(TaskFamily):
     separation: float = 0.7
     extra_freedom: int = 1
 
-    def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("separation", self.separation, 0)
-        check_integer("extra_freedom", self.extra_freedom, 1)
-
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """Return (T, p + K, p): the matrix that whitens a row of features, then the white means."""
         p = self.n_features
@@ -59,9 +52,7 @@ class CovarianceTasks(TaskFamily):
         means = rng.normal(0, self.separation, (n_tasks, self.n_classes, p))
         return np.concatenate([whitening, means], axis=1)
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         whitening, means = np.split(tasks, [self.n_features], axis=1)
         labels = rng.integers(self.n_classes, size=(len(tasks), n_examples))
         white = rng.normal(means[np.arange(len(tasks))[:, None], labels])

@@ -16,7 +16,7 @@ from .._core.warnings import warn_of_other_index
 from ..prompts._examples import origin_of
 from ..prompts._labels import check_labels, group_numbers
 from ..prompts._layout import PromptLayout, check_layout_size
-from ._base import TaskFamily
+from ._base import Drawn, TaskFamily
 
 
 class EpisodeTasks(TaskFamily):
@@ -103,9 +103,7 @@ class EpisodeTasks(TaskFamily):
             [rng.choice(len(self.classes), self.n_classes, replace=False) for _ in range(n_tasks)]
         )
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         slots = self._draw_slots(tasks, n_examples - 1, rng)
         rows = np.empty_like(slots)
         for index, classes in enumerate(tasks):

@@ -8,21 +8,19 @@ from scipy.special import ndtr, softmax
 
 from .._core.arrays import one_hot
 from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes, unsquash
+from ._base import Drawn, draw_classes, unsquash
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class GaussianMixtureTasks(TaskFamily):
+class GaussianMixtureTasks(SimulatedTasks):
     """Each task draws a mean for every class; examples are that mean plus unit Gaussian noise.
 
     Each feature is then mapped to [0, 1] by its own distribution function, which loses nothing.
 
     Parameters
     ----------
-    n_features : int, default=4
-        The number of features, p.
-    n_classes : int, default=3
-        The number of classes, K.
     separation : float, default=1.0
         The standard deviation of the class means in each informative direction.
     class_prior : sequence of K floats, default=None
@@ -52,9 +50,7 @@ class GaussianMixtureTasks(TaskFamily):
     n_informative: int | None = None
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("separation", self.separation, 0)
+        super().__post_init__()
         if self.prior_concentration is not None:
             check_number("prior_concentration", self.prior_concentration, 0)
         if self.n_informative is not None:
@@ -78,9 +74,7 @@ class GaussianMixtureTasks(TaskFamily):
             tasks[..., -1] = rng.dirichlet(self._pseudo_counts(), n_tasks)
         return tasks
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         labels = draw_classes(np.repeat(tasks[:, None, :, -1], n_examples, axis=1), rng)
         basis, spread = self._geometry()
         points = (tasks[..., :-1] @ basis.T)[np.arange(len(tasks))[:, None], labels]

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes
+from ._base import Drawn, draw_classes
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class HiddenMarkovTasks(TaskFamily):
+class HiddenMarkovTasks(SimulatedTasks):
     """A hidden state moves by the task's transition matrix, and each state emits a label.
 
     The models are drawn once. The first state is uniform, the query comes one step after the last
@@ -20,8 +21,6 @@ class HiddenMarkovTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=1
-        The number of features, p.
     n_classes : int, default=3
         The number of labels, K.
     n_states : int, default=4
@@ -51,20 +50,11 @@ class HiddenMarkovTasks(TaskFamily):
     concentration: float = 0.2
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("n_features", "n_states", "n_models"):
-            check_integer(name, getattr(self, name), 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_integer("seed", self.seed, 0)
-        check_number("concentration", self.concentration, 0)
-
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """Return (T, S, S + K): each state's distribution of the next state, and of its label."""
         return self._models[rng.integers(self.n_models, size=n_tasks)]
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         state, labels = rng.integers(self.n_states, size=len(tasks)), []
         for _ in range(n_examples):
             moves, emissions = np.hsplit(tasks[np.arange(len(tasks)), state], [self.n_states])

@@ -5,24 +5,21 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes
+from ._base import Drawn, draw_classes
+from ._simulated import SimulatedTasks, family
 
 _MAX_CELLS = 2**16
 
 
+@family
 @dataclass(frozen=True)
-class DirichletHistogramTasks(TaskFamily):
+class DirichletHistogramTasks(SimulatedTasks):
     """Features are uniform, and each task draws a label distribution for every cell of a grid.
 
     The Bayes probabilities jump at the cells' edges, so the paper's theorems do not cover them.
 
     Parameters
     ----------
-    n_features : int, default=2
-        The number of features, p.
-    n_classes : int, default=3
-        The number of classes, K.
     n_bins : int, default=2
         Cells along each feature; the grid may have 65,536 cells in all.
     concentration : float, default=0.5
@@ -43,10 +40,9 @@ class DirichletHistogramTasks(TaskFamily):
     concentration: float = 0.5
 
     def __post_init__(self) -> None:
-        p = check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("concentration", self.concentration, 0)
-        if check_integer("n_bins", self.n_bins, 1) ** p > _MAX_CELLS:
+        super().__post_init__()
+        p = int(self.n_features)
+        if int(self.n_bins) ** p > _MAX_CELLS:
             raise ValueError(
                 f"n_bins={self.n_bins} in n_features={p} makes more than {_MAX_CELLS:,} cells. "
                 "Lower one of them."
@@ -57,9 +53,7 @@ class DirichletHistogramTasks(TaskFamily):
         shape = (n_tasks, self.n_bins**self.n_features)
         return rng.dirichlet(np.full(self.n_classes, self.concentration), shape)
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         features = rng.random((len(tasks), n_examples, self.n_features))
         proba = tasks[np.arange(len(tasks))[:, None], self._cells(features)]
         return features, draw_classes(proba, rng)

@@ -6,14 +6,17 @@ import numpy as np
 from scipy.special import softmax
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes
+from .._core.parameters import check_number
+from ..prompts._examples import real_examples
+from ._base import Drawn, draw_classes
+from ._simulated import SimulatedTasks, family
 
 _N_OCTAVES, _N_WAVES = 20, 2
 
 
+@family
 @dataclass(frozen=True)
-class HolderTasks(TaskFamily):
+class HolderTasks(SimulatedTasks):
     """A p0 with Hölder smoothness `beta` and small-value exponent `alpha`, as the theorems assume.
 
     Each class's logit is its share of the context's labels plus a lacunary series
@@ -28,12 +31,6 @@ class HolderTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=1
-        The number of features, p.
-    n_classes : int, default=2
-        The number of classes, K.
-    beta : float, default=1.5
-        The smoothness.
     alpha : float, default=1.0
         The small-value exponent. With 0, ``P(u <= t)`` falls only like ``1 / log(1 / t)``.
     amplitude : float, default=1.0
@@ -58,20 +55,14 @@ class HolderTasks(TaskFamily):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("beta", self.beta, 0)
+        super().__post_init__()
         check_number("alpha", self.alpha, 0, ends="[)")
-        check_number("amplitude", self.amplitude, 0)
-        check_integer("seed", self.seed, 0)
 
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """There is no hidden task: p0 is a function of the prompt."""
         return np.empty((n_tasks, 0))
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         features = rng.random((len(tasks), n_examples, self.n_features))
         uniform = 1 - features[:, -1, 0]
         features[:, -1, 0] = uniform ** (1 / self.alpha) if self.alpha else np.exp(1 - 1 / uniform)
@@ -82,7 +73,7 @@ class HolderTasks(TaskFamily):
     def posterior_predictive(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
         n_prompts, length, p = features.shape
         # Examples are counted back from the query, past any padding, whose features are zero.
-        real = np.pad(labels >= 0, ((0, 0), (0, 1)), constant_values=True)[:, ::-1]
+        real = real_examples(labels >= 0)[:, ::-1]
         order = (~real).argsort(1, kind="stable")
         z = features[:, ::-1][np.arange(n_prompts)[:, None], order].reshape(n_prompts, -1)
 

@@ -7,15 +7,17 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from .._core.parameters import check_integer, check_number, check_option
-from ._base import TaskFamily, draw_classes
+from ._base import Drawn, draw_classes
 from ._pool import FinitePoolTasks
+from ._simulated import SimulatedTasks, family
 
 _N_OCTAVES, _N_TURNS = 16, 2
 _MAX_DIMENSION = 6  # beyond it, a bump is nearly zero in nearly all of its cell
 
 
+@family
 @dataclass(frozen=True)
-class HolderMixtureTasks(TaskFamily):
+class HolderMixtureTasks(SimulatedTasks):
     """Each task is one of a few hidden rules of smoothness `beta`, which the context reveals.
 
     A prompt's examples and its query are drawn independently from one task, as section 3.1 of the
@@ -29,12 +31,6 @@ class HolderMixtureTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=1
-        The number of features, p.
-    n_classes : int, default=2
-        The number of classes, K.
-    beta : float, default=1.5
-        The smoothness.
     intrinsic_dimension : int, default=None
         Put the features on a curved surface of this dimension, oblique to the axes, and let the
         rules depend on the position on it. By default the features fill [0, 1]^p. The rules can
@@ -70,12 +66,7 @@ class HolderMixtureTasks(TaskFamily):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("beta", self.beta, 0)
-        check_integer("n_rules", self.n_rules, 1)
-        check_number("amplitude", self.amplitude, 0)
-        check_integer("seed", self.seed, 0)
+        super().__post_init__()
         if self.intrinsic_dimension is not None:
             check_integer("intrinsic_dimension", self.intrinsic_dimension, 1)
             check_number("intrinsic_dimension", self.intrinsic_dimension, 1, self.n_features, "[]")
@@ -98,9 +89,7 @@ class HolderMixtureTasks(TaskFamily):
         """Return the number of each task's rule."""
         return rng.integers(self.n_rules, size=n_tasks)
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         positions = rng.random((len(tasks), n_examples, self._dimension))
         proba = softmax(self._logits(tasks[:, None], positions), axis=2)
         return self._features(positions), draw_classes(proba, rng)

@@ -5,12 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes
+from ._base import Drawn, draw_classes
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class MarkovChainTasks(TaskFamily):
+class MarkovChainTasks(SimulatedTasks):
     """Each task draws a transition matrix, and a prompt's labels are a run of that chain.
 
     The first label is uniform, the query's follows the last example's, and the features are
@@ -19,8 +20,6 @@ class MarkovChainTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=1
-        The number of features, p.
     n_classes : int, default=3
         The number of states, K.
     concentration : float, default=0.3
@@ -42,18 +41,11 @@ class MarkovChainTasks(TaskFamily):
     _: KW_ONLY
     concentration: float = 0.3
 
-    def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_number("concentration", self.concentration, 0)
-
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """Return (T, K, K): the distribution of the next label, for each label."""
         return rng.dirichlet(np.full(self.n_classes, self.concentration), (n_tasks, self.n_classes))
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         labels = [rng.integers(self.n_classes, size=len(tasks))]
         for _ in range(n_examples - 1):
             labels.append(draw_classes(tasks[np.arange(len(tasks)), labels[-1]], rng))

@@ -5,16 +5,17 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily
+from ._base import Drawn
 from ._pool import FinitePoolTasks
+from ._simulated import SimulatedTasks, family
 
 _MAX_TASKS = 2**16
 _ROUNDING = 1e-5  # of a feature that was stored as float32
 
 
+@family
 @dataclass(frozen=True)
-class ModularTasks(TaskFamily):
+class ModularTasks(SimulatedTasks):
     """Each task picks a coefficient for every feature, and the label is their sum modulo K.
 
     The features are digits from 0 to K - 1, divided by K - 1. Nearby examples say nothing about
@@ -45,9 +46,8 @@ class ModularTasks(TaskFamily):
     flip: float = 0.05
 
     def __post_init__(self) -> None:
-        p = check_integer("n_features", self.n_features, 1)
-        k = check_integer("n_classes", self.n_classes, 2)
-        check_number("flip", self.flip, 0, 0.5)
+        super().__post_init__()
+        p, k = self.n_features, self.n_classes
         if p * np.log2(k) > np.log2(_MAX_TASKS):
             raise ValueError(
                 f"n_classes={k} and n_features={p} make more than {_MAX_TASKS:,} tasks. Lower one "
@@ -58,9 +58,7 @@ class ModularTasks(TaskFamily):
         """Return (T, p): the coefficients."""
         return rng.integers(self.n_classes, size=(n_tasks, self.n_features))
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         k, shape = self.n_classes, (len(tasks), n_examples)
         digits = rng.integers(k, size=(*shape, self.n_features))
         errors = (rng.random(shape) < self.flip) * rng.integers(1, k, size=shape)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, draw_classes
+from ._base import Drawn, draw_classes
 from ._pool import FinitePoolTasks
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class RandomNetworkTasks(TaskFamily):
+class RandomNetworkTasks(SimulatedTasks):
     """A task's logits are the output of a random network with one layer of tanh units.
 
     The features are uniform on [0, 1]. The networks are drawn once, with normal weights, and
@@ -20,10 +21,6 @@ class RandomNetworkTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=3
-        The number of features, p.
-    n_classes : int, default=2
-        The number of classes, K.
     n_units : int, default=8
         The number of hidden units.
     n_networks : int, default=2048
@@ -53,21 +50,11 @@ class RandomNetworkTasks(TaskFamily):
     strength: float = 3.0
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        for name in ("n_features", "n_units", "n_networks"):
-            check_integer(name, getattr(self, name), 1)
-        check_integer("n_classes", self.n_classes, 2)
-        check_integer("seed", self.seed, 0)
-        check_number("steepness", self.steepness, 0)
-        check_number("strength", self.strength, 0)
-
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """Return (T, n_units, p + 1 + K): a unit's weights of x - 1/2, its bias and its outputs."""
         return self._networks[rng.integers(self.n_networks, size=n_tasks)]
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         features = rng.random((len(tasks), n_examples, self.n_features))
         return features, draw_classes(softmax(self._logits(tasks, features), axis=2), rng)
 

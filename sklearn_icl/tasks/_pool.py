@@ -7,7 +7,8 @@ from scipy.special import logsumexp
 from .._core.arrays import row_chunks
 from .._core.parameters import check_integer
 from .._core.seeds import Seed, as_generator
-from ._base import TaskFamily
+from ..prompts._examples import real_examples
+from ._base import Drawn, TaskFamily
 
 
 class FinitePoolTasks(TaskFamily):
@@ -61,9 +62,7 @@ class FinitePoolTasks(TaskFamily):
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         return self.tasks[rng.integers(len(self.tasks), size=n_tasks)]
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         return self.family.draw_examples(tasks, n_examples, rng)
 
     def log_joint(self, tasks: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -74,7 +73,7 @@ class FinitePoolTasks(TaskFamily):
 
     def posterior_predictive(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
         n_prompts, length, p = features.shape
-        real = np.pad(labels >= 0, ((0, 0), (0, 1)), constant_values=True)
+        real = real_examples(labels >= 0)
         # Padding borrows the query's features, so that log_joint sees only possible values.
         features = np.where(real[..., None], features, features[:, -1:])
         total = np.full((n_prompts, self.n_classes), -np.inf)  # log P(prompt, query label)

@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from .._core.arrays import one_hot
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily, unsquash
+from .._core.parameters import check_number
+from ._base import Drawn, unsquash
+from ._simulated import SimulatedTasks, family
 
 
+@family
 @dataclass(frozen=True)
-class RelevantFeatureTasks(TaskFamily):
+class RelevantFeatureTasks(SimulatedTasks):
     """Each task decides, feature by feature, whether it tells the classes apart or is pure noise.
 
     A relevant feature is its class's mean plus a little noise. Over all tasks, both kinds are
@@ -20,8 +22,6 @@ class RelevantFeatureTasks(TaskFamily):
 
     Parameters
     ----------
-    n_features : int, default=8
-        The number of features, p.
     n_classes : int, default=3
         The number of classes, K, which are equally likely.
     share : float, default=0.25
@@ -45,8 +45,7 @@ class RelevantFeatureTasks(TaskFamily):
     noise: float = 0.4
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
-        check_integer("n_classes", self.n_classes, 2)
+        super().__post_init__()
         check_number("share", self.share, 0, 1)
         check_number("noise", self.noise, 0, 1)
 
@@ -57,9 +56,7 @@ class RelevantFeatureTasks(TaskFamily):
         means = rng.normal(0, np.sqrt(1 - self.noise**2), shape) * relevant
         return np.concatenate([means, np.where(relevant, self.noise, 1.0)], axis=1)
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         labels = rng.integers(self.n_classes, size=(len(tasks), n_examples))
         means = tasks[np.arange(len(tasks))[:, None], labels]
         return ndtr(rng.normal(means, tasks[:, -1:])), labels

@@ -7,13 +7,14 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._core.parameters import check_integer, check_number
-from ._base import TaskFamily
+from .._core.parameters import check_number
+from ._base import Drawn
+from ._simulated import SimulatedTasks, family
 
 _MAX_SUBSETS = 2**16
 
 
-class _RuleTasks(TaskFamily):
+class _RuleTasks(SimulatedTasks):
     """Features are uniform. A task's last number says whether it swaps its rule's answers."""
 
     n_classes = 2
@@ -27,9 +28,7 @@ class _RuleTasks(TaskFamily):
     def _all_rules(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the answers (T, R, N + 1) of every distinct rule, and its prior weight (T, R)."""
 
-    def draw_examples(
-        self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def draw_examples(self, tasks: np.ndarray, n_examples: int, rng: np.random.Generator) -> Drawn:
         features = rng.random((len(tasks), n_examples, self.n_features))
         flipped = rng.random(features.shape[:2]) < self.flip
         labels = self._answers(tasks, features) ^ (tasks[:, -1:] == 1) ^ flipped
@@ -52,6 +51,7 @@ class _RuleTasks(TaskFamily):
         return np.log(np.where(np.stack([~ones, ones], axis=2), 1 - self.flip, self.flip))
 
 
+@family
 @dataclass(frozen=True)
 class ThresholdTasks(_RuleTasks):
     """Each task picks one feature, a threshold on it, and the side that gets the label 1.
@@ -60,12 +60,8 @@ class ThresholdTasks(_RuleTasks):
 
     Parameters
     ----------
-    n_features : int, default=8
-        The number of features, p.
     margin : float, default=0.25
         Thresholds are uniform between `margin` and ``1 - margin``.
-    flip : float, default=0.05
-        The probability that a label breaks the rule, between 0 and 0.5.
 
     Examples
     --------
@@ -80,9 +76,8 @@ class ThresholdTasks(_RuleTasks):
     flip: float = 0.05
 
     def __post_init__(self) -> None:
-        check_integer("n_features", self.n_features, 1)
+        super().__post_init__()
         check_number("margin", self.margin, 0, 0.5, "[)")
-        check_number("flip", self.flip, 0, 0.5)
 
     def draw_tasks(self, n_tasks: int, rng: np.random.Generator) -> np.ndarray:
         """Return (T, 3): the feature, the threshold, and 1 if low values get the label 1."""
@@ -107,6 +102,7 @@ class ThresholdTasks(_RuleTasks):
         return self.n_features * n_examples * (n_examples + 1)
 
 
+@family
 @dataclass(frozen=True)
 class ParityTasks(_RuleTasks):
     """Each task picks a few features, and the label says whether an odd number are above 1/2.
@@ -116,12 +112,8 @@ class ParityTasks(_RuleTasks):
 
     Parameters
     ----------
-    n_features : int, default=5
-        The number of features, p.
     n_relevant : int, default=2
         How many of them a task picks. There may be 65,536 ways to do so.
-    flip : float, default=0.05
-        The probability that a label breaks the rule, between 0 and 0.5.
 
     Examples
     --------
@@ -136,10 +128,9 @@ class ParityTasks(_RuleTasks):
     flip: float = 0.05
 
     def __post_init__(self) -> None:
-        p = check_integer("n_features", self.n_features, 1)
-        check_integer("n_relevant", self.n_relevant, 1)
+        super().__post_init__()
+        p = self.n_features
         check_number("n_relevant", self.n_relevant, 1, p, "[]")
-        check_number("flip", self.flip, 0, 0.5)
         if math.comb(p, self.n_relevant) > _MAX_SUBSETS:
             raise ValueError(
                 f"There are more than {_MAX_SUBSETS:,} ways to pick n_relevant={self.n_relevant} "

@@ -6,6 +6,7 @@ import torch
 from numpy.testing import assert_allclose
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, save, truncated_kl
+from sklearn_icl.estimators import _combine
 from sklearn_icl.estimators._combine import _shares
 from sklearn_icl.experiments import risk_vs_steps
 from sklearn_icl.nn._standard.bank.hypotheses import Hypotheses
@@ -63,9 +64,14 @@ def test_without_held_out_prompts_there_is_no_bank():
     assert ICLMLPClassifier(max_steps=2, validation_fraction=None).fit(X, y).module_.bank is None
 
 
-def test_a_bank_that_adds_nothing_is_left_out():
+def test_a_bank_that_adds_nothing_is_trained_and_then_left_out(monkeypatch):
+    weighed = []
+    monkeypatch.setattr(_combine, "_shares", lambda *a: weighed.append(a) or _shares(*a))
     X, y = GaussianMixtureTasks().sample(600, 8, random_state=0)
     model = ICLTransformerClassifier(max_steps=60, random_state=0).fit(X, y)
+    ((votes, answers),) = weighed
+    losses = -np.tensordot(answers, votes, 3) / answers.sum()
+    assert losses[0] < losses[1:].min() < np.log(3)  # it has learned, but less than the rest
     assert model.module_.bank is None
 
 

@@ -8,6 +8,7 @@ from sklearn.linear_model import RidgeCV
 from torch import Tensor
 
 from ..._tables.order import elapsed
+from ..minimise import logistic_losses, minimise
 from .forecaster import N_HARMONICS, Forecaster, Stretch, summarise
 from .process import Kernel
 from .timeline import BLOCK, Timeline, lines_and_spans
@@ -160,25 +161,18 @@ def _with_kernel(
     process = process._replace(drift=process.drift[common])
     first = torch.from_numpy(start).double()
     change = (torch.from_numpy(forecaster.kernel) - first).requires_grad_()
-    solver = torch.optim.LBFGS(
-        [change], max_iter=n_iterations, tolerance_change=1e-5, line_search_fn="strong_wolfe"
-    )
 
     def objective() -> Tensor:
-        solver.zero_grad()
         kernel = Kernel.of(first + change.clamp(-_MOST_CHANGE, _MOST_CHANGE))
         posterior = process._replace(kernel=kernel).posterior(lines, spans, rows.times)
         errors, scales = torch.from_numpy(residuals) - posterior.mean, summarise(posterior, kernel)
-        if len(common) == 1:  # a logistic distribution, which outliers sway less than a normal one
-            distance = 1.75 * errors[:, 0] / scales.log_scale.exp()
-            losses = scales.log_scale + distance + 2 * torch.nn.functional.softplus(-distance)
+        if len(common) == 1:
+            losses = logistic_losses(errors[:, 0], scales.log_scale)
         else:
             losses = scales.pooled_log_scale + errors.square().mean(1) / posterior.variance / 2
         total = losses @ torch.from_numpy(weights[used]) + _PULL * change.square().sum()
-        loss = total / len(losses)
-        loss.backward()
-        return loss
+        return total / len(losses)
 
-    solver.step(objective)
+    minimise(objective, [change], n_iterations)
     kernel = first + change.detach().clamp(-_MOST_CHANGE, _MOST_CHANGE)
     return replace(forecaster, kernel=kernel.float().numpy())

@@ -7,6 +7,7 @@ import torch
 from scipy.sparse import csr_array, sparray
 from torch import Tensor
 
+from ..minimise import minimise
 from ..model.history_evidence import Evidence
 from ..model.network import HistoryNetwork
 from ..model.rows import Histories
@@ -96,20 +97,14 @@ def fit_linear(
     offset = by_class @ network.trust
     shapes = (network.start_weight, network.linear.bias, network.trust)
     slopes, bias, trust = (torch.zeros_like(each, requires_grad=True) for each in shapes)
-    solver = torch.optim.LBFGS(
-        [slopes, bias, trust], max_iter=40, tolerance_change=1e-5, line_search_fn="strong_wolfe"
-    )
 
     def objective() -> Tensor:
-        solver.zero_grad()
         changes = offset + inputs @ slopes.T + bias + by_class @ trust
         penalty = _RIDGE * slopes.square().sum() + _RIDGE_OF_TRUST * trust.square().sum()
         penalty = penalty + bias.square().sum()  # a class may be absent from the sample
-        loss = (penalty / 2 + loss_of(changes)) / len(inputs)
-        loss.backward()
-        return loss
+        return (penalty / 2 + loss_of(changes)) / len(inputs)
 
-    solver.step(objective)
+    minimise(objective, [slopes, bias, trust], 40)
     network.start_weight.copy_(slopes / deviation)
     network.linear.bias.add_(bias - network.start_weight @ mean)
     network.trust.add_(trust)

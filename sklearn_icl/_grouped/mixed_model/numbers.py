@@ -9,7 +9,8 @@ from scipy.special import ndtr
 from sklearn.linear_model import Ridge
 from torch import Tensor
 
-from ..._core.arrays import group_starts
+from ..._core.arrays import group_means, group_starts
+from ..minimise import logistic_losses
 from ..model.heads import KNOTS, HistoryQuantiles
 from ..model.rows import N_EFFECTS, Histories
 from .linear_parts import add_loadings, choose_columns, fit_linear, read_sample
@@ -81,15 +82,15 @@ def _fixed_effects(
     columns: np.ndarray, targets: np.ndarray, groups: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Where levels lie far enough apart to drown pooled slopes, use generalised least squares."""
-    starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
-    levels = (np.add.reduceat(targets, starts) / sizes)[groups]
+    sizes = np.bincount(groups)[:, None]
+    levels = group_means(targets, groups)[groups]
     within = np.square(targets - levels).sum() + _LEAST_NOISE**2
     ratio = levels.var() * (len(groups) - len(sizes)) / within
     if ratio < _FAR_APART:
         pooled = _ridge(columns, targets, weights)
         return pooled.coef_, float(pooled.intercept_)
     both = np.c_[targets, columns]
-    means = (np.add.reduceat(both, starts) / sizes)[groups]
+    means = group_means(both, groups)[groups]
     kept = (1 + sizes[groups] * ratio) ** -0.5  # of each group's means
     both = (both - means + kept * (means - both.mean(0))) * ratio**0.5
     slopes = Ridge(_RIDGE).fit(both[:, 1:], both[:, 0], weights).coef_
@@ -101,10 +102,8 @@ def _ridge(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Rid
 
 
 def _logistic_loss(start: Any, answers: Tensor, weights: Tensor, changes: Tensor) -> Tensor:
-    """The log loss of a logistic distribution, which outliers sway less than a normal one."""
     location, log_scale = HistoryQuantiles.location_and_scale(start, changes)
-    distance = 1.75 * (answers - location) / log_scale.exp()
-    return weights @ (log_scale + distance + 2 * torch.nn.functional.softplus(-distance))
+    return weights @ logistic_losses(answers - location, log_scale)
 
 
 def _random_slopes(
@@ -114,11 +113,10 @@ def _random_slopes(
 
     Moments within groups find the directions; expectation maximisation gives their covariance.
     """
-    starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
-    roots = np.sqrt(weights)[:, None]
+    starts, roots = group_starts(groups), np.sqrt(weights)[:, None]
 
     def within(values: np.ndarray) -> np.ndarray:
-        return roots * (values - (np.add.reduceat(values, starts) / sizes)[groups])
+        return roots * (values - group_means(values, groups)[groups])
 
     columns = np.c_[columns, np.ones(len(groups))]
     found = principal_slopes(within(columns), within(residuals), groups, N_EFFECTS - 1)[0]

@@ -8,7 +8,7 @@ from scipy.stats import norm, t
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from ..._core.arrays import group_starts
+from ..._core.arrays import group_means, group_starts
 
 _WITHIN_SHARE = 0.1  # a column with less of its variance within groups describes the group
 _SIGNIFICANCE, _SIGNIFICANCE_OF_A_CURVE = 0.02, 0.1
@@ -27,15 +27,14 @@ def column_scales(
     are. It is kept only if a test across groups finds its effect, and is then shrunk accordingly.
     `residuals_from` fits a pooled model to the columns that it is given.
     """
-    starts = group_starts(groups)
     sizes = np.bincount(groups)[:, None]
-    means = np.add.reduceat(scores, starts) / sizes
+    means = group_means(scores, groups)
     within = ((scores - means[groups]) ** 2).sum(0) / max(1, len(groups) - len(sizes))
     varies = within > _WITHIN_SHARE * scores.var(0)
     if varies.all():
         return np.ones(len(varies))
     residuals = weights[:, None] * residuals_from(scores * varies)
-    residuals = np.add.reduceat(residuals, starts) / sizes
+    residuals = group_means(residuals, groups)
     means, residuals = means - means.mean(0), residuals - residuals.mean(0)
     statistics = (means.T @ residuals) / np.sqrt(means.T**2 @ residuals**2 + 1e-12)
     n_tests = max(1, residuals.shape[1] - 1)

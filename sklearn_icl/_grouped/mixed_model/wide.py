@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import false_discovery_control, norm
 
-from ..._core.arrays import group_starts
+from ..._core.arrays import group_means
 
 _ROWS_A_COLUMN, _FEW_COLUMNS = 50, 24  # with more rows, or fewer columns, a table is not wide
 _FALSE_DISCOVERIES = 0.05
@@ -39,15 +39,14 @@ def sort_out(
 
 def _standing_out(scores: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return the numbers of the columns that go with the residuals, the clearest first."""
-    starts, sizes = group_starts(groups), np.bincount(groups)[:, None]
 
     def parts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        means = np.add.reduceat(values, starts) / sizes
+        means = group_means(values, groups)
         return values - means[groups], means - means.mean(0)
 
     columns = parts(scores)
     within, between = map(_z_scores, columns, parts(residuals))
-    within *= np.sqrt(1 - len(sizes) / len(scores))  # centring costs each group a degree of freedom
+    within *= np.sqrt(1 - (groups[-1] + 1) / len(scores))  # a group costs a degree of freedom
     z_scores = np.where(columns[0].var(0) > _WITHIN_SHARE * scores.var(0), within, between)
     p_values = (2 * norm.sf(z_scores) * max(1, residuals.shape[1] - 1)).clip(max=1)
     n_found = (false_discovery_control(p_values) < _FALSE_DISCOVERIES).sum()
