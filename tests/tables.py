@@ -38,7 +38,8 @@ def few_shot(
 few_shot_regressor = partial(few_shot, Model=FewShotRegressor)
 
 
-def plain_rows(ids, groups, *contents):
+def plain_rows(ids, groups, times, features, labels, numbers):
     """Known rows without crossed ids or keys."""
     unused = [((0,), "u8"), ((0,), "U1"), ((0, 0), "f4")]
-    return KnownRows(ids, groups, *contents, *(np.empty((len(groups), *a), b) for a, b in unused))
+    links, keys, credits = (np.empty((len(groups), *shape), kind) for shape, kind in unused)
+    return KnownRows(ids, groups, times, features, links, keys, labels, numbers, credits)

@@ -72,7 +72,7 @@ NETWORKS = {
         PROMPT,
         layer("an encoder describes each example, and in a sequence also its past"),
         layer(
-            "partitions:\nguesses at which examples\nshare a label",
+            "partitions:\nguesses at which\nexamples go together",
             "regions:\nguesses at where\na class lies",
             "hypotheses:\nguesses at the\nwhole rule",
         ),

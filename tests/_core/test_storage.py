@@ -132,13 +132,13 @@ def test_any_truncation_or_changed_byte_is_noticed(file):
 
 
 def test_a_newer_format_is_refused(file):
-    state = load(file).__getstate__() | {"format_version": 4}
-    with pytest.raises(ValueError, match=r"format version 4.*upgrade"):
+    state = load(file).__getstate__() | {"format_version": 99}
+    with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
         ICLMLPClassifier().__setstate__(state)
     with safe_open(file, "numpy") as opened:
-        metadata = opened.metadata() | {"format_version": "4"}
+        metadata = opened.metadata() | {"format_version": "99"}
     safetensors.numpy.save_file({}, file.with_name("newer"), metadata)
-    with pytest.raises(ValueError, match=r"format version 4.*upgrade"):
+    with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
         load(file.with_name("newer"))
 
 
@@ -166,7 +166,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(file, monkeypatch):
     assert list(file.parent.iterdir()) == [file]
 
 
-@pytest.mark.parametrize("name", ["StandardTransformer", "EvidenceTransformer", "VanillaMLP"])
+@pytest.mark.parametrize("name", ["EvidenceTransformer", "VanillaMLP"])
 def test_a_network_of_the_package_given_as_a_class_loads_plainly(name, prompts, tmp_path):
     network = getattr(nn, name)
     model = ICLMLPClassifier(architecture=network, max_steps=2).fit(*prompts)

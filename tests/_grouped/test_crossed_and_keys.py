@@ -46,9 +46,9 @@ def rated(users, film, first_key=0):
 
 
 def test_effects_are_those_of_the_mixed_model_equations(model, ratings):
-    (table, y), crossed = ratings, model._crossed
+    (table, y), crossed = ratings, model._known.crossed
     design = np.c_[np.eye(N_USERS)[table.user], np.eye(N_FILMS)[table.film]]
-    rows = model._store.all()
+    rows = model._known.store.all()
     residuals = np.empty(len(y))
     residuals[rows.numbers] = crossed._residuals(rows, model._scale.labels(rows.labels)[:, :1])[
         :, 0
@@ -56,7 +56,7 @@ def test_effects_are_those_of_the_mixed_model_equations(model, ratings):
     prior = np.diag(crossed.noise / crossed.variances.repeat([N_USERS, N_FILMS]))
     exact = np.linalg.solve(design.T @ design + prior, design.T @ residuals)[N_USERS:]
     queries = model._read(Table(asked(-1, np.arange(N_FILMS))))
-    assert_allclose(model._with_effects(queries, model._store).features[:, 0], exact, atol=0.03)
+    assert_allclose(model._known.with_effects(queries).features[:, 0], exact, atol=0.03)
     deviations = np.sqrt([*crossed.variances, crossed.noise]) * np.std(y)
     assert_allclose(deviations, [1, 1, 0.5], rtol=0.25)
 
@@ -76,7 +76,7 @@ def test_other_users_ratings_of_a_new_film_move_a_prediction_as_their_number_gro
 def test_a_groups_own_labels_never_reach_the_effects_that_it_reads(model):
     query = model._read(Table(asked([-1], "new")))
     informed = model.with_context(rated([-1] * 5, "new"), [9.0] * 5)
-    assert_allclose(informed._with_effects(query, informed._store).features[:, :2], 0, atol=1e-12)
+    assert_allclose(informed._known.with_effects(query).features[:, :2], 0, atol=1e-12)
 
 
 def test_with_an_order_only_earlier_rows_count(ratings):
@@ -128,7 +128,7 @@ def test_a_row_that_is_given_again_replaces_its_earlier_self(ratings, crossed, t
         assert_allclose(corrected.predict(queries), right.predict(queries), atol=1e-6)
     save(corrected, tmp_path / "model")
     for stored in (load(tmp_path / "model"), pickle.loads(pickle.dumps(corrected))):
-        assert -7 not in stored._store.all().labels
+        assert -7 not in stored._known.store.all().labels
         again = stored.with_context(rows, [1.0, 2, 3])
         assert_allclose(again.predict(queries), right.predict(queries), atol=1e-6)
 
@@ -144,7 +144,7 @@ def test_any_sequence_of_changes_leaves_the_rows_that_a_dict_would_hold(model, r
         if step % 7 == 6:
             model = model.without_context(users[0])
             held = {key: row for key, row in held.items() if row[0] != users[0]}
-    rows = model._store.all()
+    rows = model._known.store.all()
     assert sorted(zip(map(int, rows.keys[:, 0]), rows.labels, strict=True)) == sorted(
         (k, row[1]) for k, row in held.items()
     )

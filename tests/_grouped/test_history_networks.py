@@ -56,9 +56,8 @@ def test_a_training_row_reads_only_earlier_labels_of_its_group(Network, n_heads,
     rows = plain_rows(
         [*"abc"], groups, np.c_[times, 0 * times], features, rng.integers(3, size=18), np.arange(18)
     )
-    sampler = WindowSampler(
-        rows, np.ones(18), np.arange(3), code=partial(one_hot, n_classes=3), ordered=ordered
-    )
+    code = partial(one_hot, n_classes=3, dtype=np.float32)
+    sampler = WindowSampler(rows, np.ones(18), np.arange(3), code=code, ordered=ordered)
     histories = sampler.windows_of(np.arange(3), rng).histories
     network, when = random_network(Network, n_heads, ordered), times if ordered else np.arange(18)
     for row in range(18):
@@ -76,7 +75,7 @@ def test_training_sees_every_distance_and_never_parts_a_tie():
     rows = plain_rows(
         [*map(str, range(200))], groups, np.c_[times, 0 * times], features, labels, labels
     )
-    code = partial(one_hot, n_classes=2)
+    code = partial(one_hot, n_classes=2, dtype=np.float32)
     sampler = WindowSampler(
         rows, np.ones(2400), np.arange(200), code=code, ordered=True, share_ahead=0.5
     )
@@ -103,12 +102,12 @@ def test_predicting_in_small_stretches_changes_nothing(informed, monkeypatch):
 def test_prediction_computes_what_training_did():
     table, y = customers()
     model = few_shot(30, order="day").fit(table, y)
-    rows = model._store.all()
+    rows = model._known.store.all()
     sampler = WindowSampler(
         rows,
         np.ones(len(y)),
         np.arange(40),
-        code=partial(one_hot, n_classes=2),
+        code=partial(one_hot, n_classes=2, dtype=np.float32),
         ordered=True,
         forecaster=model._ensemble.forecaster,
     )
@@ -120,7 +119,7 @@ def test_prediction_computes_what_training_did():
 def test_a_member_reads_a_prompt_as_a_history():
     table, y = customers()
     model = few_shot(30, n_context=5).fit(table, y)
-    rows, member = model._store.select(["0"]), model.estimators_[0]
+    rows, member = model._known.store.select(["0"]), model.estimators_[0]
     tokens = np.c_[rows.features, np.eye(2)[rows.labels]]
     tokens[-1, -2:] = 0
     *context, query = rows.numbers

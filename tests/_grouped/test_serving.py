@@ -33,8 +33,8 @@ def test_rows_added_one_at_a_time_equal_rows_added_at_once_and_old_ones_are_shar
     assert_array_equal(
         grown.predict_proba(table), model.with_context(table, y).predict_proba(table)
     )
-    assert grown._store.segments[0] is model._store.segments[0]
-    assert len(grown._store.segments) < 8
+    assert grown._known.store.segments[0] is model._known.store.segments[0]
+    assert len(grown._known.store.segments) < 8
 
 
 def test_a_forgotten_group_is_new_again_and_the_others_are_untouched(model):
@@ -50,7 +50,7 @@ def test_a_forgotten_group_is_new_again_and_the_others_are_untouched(model):
 def test_no_stored_form_holds_a_forgotten_id_or_row(tmp_path, groups):
     table = TABLE.assign(customer=TABLE.customer.astype(str).replace("7", "Ada Lovelace"))
     model = few_shot(order="day").fit(table, Y)
-    traces = [b"Ada Lovelace", model._store.select(["Ada Lovelace"]).features[0].tobytes()]
+    traces = [b"Ada Lovelace", model._known.store.select(["Ada Lovelace"]).features[0].tobytes()]
     for kept, each in [(True, model), (False, model.without_context(groups))]:
         save(each, tmp_path / "model")
         for stored in ((tmp_path / "model").read_bytes(), pickle.dumps(each)):

@@ -215,4 +215,4 @@ def test_bands_are_categories_without_a_warning(bands):
     table = TABLE.assign(kind=np.resize(bands, len(TABLE)))
     with warnings.catch_warnings(action="error"):
         model = few_shot_regressor(1).fit(table, FARE)
-    assert model._reader.encoders[1]["kind"] == "category"
+    assert model._known.reader.encoders[1]["kind"] == "category"

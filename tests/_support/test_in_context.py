@@ -71,7 +71,7 @@ def test_the_shortcuts_for_many_classes_change_nothing(monkeypatch):
     rows, labels = pool(50, 6, seed=2)
     shown = np.arange(300) % 6 <= labels % 4
     expected = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
-    monkeypatch.setattr("sklearn_icl.nn._standard.metric.discriminant._FEW_CLASSES", 50)
+    monkeypatch.setattr("sklearn_icl.nn._standard.metric.part._FEW_CLASSES", 50)
     plain = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
     assert_allclose(plain, expected, atol=1e-10)
 

@@ -8,6 +8,7 @@ from skorch.callbacks import Callback, EpochScoring
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, make_prompts, truncated_kl
 from sklearn_icl.estimators._inspect.episodes import Episodes
+from sklearn_icl.estimators._read.data import StoredPrompts
 from sklearn_icl.prompts import PromptLayout
 from sklearn_icl.prompts._examples import Slots
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
@@ -90,7 +91,7 @@ def test_too_few_classes_to_hold_out_need_no_validation(architecture):
 
 def found_in(X, y, layout):
     slots = Slots(layout, np.arange(layout.n_classes))
-    return Episodes.of_prompts(X, np.arange(len(X)), y, slots)
+    return Episodes.of_prompts(StoredPrompts(X, y, np.ones(len(X)), slots, np.arange(len(X))))
 
 
 def test_the_pool_behind_flat_episodes_is_found_exactly():

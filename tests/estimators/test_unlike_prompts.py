@@ -1,5 +1,6 @@
 """Prompts and labels that could be misread give the right result, or a message that says why."""
 
+import copy
 import unicodedata
 import warnings
 
@@ -49,7 +50,7 @@ def test_strange_features_get_a_warning_on_every_way_in(model, change):
         lambda: model.predict(changed(change)),
         lambda: model.predict(changed(change)[:1]),
         lambda: model.attention_maps(changed(change)),
-        lambda: model._snapshot().partial_fit(changed(change), Y),
+        lambda: copy.copy(model).partial_fit(changed(change), Y),
         lambda: model.with_context(change(support[0]), support[1]),
         lambda: model.with_context(*support).predict(change(QUERIES)),
     ]
