@@ -115,7 +115,7 @@ class Pool:
     def examples(self, rows: np.ndarray) -> Examples:
         real = rows >= 0
         features = np.zeros((*rows.shape, self.features.shape[1]), dtype=np.float32)
-        labels = one_hot(np.where(real, self.slots[rows], -1), self.n_classes, bool)
-        weights = np.zeros(rows.shape)
+        slots, weights = np.full(rows.shape, -1), np.zeros(rows.shape)
+        slots[real] = self.slots[rows[real]]
         features[real], weights[real] = self.features[rows[real]], self.weights[rows[real]]
-        return Examples(features, labels, weights)
+        return Examples(features, one_hot(slots, self.n_classes, bool), weights)
