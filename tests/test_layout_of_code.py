@@ -66,7 +66,10 @@ def test_the_loop_never_looks_inside_a_batch():
 @pytest.mark.parametrize("package", [each for each in PACKAGES if not each.startswith("_")])
 def test_a_public_package_offers_only_what_it_lists(package):
     module = import_module(f"sklearn_icl.{package}")
-    offered = {name for name in vars(module) if not name.startswith("_")}
+    # Opening an old pickle imports the modules that it names, which leaves them as attributes.
+    objects = {name for name, value in vars(module).items() if not inspect.ismodule(value)}
+    files = {each.stem for each in (SOURCE / package).glob("[a-z]*")}
+    offered = {name for name in objects | files if not name.startswith("_")}
     assert offered == set(getattr(module, "__all__", []))
 
 
