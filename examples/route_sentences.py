@@ -1,14 +1,18 @@
 """
-Routing sentences to new intents
-================================
+Routing sentences from a handful of labels
+==========================================
 
-A network learns from twelve intents of a voice assistant how sentence embeddings vary within an
-intent. A shop then sets up four queues with two sentences each, and trains nothing.
+A shop sets up four queues with three sentences each, and trains nothing. Its customers also write
+about other things, and those sentences should go to no queue.
+
+.. image:: /diagrams/route_sentences.png
+   :alt: Each sentence's probabilities for the four queues and for "none of these"
 
 This needs the extra ``text``, and downloads a sentence-transformers model of 90 MB. The sentences
-in ``intents.csv`` were written and labelled by a language model. Use your own, and more of them.
+in ``intents.csv`` were written and labelled by a language model.
 """
 
+# sphinx_gallery_thumbnail_path = "diagrams/route_sentences.png"
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,27 +21,25 @@ from sentence_transformers import SentenceTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_icl import ICLTransformerClassifier, InContextClassifier
-from sklearn_icl.tasks import EpisodeTasks
+from sklearn_icl import InContextClassifier
 
 encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
 embed = FunctionTransformer(lambda sentences: encoder.encode(list(sentences)))
 
 data = pd.read_csv(Path(__file__).with_name("intents.csv"))
-is_new = data["intent"].isin(["refund", "delivery", "password", "damage"])
-old, new = data[~is_new], data[is_new]
-tasks = EpisodeTasks(embed.transform(old["sentence"]), old["intent"], n_classes=4)
-model = ICLTransformerClassifier(random_state=0).fit_tasks(tasks, n_context=12)
+has_queue = data["intent"].isin(["refund", "delivery", "password", "damage"])
+shown = data[has_queue].groupby("intent").head(3)
+strangers = data[~has_queue].groupby("intent").head(1).head(6).assign(intent="none of these")
+asked = pd.concat([data[has_queue].drop(shown.index), strangers])
 
-shown = new.groupby("intent").head(2)
-asked = new.drop(shown.index)
-router = make_pipeline(embed, InContextClassifier(model)).fit(shown["sentence"], shown["intent"])
-proba = router.predict_proba(asked["sentence"])
-print(f"accuracy on new intents: {router.score(asked['sentence'], asked['intent']):.2f}")
+router = make_pipeline(embed, InContextClassifier(other="none of these", other_share=0.3))
+proba = router.fit(shown["sentence"], shown["intent"]).predict_proba(asked["sentence"])
+print(f"accuracy, with strangers: {router.score(asked['sentence'], asked['intent']):.2f}")
 
-figure, ax = plt.subplots(figsize=(8, 5), layout="constrained")
-figure.colorbar(ax.imshow(proba, vmin=0, vmax=1, aspect="auto"), label="probability")
-ax.set_xticks(range(len(router.classes_)), router.classes_)
+figure, ax = plt.subplots(figsize=(9, 5), layout="constrained")
+picture = ax.imshow(proba, vmin=0, vmax=1, aspect="auto", cmap="Blues")
+figure.colorbar(picture, label="probability")
+ax.set_xticks(range(len(router.classes_)), router.classes_, rotation=30, ha="right")
 ax.set_yticks(range(len(asked)), asked["sentence"] + " (" + asked["intent"] + ")")
 Path("output").mkdir(exist_ok=True)
 figure.savefig("output/route_sentences.png", dpi=100)

@@ -64,6 +64,7 @@ def test_each_block_has_its_own_imports(page):
         "few_shot_table",
         "group_history",
         "induction_head",
+        "labelling_loop",
         "months_ahead",
         "narrowing_interval",
     ],
@@ -80,7 +81,7 @@ def test_the_example_that_routes_sentences_runs_on_any_encoder(monkeypatch, caps
     package = SimpleNamespace(SentenceTransformer=lambda name: encoder)
     monkeypatch.setitem(sys.modules, "sentence_transformers", package)
     runpy.run_path(str(ROOT / "examples" / "route_sentences.py"), run_name="__main__")
-    assert "accuracy on new intents" in capsys.readouterr().out
+    assert "accuracy, with strangers" in capsys.readouterr().out
 
 
 def test_the_example_of_an_own_network_runs_and_is_short(capsys):

@@ -49,7 +49,8 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
     elif path.stem.startswith("in_context"):
-        model.fit(X[::-1][: len(model.classes_)], model.classes_)
+        classes = model.classes_[model.classes_ != model.other]
+        model.fit(X[::-1][: len(classes)], classes)
     elif path.stem == "member":
         with pytest.raises(ValueError, match="member of a FewShotClassifier"):
             model.partial_fit(X, model.predict(X))

@@ -66,7 +66,9 @@ def tuned(fit, settings, X, y, family):
 def ours(Classifier, X, y):
     model = Classifier(max_steps=report.size("auto", 2), random_state=0)
     model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)
-    return lambda S, slots, Q: model.with_context(S, slots).predict_log_proba(Q), [0] * len(SHAPES)
+    return lambda S, slots, Q: model.with_context(S, slots, priors="uniform").predict_log_proba(
+        Q
+    ), [0] * len(SHAPES)
 
 
 def run(name, X, y, family, split):

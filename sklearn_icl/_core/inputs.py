@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_pyarrow_table
 from sklearn.utils import check_array
 
 from .arrays import row_chunks
@@ -60,7 +60,7 @@ def n_columns_of(X: Any) -> int | None:
 
 
 def column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", []))
+    names = list(X.column_names if is_pyarrow_table(X) else getattr(X, "columns", []))
     return names if names and all(isinstance(each, str) for each in names) else None
 
 
@@ -78,7 +78,7 @@ def check_finite(
     imputer: str = "PromptPreprocessor(SimpleImputer())",
 ) -> None:
     """Refuse NaN, infinity and magnitudes from `limit` up, without copying X."""
-    if X.dtype.kind != "f":
+    if X.dtype.kind != "f" or -limit < float(X.min(initial=0)) <= float(X.max(initial=0)) < limit:
         return
     for rows in row_chunks(*X.shape):
         usable = np.abs(X[rows]) < np.float64(limit)

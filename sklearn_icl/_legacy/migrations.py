@@ -15,17 +15,33 @@ _WEIGHTS_OF_2 = {
 }
 
 
-def upgraded_state(fitted: dict[str, Any], version: int) -> dict[str, Any]:
+def upgraded_state(estimator: Any, fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """Return an estimator's fitted state in the current format."""
     if "members" in fitted:
         steps = [_few_shot_of_1, _few_shot_of_2, _few_shot_of_3]
     elif "network" in fitted:
         steps = [_network_of_1, _network_of_2, _network_of_3]
-    else:  # an `InContextClassifier`, whose model upgrades itself
-        return fitted
+    else:
+        return _in_context_of_3(estimator, fitted)
     for step in steps[version - 1 :]:
         fitted = step(fitted)
     return fitted
+
+
+def _in_context_of_3(classifier: Any, fitted: dict[str, Any]) -> dict[str, Any]:
+    """It read its examples as a prompt and applied no priors. Its model upgrades itself."""
+    classifier.priors = "uniform"
+    rows = fitted["support"] + (fitted["model"] or classifier.model)._fit.slots.origin
+    support = {"rows": rows, "labels": fitted["labels"], "weights": np.ones(len(rows))}
+    return {
+        "support": support | {"unlabelled": rows[:0]},
+        "model": fitted["model"] or "parameter",
+        "pretrained": None,
+        "priors": "uniform",
+        "other": None,
+        "other_share": 0.1,
+        "column_names": fitted["column_names"],
+    }
 
 
 def _few_shot_of_3(fitted: dict[str, Any]) -> dict[str, Any]:

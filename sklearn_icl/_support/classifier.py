@@ -5,33 +5,51 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_consistent_length
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import check_rows, column_names
+from .._core.inputs import column_names
+from .._core.parameters import check_integer, check_number
 from .._core.storage.pickling import StoredEstimator
 from .._core.warnings import warn_of_other_index
-from ..prompts._labels import check_labels
-from .support import Support, check_features, from_origin
+from ..prompts._labels import check_labels, encode_labels
+from .advice import effects, suggestions
+from .prompted import check_features
+from .reading.reader import Reader
+from .reading.weights import Pretrained, shipped
+from .recipe import Recipe, shares_metric
+from .shares import checked_priors
+from .support import Support, is_column_of_vectors, read_rows
 
 
 class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     """Classify rows from a few labelled examples, the *support*, with a network trained before.
 
-    ``model.with_context(X, y)`` is short for ``InContextClassifier(model).fit(X, y)``. Cloning
-    keeps the trained model, so this works in pipelines and cross-validation.
+    By default the network is the pretrained one that ships with the package. It takes any number
+    of features, classes and examples, and calibrates itself on the support, so there is nothing to
+    tune. The rows may be embeddings, pixels, word counts or a small numeric table.
 
     Parameters
     ----------
-    model : ICLTransformerClassifier or ICLMLPClassifier
-        A fitted classifier of prompts. If its network is a default one and treats classes alike, it
-        takes any number of classes. Any other takes as many as it was fitted on.
+    model : ICLTransformerClassifier or ICLMLPClassifier, default=None
+        A fitted classifier of prompts, which cloning keeps as it is. A default network that was
+        fitted on episodes adds its metric to the pretrained model. Any other network reads the
+        support as a prompt, and offers only `priors` and :meth:`partial_fit`.
+    priors : {"empirical", "uniform"}, array-like of shape (K,) or dict, default="empirical"
+        The classes' shares among the queries. "empirical" takes their counts in the support plus
+        one, and "uniform" is for a support whose counts mean nothing. Numbers follow the sorted
+        labels, without `other`, and need not add up to 1.
+    other : label, default=None
+        The label for a query of none of the support's classes. It joins `classes_`. Examples that
+        carry it are known strangers, and need not resemble each other.
+    other_share : float, default=0.1
+        The expected share of such queries.
 
     Attributes
     ----------
     classes_ : ndarray of shape (K,)
-        The labels of the support, sorted.
+        The labels of the support, and `other`, sorted.
     n_features_in_ : int
         p, the number of features of a row.
     feature_names_in_ : ndarray of shape (p,)
@@ -40,57 +58,131 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     Examples
     --------
     >>> from sklearn.datasets import load_digits
-    >>> from sklearn_icl import ICLMLPClassifier, InContextClassifier
-    >>> from sklearn_icl.tasks import EpisodeTasks
+    >>> from sklearn_icl import InContextClassifier
     >>> X, y = load_digits(return_X_y=True)
-    >>> tasks = EpisodeTasks(X[y < 7], y[y < 7], n_classes=2)
-    >>> model = ICLMLPClassifier(max_steps=5, random_state=0).fit_tasks(tasks, n_context=10)
-    >>> X_new, y_new = X[y >= 7], y[y >= 7]
-    >>> classifier = InContextClassifier(model).fit(X_new[:15], y_new[:15])
-    >>> classifier.classes_, classifier.score(X_new[15:], y_new[15:]) > 0.8
-    (array([7, 8, 9]), True)
+    >>> classifier = InContextClassifier().fit(X[:30], y[:30])
+    >>> classifier.score(X[30:], y[30:]) > 0.75
+    True
+    >>> wanted = 30 + classifier.suggest(X[30:], n=20)
+    >>> classifier.partial_fit(X[wanted], y[wanted]).score(X[30:], y[30:]) > 0.85
+    True
     """
 
-    _fitted_attributes = ("_support", "classes_", "feature_names_in_", "n_features_in_")
+    _fitted_attributes = ("_recipe", "_reader", "classes_", "feature_names_in_", "n_features_in_")
 
-    def __init__(self, model: Any) -> None:
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        priors: Any = "empirical",
+        other: Any = None,
+        other_share: float = 0.1,
+    ) -> None:
         self.model = model
+        self.priors = priors
+        self.other = other
+        self.other_share = other_share
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Store the examples. Nothing is trained, and after an error nothing has changed.
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_unlabeled: ArrayLike | None = None,
+    ) -> Self:
+        """Read the examples. Nothing is trained, and after an error nothing has changed.
 
         Parameters
         ----------
-        X : array, data frame or tensor of shape (n_examples, p)
-            The examples' features.
+        X : array, sparse matrix, data frame or tensor of shape (n_examples, p)
+            The examples' features. A single column that holds vectors will do too.
         y : array-like of shape (n_examples,)
             Their labels, of at least two classes.
+        sample_weight : array-like of shape (n_examples,), default=None
+            A weight below 1 weakens an example, and 0 leaves it out. A weight above 1 acts as
+            copies do: it raises the class's prior if most of the class has it, and no more.
+        X_unlabeled : like X, default=None
+            Rows without labels from the same source. Some may be of no known class.
         """
-        if not hasattr(self.model, "fit_tasks") or not hasattr(self.model, "_spec"):
-            raise ValueError(
-                "model must be a fitted ICLTransformerClassifier or ICLMLPClassifier; got "
-                f"{self.model!r}."
-            )
-        check_is_fitted(self.model, msg="The model, an %(name)s, must be fitted on prompts first.")
         with restored_on_failure(self):
-            warn_of_other_index(X, y, "y")
-            features, labels = self._check_rows(X, reset=True), check_labels(y)
-            check_consistent_length(features, labels)
-            check_features(self.model._fit, features.shape[1], column_names(X))
-            features = from_origin(self.model._fit, features).astype(np.float32)
-            self._adopt(Support(shallow_copy(self.model), features, labels))
+            model = self._checked_model()
+            support = self._checked_support(X, y, sample_weight, X_unlabeled, reset=True)
+            if model is not None:
+                check_features(model._fit, self.n_features_in_, self._names())
+            self._read(support, model, shipped() if shares_metric(model) else None)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_unlabeled: ArrayLike | None = None,
+    ) -> Self:
+        """Add examples, of new classes too. The result is that of :meth:`fit` on all of them.
+
+        `classes` is never needed. If it is given, `y` must keep to it.
+        """
+        if classes is not None:
+            encode_labels(check_labels(y), check_labels(classes, "classes"))
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
+        with restored_on_failure(self):
+            old = self._recipe
+            more = self._checked_support(X, y, sample_weight, X_unlabeled, reset=False)
+            pretrained = old.pretrained or (shipped() if shares_metric(old.model) else None)
+            self._read(old.support + more, old.model, pretrained)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         check_is_fitted(self)
-        queries = from_origin(self._support.model._fit, self._check_rows(X, reset=False))
-        return self._support.log_proba(queries)
+        return self._reader.log_proba(self._check_rows(X, reset=False))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probabilities, in the order of `classes_`."""
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
+
+    def explain(self, X: ArrayLike, *, n_rows: int = 3) -> dict[str, Any]:
+        """Name the `n_rows` examples that bear most on each prediction.
+
+        Returns
+        -------
+        table : dict of columns
+            It has an entry for each query, and ``pandas.DataFrame`` takes it as it is.
+
+            - ``label`` and ``informed``: the most probable class, and its probability.
+            - ``rows``: the examples, among the query's nearest, that moved it most. They are
+              numbered from 0 in the order in which :meth:`fit` and :meth:`partial_fit` got them.
+            - ``row_effects``: ``informed`` minus the probability with only that example and its
+              copies left out, while the calibration and the priors stay as they are.
+            - ``row_labels``: the labels of those examples.
+        """
+        reader, support = self._reader_for("explain"), self._recipe.support
+        queries = self._check_rows(X, reset=False)
+        log_proba = reader.log_proba(queries)
+        named, changes = effects(reader, queries, log_proba, check_integer("n_rows", n_rows, 0))
+        rows = np.flatnonzero(support.weights)[reader.study.positions[named]]
+        return {
+            "label": self.classes_[log_proba.argmax(1)],
+            "informed": np.exp(log_proba.max(1)),
+            "rows": rows.tolist(),
+            "row_effects": changes.tolist(),
+            "row_labels": support.labels[rows].tolist(),
+        }
+
+    def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
+        """Return the positions of the `n` rows of X that are most worth labelling, the best first.
+
+        They are rows in doubt that have many more such rows around them, and are not copies of
+        each other.
+        """
+        reader = self._reader_for("suggest")
+        return suggestions(reader, self._check_rows(X, reset=False), check_integer("n", n, 1))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -113,28 +205,75 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_support")
+        return hasattr(self, "_reader")
 
-    def _check_rows(self, X: Any, *, reset: bool) -> np.ndarray:
-        rows = check_rows(X)
-        validate_data(self, X if column_names(X) else rows, reset=reset, skip_check_array=True)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _checked_model(self) -> Any:
+        if self.model is None:
+            return None
+        if not hasattr(self.model, "fit_tasks") or not hasattr(self.model, "_spec"):
+            raise ValueError(
+                "model must be None, or a fitted ICLTransformerClassifier or ICLMLPClassifier; "
+                f"got {self.model!r}."
+            )
+        check_is_fitted(self.model, msg="The model, an %(name)s, must be fitted on prompts first.")
+        return shallow_copy(self.model)
+
+    def _checked_support(
+        self, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, *, reset: bool
+    ) -> Support:
+        warn_of_other_index(X, y, "y")
+        warn_of_other_index(X, sample_weight, "sample_weight")
+        rows = self._check_rows(X, reset=reset)
+        if X_unlabeled is None or getattr(X_unlabeled, "shape", [1])[0] == 0:
+            return Support.of(rows, y, sample_weight, rows[:0])
+        try:
+            unlabelled = self._check_rows(X_unlabeled, reset=False)
+        except ValueError as error:
+            raise ValueError(f"X_unlabeled cannot be read as X is. {error}") from error
+        return Support.of(rows, y, sample_weight, unlabelled)
+
+    def _check_rows(self, X: Any, *, reset: bool) -> Any:
+        rows = read_rows(X)
+        has_names = column_names(X) and not is_column_of_vectors(X)
+        validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
         return rows
 
-    def _adopt(self, support: Support) -> None:
-        self._support, self.classes_ = support, np.sort(support.slot_labels)
-        self.n_features_in_ = support.features.shape[1]
+    def _names(self) -> list[str] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _read(self, support: Support, model: Any, pretrained: Pretrained | None) -> None:
+        share = check_number("other_share", self.other_share, 0, 1)
+        priors = checked_priors(self.priors, np.unique(support.counted()[1]), self.other)
+        self._adopt(Recipe(support, model, pretrained, priors, self.other, share))
+
+    def _adopt(self, recipe: Recipe) -> None:
+        self._recipe, self._reader = recipe, recipe.reader()
+        self.classes_ = self._reader.shares.classes
+        self.n_features_in_ = recipe.support.rows.shape[1]
+
+    def _reader_for(self, method: str) -> Reader:
+        check_is_fitted(self)
+        if not isinstance(self._reader, Reader):
+            raise self._recipe.refusal(method)
+        return self._reader
 
     def _fitted_state(self) -> dict[str, Any]:
-        model = self._support.model
-        return {
-            "model": None if model._fit is getattr(self.model, "_fit", None) else model,
-            "support": self._support.features,
-            "labels": self._support.labels,
+        model = self._recipe.model
+        is_parameter = model is not None and model._fit is getattr(self.model, "_fit", None)
+        return self._recipe.to_plain() | {
+            "model": "parameter" if is_parameter else model,
             "column_names": getattr(self, "feature_names_in_", None),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        model = state["model"] or shallow_copy(self.model)
-        self._adopt(Support(model, state["support"], state["labels"]))
-        if state["column_names"] is not None:
-            self.feature_names_in_ = state["column_names"]
+        state = dict(state)
+        if (names := state.pop("column_names")) is not None:
+            self.feature_names_in_ = names
+        if isinstance(state["model"], str):
+            state["model"] = shallow_copy(self.model)
+        self._adopt(Recipe.from_plain(state))

@@ -1,117 +1,117 @@
-"""Labelled examples as a trained network reads them. A `fit` is a classifier's `PromptFit`."""
+"""The rows that a user has given to a classifier, checked and copied."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import check_array, check_consistent_length
 
-from .._core.arrays import one_hot, spread_rows
-from ..nn._predictor import Predictor
-from ..prompts._labels import encode_labels
-from ..prompts._layout import PromptLayout, check_layout_size
-
-_MIN_ROWS_FOR_FLOAT32 = 2000
-_ROWS_CHECKED = 500
-_MAX_NUMBERS = 2**28  # that a network holds of a support: 2 GB
+from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, from_tensor
+from ..prompts._labels import check_labels
+from .reading.study import stacked
 
 
+@dataclass(frozen=True)
 class Support:
-    """Examples that a model can read. They are encoded when the first query comes."""
+    """Its arrays are its own, so that nothing changes when the user reuses theirs."""
 
-    def __init__(self, model: Any, features: np.ndarray, labels: np.ndarray) -> None:
-        self.model, self.features, self.labels = model, features, labels
-        self.slot_labels = _slot_labels(model._fit, np.unique(labels))
-        self.n_context = _room_for(model._fit, len(labels), len(self.slot_labels))
-        self.readers: dict[bool, Callable[[np.ndarray], np.ndarray]] = {}
+    rows: Any  # dense or sparse
+    labels: np.ndarray
+    weights: np.ndarray
+    unlabelled: Any
 
-    def log_proba(self, queries: np.ndarray) -> np.ndarray:
-        fast = len(queries) >= _MIN_ROWS_FOR_FLOAT32
-        if fast not in self.readers:
-            self.readers[fast] = self._reader(fast)
-        result = self.readers[fast](queries[None])[0]
-        if np.isnan(result).any():
+    @classmethod
+    def of(cls, rows: Any, y: Any, sample_weight: Any, unlabelled: Any) -> Self:
+        labels = check_labels(y)
+        check_consistent_length(rows, labels)
+        weights = check_weights(sample_weight, len(labels))
+        return cls(rows.copy(), labels.copy(), weights.copy(), unlabelled.copy())
+
+    def __add__(self, more: "Support") -> "Support":
+        if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
             raise ValueError(
-                f"The network overflowed on row {np.isnan(result).any(1).argmax()} of X. Give it "
-                "features on the scale of those that it was trained on."
+                f"y has labels such as {more.labels[:1].tolist()[0]!r}, but the earlier ones are "
+                f"like {self.labels[:1].tolist()[0]!r}. Use either text or numbers for all."
             )
-        order = self.slot_labels.argsort()
-        return result if (np.diff(order) == 1).all() else result[:, order]
-
-    def _reader(self, fast: bool) -> Callable[[np.ndarray], np.ndarray]:
-        predictor = Predictor(self.model.module_, self.model.device, fast=fast)
-        k = len(self.slot_labels)
-        # With more classes, the floor would otherwise take a larger share of the probability.
-        predictor.module.floor.epsilon *= min(1, predictor.module.n_classes / k)
-        predictor.module.n_classes = k
-        labels = one_hot(encode_labels(self.labels, self.slot_labels), k, bool)
-        padding = ((0, self.n_context - len(labels)), (0, 0))
-        return predictor.reader(np.pad(self.features, padding)[None], np.pad(labels, padding)[None])
-
-
-def from_origin(fit: Any, rows: np.ndarray) -> np.ndarray:
-    fit.check(rows[spread_rows(len(rows), _ROWS_CHECKED)])
-    return rows - fit.slots.origin if fit.slots.origin.any() else rows
-
-
-def check_features(fit: Any, p: int, names: list[str] | None) -> None:
-    layout = fit.slots.layout
-    if not layout.n_context:
-        raise ValueError("The model was fitted on plain rows, so it cannot read any examples.")
-    if p != layout.n_features:
-        raise ValueError(
-            f"X has {p} features, but the model was trained on examples of {layout.n_features} "
-            "features. Give it one example a row, encoded as in training."
+        return Support(
+            stacked(self.rows, more.rows),
+            check_labels(np.concatenate([self.labels, more.labels])),
+            np.concatenate([self.weights, more.weights]),
+            stacked(self.unlabelled, more.unlabelled),
         )
-    for name, expected in zip(names or (), fit.feature_names or (), strict=False):
-        if name != expected:
-            raise ValueError(
-                f"X has the column {name!r} where the model was trained on {expected!r}. Give it "
-                "the same columns in the same order."
-            )
+
+    def counted(self) -> tuple[Any, np.ndarray, np.ndarray]:
+        """Return the rows, labels and weights of the examples whose weight is not zero."""
+        if self.weights.all():
+            return self.rows, self.labels, self.weights
+        kept = np.flatnonzero(self.weights)
+        return self.rows[kept], self.labels[kept], self.weights[kept]
+
+    def to_plain(self) -> dict[str, Any]:
+        matrices = {name: _to_plain(getattr(self, name)) for name in ("rows", "unlabelled")}
+        return vars(self) | matrices
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Self:
+        return cls(**state | {name: _from_plain(state[name]) for name in ("rows", "unlabelled")})
 
 
-def _slot_labels(fit: Any, classes: np.ndarray) -> np.ndarray:
-    """Return the support's labels in the order of the slots that they get."""
-    if len(classes) < 2:
+def read_rows(X: Any) -> Any:
+    """Return finite numbers as an array, or as a sparse array if they came as one."""
+    if _is_text(X):
         raise ValueError(
-            f"The examples are all of one class, {classes.tolist()[0]!r}, which leaves nothing to "
-            "choose. Add examples of another class."
+            "X holds text, but must hold numbers. Put an encoder in front, such as a "
+            "sentence-transformers model or TfidfVectorizer."
         )
-    fitted = fit.slots.labels
-    if set(classes.tolist()) == set(fitted.tolist()):
-        return classes[encode_labels(fitted, classes)]
-    if fit.trained.network._any_classes:
-        return classes
-    if len(classes) != len(fitted):
-        raise ValueError(
-            f"y has {len(classes)} classes, but this network takes only the {len(fitted)} that it "
-            "was fitted on. For any number of classes, fit the default architecture with "
-            "symmetric_classes=True."
-        )
-    if not fit.symmetries.symmetric_classes:
-        raise ValueError(
-            f"This network may have learned what each of its classes means, so y must use their "
-            f"labels, {fitted.tolist()}; got {classes.tolist()}. Rename them, or fit with "
-            "symmetric_classes=True and an architecture other than 'paper'."
-        )
-    return classes
+    if not issparse(X):
+        return check_rows(_unpacked(X))
+    rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
+    if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
+        raise ValueError(f"X contains numbers beyond {FLOAT32_LIMIT:g}. Rescale the features.")
+    return rows
 
 
-def _room_for(fit: Any, n_examples: int, n_classes: int) -> int:
-    """Return the length of the prompts: a network of one input size gets padding."""
-    network, layout = fit.trained.network, fit.slots.layout
-    n_limited = 0 if network._any_classes else n_examples  # the others are limited by memory
-    check_layout_size(PromptLayout(layout.n_features, n_classes, n_limited))
-    if (numbers := network.cost(n_examples + 1, 1) + n_examples * n_classes) > _MAX_NUMBERS:
-        raise ValueError(
-            f"{n_examples:,} examples would take about {numbers * 8e-9:,.1f} GB of memory; the "
-            f"limit is {_MAX_NUMBERS * 8e-9:.1f} GB. Use fewer."
-        )
-    if network._any_classes or fit.can_read(n_examples):
-        return n_examples
-    if n_examples > layout.n_context:
-        raise ValueError(
-            f"There are {n_examples} examples, but this network reads at most the "
-            f"n_context={layout.n_context} that it was fitted on. Use fewer."
-        )
-    return layout.n_context
+def is_column_of_vectors(X: Any) -> bool:
+    cells = _cells(X)
+    return cells is not None and any(np.ndim(from_tensor(each)) == 1 for each in cells[:100])
+
+
+def _is_text(X: Any) -> bool:
+    cells = X if isinstance(X, list | tuple) else _cells(X)
+    return cells is not None and any(isinstance(each, str) for each in cells[:1])
+
+
+def _cells(X: Any) -> Any:
+    """Return the entries of a single column whose type may hold vectors, or else None."""
+    column = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    if isinstance(column, nw.Series):
+        return None if column.dtype.is_numeric() else column.to_list()
+    is_column = isinstance(X, np.ndarray) and X.dtype.kind in "OUT" and X.shape[1:] in ((), (1,))
+    return X.ravel() if is_column else None
+
+
+def _unpacked(X: Any) -> Any:
+    if not is_column_of_vectors(X):
+        return X
+    vectors = [from_tensor(each) for each in _cells(X)]
+    shapes = [np.shape(each) for each in vectors]
+    usual = next(each for each in shapes if len(each) == 1)
+    for row, shape in enumerate(shapes):
+        if shape != usual:
+            found = f"has {shape[0]}" if len(shape) == 1 else f"is {vectors[row]!r}"
+            raise ValueError(f"X holds vectors of {usual[0]} numbers, but row {row} {found}.")
+    return vectors
+
+
+def _to_plain(rows: Any) -> Any:
+    if not issparse(rows):
+        return rows
+    return {"parts": [rows.data, rows.indices, rows.indptr], "shape": [*map(int, rows.shape)]}
+
+
+def _from_plain(rows: Any) -> Any:
+    return csr_array(tuple(rows["parts"]), tuple(rows["shape"])) if isinstance(rows, dict) else rows

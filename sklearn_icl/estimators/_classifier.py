@@ -108,7 +108,15 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             self.__dict__.pop("feature_names_in_", None)
             return self._learn(job, read_tasks(job, tasks, n_context))
 
-    def with_context(self, X: ArrayLike, y: ArrayLike) -> InContextClassifier:
+    def with_context(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_unlabeled: ArrayLike | None = None,
+        **parameters: Any,
+    ) -> InContextClassifier:
         """Return a classifier of single rows that holds these examples. Nothing is trained.
 
         Parameters
@@ -117,13 +125,18 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             The examples' features.
         y : array-like of shape (n_examples,)
             Their labels. A default network that treats classes alike takes any number of classes.
+        sample_weight, X_unlabeled : default=None
+            As for :meth:`InContextClassifier.fit`.
+        **parameters
+            Those of :class:`InContextClassifier`, such as `priors` and `other`.
 
         Returns
         -------
         classifier : InContextClassifier
             It is fitted, and unaffected by later fits of this model.
         """
-        return InContextClassifier(shallow_copy(self)).fit(X, y)
+        classifier = InContextClassifier(shallow_copy(self), **parameters)
+        return classifier.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
 
     def partial_fit(
         self,

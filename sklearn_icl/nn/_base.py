@@ -4,7 +4,6 @@ Shapes throughout this package: B prompts, M examples of which the first N may c
 Q targets, K classes, p features and width W.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -194,10 +193,6 @@ class PromptNetwork(Network):
 
     def _penalties(self) -> list[tuple[Tensor, float]]:
         return [(weight, 1.0) for weight in self.penalised_weights()]
-
-    def _reader(self, features: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return the map from (B, Q, p) queries of these contexts to log-probabilities."""
-        return lambda queries: self(Prompts.from_context(torch.cat([features, queries], 1), labels))
 
     def _standardise(
         self, sample: Examples, limits: PaperConstraints | None

@@ -1,6 +1,6 @@
 """Run a fitted network on many prompts, in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -30,32 +30,21 @@ class Predictor(PrivateCopy[PromptNetwork]):
         result[rest] = self.shared(features[rest, :-1], labels[rest], features[rest, -1:])[:, 0]
         return result
 
+    @torch.inference_mode()
     def shared(self, context: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """Map contexts (B, N, p), their labels (B, N, K) and queries (B, Q, p) to (B, Q, K)."""
         n_prompts, n_queries, _ = queries.shape
         length = labels.shape[1] + 1
-        cost = self.module.cost(length, min(n_queries, self._queries_at_once(length)))
+        at_once = self._queries_at_once(length)
+        cost = self.module.cost(length, min(n_queries, at_once))
         result = np.empty((n_prompts, n_queries, self.module.n_classes))
         for rows in row_chunks(n_prompts, cost, _CHUNK_BYTES // self.dtype.itemsize):
-            result[rows] = self.reader(context[rows], labels[rows])(queries[rows])
+            examples, slots = self._single(context[rows]), self._single(labels[rows])
+            for some in row_chunks(n_queries, 1, at_once):
+                features = torch.cat([examples, self._single(queries[rows, some])], dim=1)
+                output = self.module(Prompts.from_context(features, slots))
+                result[rows, some] = output.cpu().double().log_softmax(2).numpy()
         return result
-
-    def reader(self, context: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Encode contexts, and return the map from any number of their queries to (B, Q, K)."""
-        with torch.inference_mode():
-            read = self.module._reader(self._single(context), self._single(labels))
-        at_once = self._queries_at_once(labels.shape[1] + 1)
-
-        @torch.inference_mode()
-        def log_proba(queries: np.ndarray) -> np.ndarray:
-            result = np.empty((*queries.shape[:2], labels.shape[2]))
-            for some in row_chunks(queries.shape[1], 1, at_once):
-                result[:, some] = (
-                    read(self._single(queries[:, some])).cpu().double().log_softmax(2).numpy()
-                )
-            return result
-
-        return log_proba
 
     def prompts(self, features: np.ndarray, labels: np.ndarray) -> Prompts:
         return Prompts.from_context(self._single(features), self._single(labels))

@@ -49,7 +49,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
             f"{labels[fractional][0]}, but a classifier needs classes. For a table with a numeric "
             "target, use FewShotRegressor."
         )
-    check_classification_targets(labels)
+    # Twice over, since mostly distinct labels would draw a warning that they look like numbers.
+    check_classification_targets(np.tile(np.unique(labels), 2))
     return _in_one_form(labels, name) if labels.dtype.kind in "OU" else labels
 
 

@@ -3,6 +3,7 @@
 from ._base import TaskFamily
 from ._bursty import BurstyClusterTasks
 from ._covariance import CovarianceTasks
+from ._embeddings import EmbeddingTasks
 from ._episodes import EpisodeTasks
 from ._gaussian import GaussianMixtureTasks
 from ._hidden_markov import HiddenMarkovTasks
@@ -20,6 +21,7 @@ __all__ = [
     "BurstyClusterTasks",
     "CovarianceTasks",
     "DirichletHistogramTasks",
+    "EmbeddingTasks",
     "EpisodeTasks",
     "FinitePoolTasks",
     "GaussianMixtureTasks",

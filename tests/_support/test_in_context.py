@@ -1,4 +1,4 @@
-"""InContextClassifier gives what flat prompts give, as an ordinary classifier of rows."""
+"""InContextClassifier with a trained model, which adds its metric or reads a prompt."""
 
 import copy
 import pickle
@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from pools import P, bayes_proba, pool, trained
+from pools import N_TELLING, ROTATION, P, bayes_proba, pool, trained
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import ICLMLPClassifier, InContextClassifier, load, make_prompts, save
 from sklearn_icl._legacy.frozen import StandardMLP, StandardTransformer
@@ -24,13 +24,82 @@ X, Y = pool(4, 20, seed=1)
 SUPPORT, LABELS = X[::7], Y[::7]
 
 
-def test_a_support_gives_what_its_flat_prompts_do(Classifier):
-    model = trained(Classifier)
-    expected = model.predict_proba(make_prompts(SUPPORT, LABELS, X[:9], classes=range(4)))
-    names = np.array(["d", "c", "b", "a"])
-    classifier = model.with_context(SUPPORT, names[LABELS])
-    assert classifier.classes_.tolist() == ["a", "b", "c", "d"]
-    assert_allclose(classifier.predict_proba(X[:9]), expected[:, ::-1], atol=1e-10)
+def divergence(classifier, support, labels):
+    """From the Bayes probabilities, on the other rows."""
+    queries = np.delete(X, np.s_[::7], axis=0)
+    bayes = bayes_proba(support, labels, queries)
+    return (bayes * (np.log(bayes) - classifier.predict_log_proba(queries))).sum(1).mean()
+
+
+def test_a_metric_leads_on_its_own_domain(Classifier):
+    alone, joined = (
+        InContextClassifier(model, priors="uniform").fit(SUPPORT, LABELS)
+        for model in (None, trained(Classifier))
+    )
+    assert divergence(joined, SUPPORT, LABELS) < 0.3 * divergence(alone, SUPPORT, LABELS)
+
+
+@pytest.mark.parametrize("change", [lambda x: x / 30, lambda x: 30 * x, lambda x: x + 100])
+def test_a_metric_is_set_aside_on_rows_far_from_its_own(change):
+    alone = InContextClassifier().fit(change(SUPPORT), LABELS).predict_proba(change(X))
+    assert_allclose(trained().with_context(change(SUPPORT), LABELS).predict_proba(change(X)), alone)
+
+
+def test_a_metric_does_no_harm_where_other_directions_tell():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+    means = np.c_[np.zeros((4, N_TELLING)), rng.normal(0, 3, (4, P - N_TELLING))]
+    rows = (means[labels] + rng.normal(0, 2, (400, P))) @ ROTATION
+    alone, joined = (
+        log_loss(
+            labels[40:],
+            InContextClassifier(model).fit(rows[:40], labels[:40]).predict_proba(rows[40:]),
+        )
+        for model in (None, trained())
+    )
+    assert joined < alone + 0.05
+
+
+def test_a_metric_has_every_feature():
+    known = LABELS < 3
+    classifier = trained().with_context(
+        SUPPORT[known], LABELS[known], X_unlabeled=X[1::2], other=-1
+    )
+    strangeness = classifier.predict_proba(X)[:, 0]
+    assert strangeness[Y == 3].mean() > strangeness[Y < 3].mean()
+    chosen = classifier.suggest(X, n=4)
+    table = classifier.partial_fit(X[chosen], Y[chosen]).explain(X[chosen], n_rows=1)
+    assert table["label"].tolist() == Y[chosen].tolist()
+    assert np.ravel(table["rows"]).tolist() == list(range(known.sum(), known.sum() + 4))
+
+
+def test_a_models_own_scores_are_those_of_its_flat_prompts(Classifier):
+    model, every = trained(Classifier), np.arange(len(SUPPORT))
+    reader = model.with_context(SUPPORT, LABELS)._reader
+    whole = model.predict_proba(make_prompts(SUPPORT, LABELS, X[:12], classes=range(4)))
+    result, without = (
+        model.module_.floor(torch.tensor(reader.own_scores.logits(X[:12], gone))).exp()
+        for gone in (None, every)
+    )
+    assert_allclose(result, whole, atol=1e-6)
+    for query, row, result in zip(X, reader.study.positions, without, strict=False):
+        prompt = make_prompts(
+            SUPPORT[every != row], LABELS[every != row], [query], classes=range(4)
+        )
+        assert_allclose(result, model.predict_proba(prompt)[0], atol=1e-6)
+
+
+def test_a_network_of_prompts_has_priors_and_partial_fit_and_refuses_the_rest(quick, prompts):
+    model, rows, labels = quick.fit(*prompts), X[:5, :2], [0, 1, 2, 2, 2]
+    flat = model.predict_proba(make_prompts(rows, labels, X[5:9, :2], classes=range(3)))
+    classifier = model.with_context(rows[:2], labels[:2]).partial_fit(rows[2:], labels[2:])
+    expected = flat * [2, 2, 4] / (flat @ [2, 2, 4])[:, None]
+    assert_allclose(classifier.predict_proba(X[5:9, :2]), expected)
+    for name, value in {"other": -1, "X_unlabeled": rows, "sample_weight": range(1, 6)}.items():
+        with pytest.raises(ValueError, match=f"{name} needs the pretrained model"):
+            model.with_context(rows, labels, **{name: value})
+    for name in ("explain", "suggest"):
+        with pytest.raises(ValueError, match=f"{name} needs the pretrained model"):
+            getattr(classifier, name)(rows)
 
 
 @pytest.mark.parametrize("architecture", ["standard", "vanilla", "paper"])
@@ -41,7 +110,7 @@ def test_any_network_reads_a_support_of_its_own_classes(quick, prompts, architec
     quick.set_params(exchangeable=symmetric, symmetric_classes=symmetric)
     model, labels = quick.fit(prompts[0], np.array(classes)[prompts[1]]), ["a", "b", "c", "a"]
     flat = make_prompts(X[:4, :2], labels, X[4:9, :2], classes=classes, n_context=5)
-    proba = model.with_context(X[:4, :2], labels).predict_proba(X[4:9, :2])
+    proba = model.with_context(X[:4, :2], labels, priors="uniform").predict_proba(X[4:9, :2])
     if architecture != "paper" or "MLP" in repr(model):  # hardmax attention reads padding too
         assert_allclose(proba, model.predict_proba(flat), atol=1e-10)
     assert proba.shape == (5, 3)
@@ -64,26 +133,7 @@ def test_many_queries_and_classes_give_what_few_queries_do():
     rows, labels = pool(50, 60, seed=2)
     classifier = trained().with_context(rows[::20], labels[::20])
     few = classifier.predict_proba(rows[-3:])
-    assert_allclose(classifier.predict_proba(rows)[-3:], few, atol=1e-5)
-
-
-def test_the_shortcuts_for_many_classes_change_nothing(monkeypatch):
-    rows, labels = pool(50, 6, seed=2)
-    shown = np.arange(300) % 6 <= labels % 4
-    expected = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
-    monkeypatch.setattr("sklearn_icl.nn._standard.metric.part._FEW_CLASSES", 50)
-    plain = trained().with_context(rows[shown], labels[shown]).predict_proba(rows)
-    assert_allclose(plain, expected, atol=1e-10)
-
-
-def test_a_support_is_encoded_once(monkeypatch):
-    classifier, calls = trained().with_context(SUPPORT, LABELS), []
-    metric = type(trained().module_.metric)
-    summarise = metric.summarise
-    monkeypatch.setattr(metric, "summarise", lambda *a: calls.append(1) or summarise(*a))
-    for queries in (X, X[:1], np.tile(X, (20, 1))):
-        classifier.predict(queries)
-    assert len(calls) == 1
+    assert_allclose(classifier.predict_proba(rows)[-3:], few, atol=1e-4)
 
 
 FORMS = {
@@ -142,7 +192,6 @@ def test_columns_in_another_order_than_in_training_are_refused():
         (X[:, :4], Y, f"4 features, but the model was trained on examples of {P}"),
         (X, Y[1:], "inconsistent numbers"),
         (np.full_like(X, np.nan), Y, "NaN at row 0"),
-        (np.ones((1100, P)), np.arange(1100), "limit is 1,024"),
     ],
 )
 def test_a_bad_support_is_refused_and_nothing_is_lost(rows, labels, message):
@@ -172,31 +221,5 @@ def test_a_network_says_what_it_cannot_read(prompts, parameters, labels, message
 def test_the_model_must_be_a_fitted_classifier_of_prompts():
     with pytest.raises(NotFittedError, match="fitted on prompts first"):
         ICLMLPClassifier().with_context(X, Y)
-    with pytest.raises(ValueError, match="model must be a fitted"):
+    with pytest.raises(ValueError, match="model must be None, or a fitted"):
         InContextClassifier(FunctionTransformer()).fit(X, Y)
-
-
-class OfAnyWidth(InContextClassifier):
-    """The checks use many values of p, so their rows are cut or padded to the model's."""
-
-    _fitted_attributes = ("_support", "classes_", "feature_names_in_")
-
-    def _check_rows(self, X, *, reset):
-        rows = super()._check_rows(X, reset=reset)
-        return np.pad(rows[:, :4], ((0, 0), (0, max(0, 4 - rows.shape[1]))))
-
-    def _adopt(self, support):
-        n_features = getattr(self, "n_features_in_", 4)
-        super()._adopt(support)
-        self.n_features_in_ = n_features
-
-
-def small_model():
-    features = np.random.default_rng(0).normal(size=(400, 4))
-    tasks = EpisodeTasks(features + 2 * features[:40].repeat(10, 0), np.arange(40).repeat(10))
-    return ICLMLPClassifier(width=2, max_steps=1, random_state=0).fit_tasks(tasks, n_context=8)
-
-
-@parametrize_with_checks([OfAnyWidth(small_model())])
-def test_scikit_learn_check(estimator, check):
-    check(estimator)

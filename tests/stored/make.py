@@ -115,6 +115,11 @@ for name, Classifier in (("transformer", Transformer), ("mlp", MLP)):
 models["in_context"] = model.with_context(points[::3], classes[::3].astype(str))
 for name in ("mlp", "mlp_vanilla"):
     models[f"in_context_{name}"] = models[name].with_context(points[:18:6], [7, 8, 9])
+if hasattr(icl.InContextClassifier, "suggest"):
+    for name, model in (("pretrained", None), ("with_metric", models["mlp_episodes"])):
+        classifier_of_rows = icl.InContextClassifier(model, other=-1)
+        classifier_of_rows.fit(points[::3], classes[::3], X_unlabeled=points[1::3])
+        models[f"in_context_{name}"] = classifier_of_rows
 
 # Only pickles hold what follows, and they name its classes.
 scorer, vanilla = icl.make_truncated_kl_scorer(), MLP(architecture="vanilla", **small)

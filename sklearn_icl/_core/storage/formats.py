@@ -32,10 +32,10 @@ def read_contents(metadata: dict[str, str], tensors: dict[str, np.ndarray], vers
     return upgraded_contents(metadata, tensors, version)
 
 
-def upgraded(fitted: dict[str, Any], version: int) -> dict[str, Any]:
+def upgraded(estimator: Any, fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """Return an estimator's fitted state in the current format."""
     if version == FORMAT_VERSION:
         return fitted
     from ..._legacy.migrations import upgraded_state
 
-    return upgraded_state(fitted, version)
+    return upgraded_state(estimator, fitted, version)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from narwhals.dependencies import is_pandas_series
 from sklearn.base import BaseEstimator
 
 from ..seeds import generator_at
@@ -97,12 +98,14 @@ def _describe(value: Any) -> dict[str, Any]:
     is_fitted = isinstance(value, StoredEstimator) and value.__sklearn_is_fitted__()
     return {
         "class": name,
-        "parameters": {key: _simplified(each) for key, each in parameters.items()},
+        "parameters": {key: _simplified(key, each) for key, each in parameters.items()},
         "fitted": value._fitted_state() if is_fitted else None,
     }
 
 
-def _simplified(parameter: Any) -> Any:
+def _simplified(name: str, parameter: Any) -> Any:
+    if name == "priors" and is_pandas_series(parameter):
+        return parameter.to_dict()  # its index names the classes
     if isinstance(parameter, os.PathLike | torch.device):
         return str(parameter)
     is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
@@ -128,5 +131,5 @@ def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> An
         return legacy
     model = stored_class(name, BaseEstimator)(**description["parameters"])
     if description["fitted"] is not None:
-        model._restore(upgraded(description["fitted"], version))
+        model._restore(upgraded(model, description["fitted"], version))
     return model

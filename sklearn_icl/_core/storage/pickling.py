@@ -42,4 +42,4 @@ class StoredEstimator(StoredByName, BaseEstimator):
         self.__dict__.update({p.name: p.default for p in parameters if p.default is not p.empty})
         self.__dict__.update(state["attributes"])
         if state["fitted"] is not None:
-            self._restore(upgraded(state["fitted"], version))
+            self._restore(upgraded(self, state["fitted"], version))

@@ -1,6 +1,5 @@
 """What the two default networks share: their columns, and the place of each optional part."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -83,12 +82,6 @@ class EvidenceNetwork(PromptNetwork):
     def _with_folds(self, rows: Tensor, classes: Tensor, trials: list[Trial]) -> CrossFitted:
         """Return what trains the metric alone on a pool of rows."""
         return CrossFitted(self, rows, classes, trials)
-
-    def _reader(self, features: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
-        if (metric := self.metric) is None or self.has_columns:
-            return super()._reader(features, labels)
-        support = metric.summarise(metric.describe(features), Context.whole(labels))
-        return lambda queries: self.floor(metric.read(support, metric.describe(queries)))
 
     def _build_readers(self, shape: Shape) -> None:
         raise NotImplementedError

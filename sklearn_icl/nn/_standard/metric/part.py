@@ -5,7 +5,6 @@ embedding gives another such cosine, and the attention to the class's single exa
 """
 
 import itertools
-from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -29,7 +28,6 @@ _NOISE = 0.75  # on training rows, in deviations within a class; it delays memor
 _N_FACTS, _N_WEIGHTS = 4, 5
 _EMPTY = 1e-3
 _MANY = 32  # examples; further ones do not make a class any likelier
-_FEW_CLASSES = 32
 
 
 class Views(NamedTuple):
@@ -41,12 +39,12 @@ class Views(NamedTuple):
 
 
 class Support(NamedTuple):
-    """A context, summed up by class. The first three are weighted, and (B, Q or 1, K, .)."""
+    """A context, summed up by class. The first four are weighted, and (B, Q or 1, K, .)."""
 
     linear: Tensor
     direction: Tensor
     embedded: Tensor
-    quadratic: Callable[[Tensor], Tensor]  # from the squares of the targets' z to logits
+    quadratic: Tensor
     constant: Tensor
     attention_weight: Tensor
     keys: Tensor  # (B, N, size)
@@ -124,7 +122,7 @@ class Metric(Part):
         prior = 3 * bias[..., 0] + self.mixing[-1] * counts.clamp(max=_MANY).log1p()
         return Support(
             linear=of_ratio * linear,
-            quadratic=_by_count(quadratic, of_ratio, counts),
+            quadratic=of_ratio * quadratic,
             direction=_SHARPNESS * of_direction * normalize(direction, dim=3, eps=_EMPTY),
             embedded=_SHARPNESS * of_embedded * normalize(embedded, dim=3, eps=_EMPTY),
             constant=of_ratio[..., 0] * constant + prior,
@@ -135,14 +133,14 @@ class Metric(Part):
 
     def read(self, support: Support, targets: Views) -> Tensor:
         logits = inner(targets.z, support.linear) + support.constant
-        logits += support.quadratic(targets.z.square())
+        logits += inner(targets.z.square(), support.quadratic)
         logits += inner(targets.direction, support.direction)
         logits += inner(targets.embedded, support.embedded)
         if not self.attends:
             return logits
         context = support.context
         attention = (support.keys @ targets.embedded.mT).exp_() * context.weights.mT  # (B, N, Q)
-        mean = (_sum_by_class(attention, context.labels).mT + _EMPTY) / (context.counts + _EMPTY)
+        mean = ((context.labels.mT @ attention).mT + _EMPTY) / (context.counts + _EMPTY)
         return logits.addcmul(support.attention_weight, mean.log())
 
     def contrast(self, features: Tensor, real: Tensor, noise: Tensor) -> Tensor:
@@ -176,23 +174,3 @@ class Metric(Part):
         start = normalize(leading, dim=2) * _EMBEDDING_SIZE**0.5 / 4
         start = nn.functional.pad(start, (0, _EMBEDDING_SIZE - start.shape[2]))
         return normalize(start + self.embedding(scaled), dim=2)
-
-
-def _by_count(vectors: Tensor, weights: Tensor, counts: Tensor) -> Callable[[Tensor], Tensor]:
-    """Classes of equal count have equal `vectors`, so in a large support they share a product."""
-    if counts.shape[2] <= _FEW_CLASSES or counts.numel() > counts.shape[2] or counts.requires_grad:
-        return lambda targets: inner(targets, weights * vectors)
-    distinct, kinds = counts.flatten().unique(return_inverse=True)
-    shared = vectors[:, :, (counts.flatten() == distinct[:, None]).int().argmax(1)]
-    factors = weights[0, 0].T * (kinds == torch.arange(len(distinct), device=kinds.device)[:, None])
-    return lambda targets: inner(targets, shared) @ factors
-
-
-def _sum_by_class(values: Tensor, labels: Tensor) -> Tensor:
-    """Add up (B, N, Q) values by their (B, N, K) labels. For many classes, a product is slow."""
-    n_prompts, _, k = labels.shape
-    if k <= _FEW_CLASSES:
-        return labels.mT @ values
-    slots = labels.argmax(2) + k * torch.arange(n_prompts, device=labels.device)[:, None]
-    sums = values.new_zeros(n_prompts * k, values.shape[2])
-    return sums.index_add(0, slots.flatten(), values.flatten(0, 1)).unflatten(0, (n_prompts, k))

@@ -1,0 +1,53 @@
+"""The columns that vary in a support, as a dense matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+_MOST_DENSE_NUMBERS = 2**25  # that a sparse support is spread over
+_LEAST_BUCKETS = 1024
+_MOST_NUMBERS = 2**27
+
+
+class Columns:
+    """Keeps the varying columns, and one more for all that are zero throughout the support.
+
+    That last column is the length of what a query has there, such as words that no example uses.
+    """
+
+    def __init__(self, rows: Any) -> None:
+        low, high = (dense(each).ravel() for each in (rows.min(axis=0), rows.max(axis=0)))
+        self.kept = np.flatnonzero(low < high)
+        self.unused = np.flatnonzero((low == 0) & (high == 0))
+        self.n_varying = len(self.kept)
+        if 0 < len(self.unused) < self.n_varying / 8:  # quicker kept than cut out
+            self.kept, self.unused = np.union1d(self.kept, self.unused), self.unused[:0]
+        self.width, self.hashing = len(self.kept), None  # without that last column
+        n_buckets = max(_LEAST_BUCKETS, _MOST_DENSE_NUMBERS // rows.shape[0])
+        if issparse(rows) and len(self.kept) > n_buckets:
+            self.width, self.hashing = n_buckets, _hashing(len(self.kept), n_buckets)
+        if rows.shape[0] * self.width > _MOST_NUMBERS:
+            raise ValueError(
+                f"{rows.shape[0]:,} rows of {self.width:,} features are beyond the limit of "
+                f"{_MOST_NUMBERS:,} numbers. Use fewer, or train an ordinary classifier on them."
+            )
+
+    def __call__(self, rows: Any) -> np.ndarray:
+        columns = rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
+        columns = dense(columns if self.hashing is None else columns @ self.hashing)
+        if self.width and not len(self.unused):
+            return columns.astype(np.float64, copy=False)
+        rest = np.sqrt((rows[:, self.unused].astype(np.float64) ** 2).sum(axis=1))
+        return np.column_stack([columns, rest])
+
+
+def _hashing(n_columns: int, n_buckets: int) -> csr_array:
+    """Adding up columns with random signs keeps inner products, up to a small noise."""
+    rng = np.random.default_rng(0)
+    signs, buckets = rng.choice([-1.0, 1.0], n_columns), rng.permutation(n_columns) % n_buckets
+    return csr_array((signs, (np.arange(n_columns), buckets)))
+
+
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if issparse(values) else values

@@ -1,0 +1,58 @@
+"""Find the rows that are the same but for rounding, as an encoder's outputs for one text are."""
+
+import numpy as np
+
+from ..._core.arrays import row_chunks
+
+_ROUNDING = 1e-4
+_COINCIDENCE = 1e-3  # the share of unrelated rows that may be so close, when columns are few
+
+
+def squared_lengths(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+class Copies:
+    """Numbers the distinct rows, in an order that depends neither on theirs nor on their scale.
+
+    Rows are sorted along a fixed direction, in which a row's copies are its neighbours.
+    """
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._rows, self._ranges = rows, np.ptp(rows, axis=0)
+        varying = np.flatnonzero(self._ranges)
+        self._tolerance = min(_ROUNDING, (_COINCIDENCE / len(rows)) ** (1 / max(1, len(varying))))
+        direction = np.random.default_rng(0).normal(size=len(varying)) / np.sqrt(len(varying))
+        self._direction = np.zeros(rows.shape[1])
+        self._direction[varying] = direction / self._ranges[varying]
+        self._slack = 1e-14 * np.abs(rows[0]) @ np.abs(self._direction)  # the keys' own rounding
+        keys = rows @ self._direction
+        order = keys.argsort(kind="stable")
+        is_first = np.ones(len(rows), dtype=bool)
+        is_first[1:] = ~self._same(rows, order[1:], order[:-1], np.diff(keys[order]))
+        self.firsts, self._sorted_keys = order[is_first], keys[order[is_first]]
+        self.numbers = (is_first.cumsum() - 1)[order.argsort()]  # of each given row
+
+    def find(self, queries: np.ndarray) -> np.ndarray:
+        """Return the number of the distinct row that each query repeats, or -1."""
+        keys, known = queries @ self._direction, self._sorted_keys
+        nearest = np.searchsorted((known[1:] + known[:-1]) / 2, keys)
+        gaps = np.abs(keys - known[nearest])
+        same = self._same(queries, np.arange(len(queries)), self.firsts[nearest], gaps)
+        return np.where(same, nearest, -1)
+
+    def _same(
+        self, rows: np.ndarray, chosen: np.ndarray, known: np.ndarray, gaps: np.ndarray
+    ) -> np.ndarray:
+        """Copies are close beside each column's range, and also beside their own length.
+
+        A wild row stretches the first measure, and a large offset the second.
+        """
+        same = gaps <= self._tolerance + self._slack
+        close = np.flatnonzero(same)
+        for some in row_chunks(len(close), rows.shape[1]):
+            first, second = rows[chosen[close[some]]], self._rows[known[close[some]]]
+            difference = np.abs(first - second)
+            is_short = squared_lengths(difference) <= _ROUNDING**2 * squared_lengths(first)
+            same[close[some]] = is_short & (difference <= self._tolerance * self._ranges).all(1)
+        return same
