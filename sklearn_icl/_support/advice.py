@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from .._core.arrays import spread_rows
+from .reading.columns import Columns
 from .reading.copies import Copies
 from .reading.kernels import squared_distances
 from .reading.reader import Reader
@@ -39,14 +40,16 @@ def suggestions(reader: Reader, rows: Any, n: int) -> np.ndarray:
     """Choose rows one at a time, so as to bring a label close to the most doubtful rows."""
     if n > _MOST_SUGGESTIONS:
         raise ValueError(f"n={n} is beyond the limit of {_MOST_SUGGESTIONS:,}. Label in rounds.")
-    columns = reader.study.columns(rows)
-    copies = Copies(columns)
-    if n > len(copies.firsts):
-        raise ValueError(f"n={n}, but X has only {len(copies.firsts)} distinct rows.")
-    firsts = np.unique(copies.numbers, return_index=True)[1]
-    tame = tameness(columns[firsts])
-    chosen = spread_rows(len(firsts), max(_CANDIDATES, 2 * n))
-    candidates = rows[firsts[chosen]]
+    positions = spread_rows(rows.shape[0], 10 * max(_CANDIDATES, 2 * n))
+    pool = rows[positions]
+    columns = Columns(pool)(pool)
+    firsts = np.unique(Copies(columns).numbers, return_index=True)[1]
+    tame = tameness(columns[firsts], np.zeros(len(firsts)))
+    is_new = np.flatnonzero(reader.study.copies.find(reader.study.columns(pool[firsts])) < 0)
+    if n > len(is_new):
+        raise ValueError(f"n={n}, but X has only {len(is_new)} distinct rows without a label.")
+    chosen = is_new[spread_rows(len(is_new), max(_CANDIDATES, 2 * n))]
+    candidates = pool[firsts[chosen]]
     doubts = tame[chosen] * (1 - np.exp(reader.log_proba(candidates).max(1)))
     points = reader.points(candidates)
     between = squared_distances(points, points)
@@ -57,7 +60,7 @@ def suggestions(reader: Reader, rows: Any, n: int) -> np.ndarray:
         gains[result] = -1
         result.append(int(gains.argmax()))
         distances = np.minimum(distances, between[result[-1]])
-    return firsts[chosen[result]]
+    return positions[firsts[chosen[result]]]
 
 
 def _nearest_examples(reader: Reader, rows: Any, n: int) -> tuple[np.ndarray, np.ndarray]:

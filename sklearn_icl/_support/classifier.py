@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import column_names
+from .._core.inputs import from_tensor
 from .._core.parameters import check_integer, check_number
 from .._core.storage.pickling import StoredEstimator
 from .._core.warnings import warn_of_other_index
@@ -20,7 +20,7 @@ from .reading.reader import Reader
 from .reading.weights import Pretrained, shipped
 from .recipe import Recipe, shares_metric
 from .shares import checked_priors
-from .support import Support, is_column_of_vectors, read_rows
+from .support import Support, is_column_of_vectors, is_empty, read_rows
 
 
 class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
@@ -101,7 +101,8 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             Their labels, of at least two classes.
         sample_weight : array-like of shape (n_examples,), default=None
             A weight below 1 weakens an example, and 0 leaves it out. A weight above 1 acts as
-            copies do: it raises the class's prior if most of the class has it, and no more.
+            copies do, so it raises a class's prior only if several examples, and most of the
+            class, have it.
         X_unlabeled : like X, default=None
             Rows without labels from the same source. Some may be of no known class.
         """
@@ -124,7 +125,8 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     ) -> Self:
         """Add examples, of new classes too. The result is that of :meth:`fit` on all of them.
 
-        `classes` is never needed. If it is given, `y` must keep to it.
+        A label is added, and never replaces one. A list or dict of `priors` must cover any new
+        class. `classes` is never needed. If it is given, `y` must keep to it.
         """
         if classes is not None:
             encode_labels(check_labels(y), check_labels(classes, "classes"))
@@ -229,7 +231,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         warn_of_other_index(X, y, "y")
         warn_of_other_index(X, sample_weight, "sample_weight")
         rows = self._check_rows(X, reset=reset)
-        if X_unlabeled is None or getattr(X_unlabeled, "shape", [1])[0] == 0:
+        if X_unlabeled is None or is_empty(X_unlabeled):
             return Support.of(rows, y, sample_weight, rows[:0])
         try:
             unlabelled = self._check_rows(X_unlabeled, reset=False)
@@ -239,7 +241,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
 
     def _check_rows(self, X: Any, *, reset: bool) -> Any:
         rows = read_rows(X)
-        has_names = column_names(X) and not is_column_of_vectors(X)
+        has_names = hasattr(X, "columns") and not is_column_of_vectors(X)
         validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
         return rows
 
@@ -249,7 +251,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     def _read(self, support: Support, model: Any, pretrained: Pretrained | None) -> None:
         share = check_number("other_share", self.other_share, 0, 1)
         priors = checked_priors(self.priors, np.unique(support.counted()[1]), self.other)
-        self._adopt(Recipe(support, model, pretrained, priors, self.other, share))
+        self._adopt(Recipe(support, model, pretrained, priors, from_tensor(self.other), share))
 
     def _adopt(self, recipe: Recipe) -> None:
         self._recipe, self._reader = recipe, recipe.reader()

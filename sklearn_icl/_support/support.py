@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.utils import check_array, check_consistent_length
 
-from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, from_tensor
+from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, column_names, from_tensor
 from ..prompts._labels import check_labels
 from .reading.study import stacked
 
@@ -65,17 +65,27 @@ def read_rows(X: Any) -> Any:
             "X holds text, but must hold numbers. Put an encoder in front, such as a "
             "sentence-transformers model or TfidfVectorizer."
         )
-    if not issparse(X):
-        return check_rows(_unpacked(X))
+    X = _unpacked(X)
+    if not issparse(X) and not hasattr(X, "sparse"):  # as a frame of pandas' sparse columns has
+        return check_rows(X)
     rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
     if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
         raise ValueError(f"X contains numbers beyond {FLOAT32_LIMIT:g}. Rescale the features.")
     return rows
 
 
+def is_empty(X: Any) -> bool:
+    return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X
+
+
 def is_column_of_vectors(X: Any) -> bool:
     cells = _cells(X)
-    return cells is not None and any(np.ndim(from_tensor(each)) == 1 for each in cells[:100])
+    return cells is not None and any(map(_is_vector, cells[:100]))
+
+
+def _is_vector(cell: Any) -> bool:
+    shape = np.shape(from_tensor(cell))
+    return len(shape) == 1 or (len(shape) == 2 and shape[0] == 1)
 
 
 def _is_text(X: Any) -> bool:
@@ -96,15 +106,22 @@ def _cells(X: Any) -> Any:
 
 def _unpacked(X: Any) -> Any:
     if not is_column_of_vectors(X):
+        frame = nw.from_native(X, eager_only=True, pass_through=True) if column_names(X) else None
+        if isinstance(frame, nw.DataFrame):
+            for name, dtype in frame.schema.items():
+                if not dtype.is_numeric() and is_column_of_vectors(frame[name]):
+                    raise ValueError(
+                        f"X has vectors in {name!r}, beside other columns. Give that column alone, "
+                        "or join all of them into one matrix."
+                    )
         return X
-    vectors = [from_tensor(each) for each in _cells(X)]
-    shapes = [np.shape(each) for each in vectors]
-    usual = next(each for each in shapes if len(each) == 1)
-    for row, shape in enumerate(shapes):
-        if shape != usual:
-            found = f"has {shape[0]}" if len(shape) == 1 else f"is {vectors[row]!r}"
-            raise ValueError(f"X holds vectors of {usual[0]} numbers, but row {row} {found}.")
-    return vectors
+    cells = [from_tensor(each) for each in _cells(X)]
+    usual = np.shape(next(filter(_is_vector, cells)))
+    for row, cell in enumerate(cells):
+        if np.shape(cell) != usual:
+            found = f"has {np.shape(cell)[-1]}" if _is_vector(cell) else f"is {cell!r}"
+            raise ValueError(f"X holds vectors of {usual[-1]} numbers, but row {row} {found}.")
+    return vstack(cells) if issparse(cells[0]) else np.vstack(cells)
 
 
 def _to_plain(rows: Any) -> Any:

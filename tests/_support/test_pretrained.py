@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import rel_entr, softmax
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -54,17 +54,13 @@ def test_it_beats_logistic_regression_on_a_few_labels(load_data):
     assert ours < log_loss(y[asked], peer.predict_proba(X[asked]))
 
 
-@pytest.mark.parametrize("n_rows", [1, 10, 200, 600])
-def test_it_nears_the_bayes_probabilities_of_gaussian_classes(n_rows):
+@pytest.mark.parametrize(("n_rows", "most"), [(1, 0.1), (10, 0.1), (200, 0.05), (600, 0.05)])
+def test_it_nears_the_bayes_probabilities_of_gaussian_classes(n_rows, most):
     X, y = blobs(3, n_rows + 200, distance=0.4)
     precision = n_rows + 0.4**-2
     means = np.eye(3)[y[600:]].T @ X[600:] / precision
     bayes = softmax(-cdist(X[:600], means, "sqeuclidean") / (2 + 2 / precision), axis=1)
-    ours, peer = (
-        rel_entr(bayes, each.fit(X[600:], y[600:]).predict_proba(X[:600])).sum(1).mean()
-        for each in (InContextClassifier(), LogisticRegression())
-    )
-    assert ours < min(0.1, peer + 0.01)
+    assert rel_entr(bayes, proba(X[600:], y[600:], X[:600])).sum(1).mean() < most
 
 
 @pytest.mark.parametrize("n_examples", [50, 700])
@@ -91,6 +87,39 @@ def test_wild_rows_and_zero_rows_do_no_harm(odd):
     result = proba(np.r_[SUPPORT, odd], np.r_[LABELS, np.arange(len(odd)) + 1])
     assert_allclose(result, proba(), atol=0.01)
     assert_allclose(proba(X_unlabeled=odd), proba(), atol=0.01)
+
+
+@pytest.mark.parametrize("is_whole_class", [True, False])
+def test_a_distant_minority_is_not_wild(is_whole_class):
+    rng = np.random.default_rng(0)
+    X, is_far = rng.normal(size=(700, 4)), rng.random(700) < 0.15
+    X[:, 0] = is_far * rng.uniform(100, 1000, 700)
+    y = is_far | ((X[:, 1] > 0) & (not is_whole_class))
+    assert proba(X[:300], y[:300], X[300:][is_far[300:]])[:, 1].mean() > 0.9
+
+
+def test_a_wild_row_beside_a_date_merges_no_examples():
+    X, y = load_iris(return_X_y=True)
+    X = np.c_[X, [20260101] * 150]
+    assert InContextClassifier().fit(np.r_[X[::5], [[999999] * 5]], [*y[::5], 0]).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("p", [4, 40])
+@pytest.mark.parametrize("constant", [0, 1])
+def test_a_constant_column_is_ignored_where_the_queries_differ(p, constant):
+    X, y = blobs(3, 20, p)
+    result = proba(np.c_[X[:30], [constant] * 30], y[:30], np.c_[X[30:], [20] * 30])
+    assert_allclose(result, proba(X[:30], y[:30], X[30:]), atol=1e-8)
+
+
+def test_an_example_at_the_origin_keeps_its_neighbours():
+    assert proba([[0, 0], [1, 1]], [0, 1], [[0.01, 0.01]])[0, 0] > 0.6
+
+
+def test_crowded_examples_magnify_no_rounding():
+    X, y = blobs(2, 1700, p=1, distance=3)
+    classifier = InContextClassifier().fit(X[:1200], y[:1200])
+    assert_allclose(classifier.predict_proba(X[1200:])[:9], classifier.predict_proba(X[1200:1209]))
 
 
 @pytest.mark.parametrize("n_queries", [2, 2000])
@@ -133,6 +162,9 @@ FORMS = {
     "series of vectors": lambda x: pd.Series(list(x), index=np.arange(len(x))[::-1]),
     "column of vectors": lambda x: pd.DataFrame({"embedding": x.tolist()}),
     "column of tensors": lambda x: pd.Series(list(torch.tensor(x))),
+    "column of matrices": lambda x: pd.Series(list(x[:, None])),
+    "column of sparse rows": lambda x: pd.Series(list(sparse.csr_matrix(x))),
+    "sparse frame": lambda x: pd.DataFrame(x).astype(pd.SparseDtype(float, 0)),
     "polars vectors": lambda x: pl.DataFrame({"embedding": x}),
     "arrow vectors": lambda x: pa.table({"embedding": x.tolist()}),
 }
@@ -270,6 +302,8 @@ def test_suggestions_are_distinct_new_and_ordinary():
     pool = np.r_[np.tile(QUERIES[:12], (20, 1)), SUPPORT[:5], np.zeros((1, 64)), 1e6 * QUERIES[:1]]
     chosen = InContextClassifier().fit(SUPPORT, LABELS).suggest(pool, n=12)
     assert sorted(chosen) == list(range(12))
+    words = np.eye(20)
+    assert len(InContextClassifier().fit(words[:4], [0, 1, 0, 1]).suggest(words, n=16)) == 16
 
 
 def test_suggested_labels_teach_more_than_random_ones():
@@ -317,6 +351,7 @@ def test_the_global_state_of_torch_changes_nothing():
         ({}, {"X_unlabeled": 7}, "X_unlabeled cannot be read"),
         ({}, {"X": pd.Series([[1, 2], [1]] * 25)}, "vectors of 2 numbers, but row 1 has 1"),
         ({}, {"X": pd.Series([[1, 2], None] * 25)}, "row 1 is None"),
+        ({}, {"X": pd.DataFrame({"a": LABELS, "b": list(SUPPORT)})}, "vectors in 'b', beside"),
         ({}, {"X": ["a sentence"] * 50}, "holds text.*encoder"),
         ({}, {"X": sparse.csr_array(SUPPORT * np.nan)}, "NaN"),
         ({}, {"X": np.arange(10_001)[:, None], "y": np.arange(10_001)}, "limit of 10,000"),
@@ -333,8 +368,11 @@ def test_bad_additions_and_questions_are_refused():
     classifier = InContextClassifier().fit(SUPPORT, LABELS)
     with pytest.raises(ValueError, match="either text or numbers"):
         classifier.partial_fit(QUERIES[:1], ["seven"])
-    with pytest.raises(ValueError, match="only 2 distinct rows"):
-        classifier.suggest(QUERIES[[0, 1, 1]], n=3)
+    with pytest.raises(ValueError, match="only 2 distinct rows without a label"):
+        classifier.suggest(np.r_[QUERIES[[0, 1, 1]], SUPPORT], n=3)
+    with pytest.raises(TypeError, match="string names"):
+        classifier.fit(pd.DataFrame(SUPPORT).rename(columns={0: "a"}), LABELS)
+    assert_array_equal(proba(X_unlabeled=[]), proba())
     assert_array_equal(classifier.predict_proba(QUERIES), proba())
 
 

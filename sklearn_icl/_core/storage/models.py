@@ -10,6 +10,7 @@ import torch
 from narwhals.dependencies import is_pandas_series
 from sklearn.base import BaseEstimator
 
+from ..inputs import from_tensor
 from ..seeds import generator_at
 from ..warnings import warn
 from .files import FilePath, read_file, write_file
@@ -108,6 +109,7 @@ def _simplified(name: str, parameter: Any) -> Any:
         return parameter.to_dict()  # its index names the classes
     if isinstance(parameter, os.PathLike | torch.device):
         return str(parameter)
+    parameter = from_tensor(parameter)
     is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
     return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
 

@@ -7,26 +7,31 @@ from scipy.sparse import csr_array, issparse
 
 _MOST_DENSE_NUMBERS = 2**25  # that a sparse support is spread over
 _LEAST_BUCKETS = 1024
+_MOST_FILLED = 0.7
 _MOST_NUMBERS = 2**27
 
 
 class Columns:
-    """Keeps the varying columns, and one more for all that are zero throughout the support.
+    """Keeps the varying columns. If they are often zero, one more stands for those that always are.
 
     That last column is the length of what a query has there, such as words that no example uses.
     """
 
     def __init__(self, rows: Any) -> None:
         low, high = (dense(each).ravel() for each in (rows.min(axis=0), rows.max(axis=0)))
-        self.kept = np.flatnonzero(low < high)
-        self.unused = np.flatnonzero((low == 0) & (high == 0))
-        self.n_varying = len(self.kept)
-        if 0 < len(self.unused) < self.n_varying / 8:  # quicker kept than cut out
-            self.kept, self.unused = np.union1d(self.kept, self.unused), self.unused[:0]
+        self.kept, zero = np.flatnonzero(low < high), np.flatnonzero((low == 0) & (high == 0))
+        n_filled = (rows != 0).sum() - rows.shape[0] * np.count_nonzero((low == high) & (low != 0))
+        is_sparse = n_filled < _MOST_FILLED * rows.shape[0] * len(self.kept)
+        self.unused = zero if is_sparse else zero[:0]
+        if not is_sparse and len(zero) < len(self.kept) / 8:  # quicker ignored than cut out
+            self.kept = np.union1d(self.kept, zero)
         self.width, self.hashing = len(self.kept), None  # without that last column
         n_buckets = max(_LEAST_BUCKETS, _MOST_DENSE_NUMBERS // rows.shape[0])
         if issparse(rows) and len(self.kept) > n_buckets:
             self.width, self.hashing = n_buckets, _hashing(len(self.kept), n_buckets)
+        self.counted = np.ones(max(1, self.width + bool(len(self.unused))), dtype=bool)
+        if not is_sparse and self.hashing is None and self.width:
+            self.counted = ~np.isin(self.kept, zero)
         if rows.shape[0] * self.width > _MOST_NUMBERS:
             raise ValueError(
                 f"{rows.shape[0]:,} rows of {self.width:,} features are beyond the limit of "

@@ -44,7 +44,7 @@ class Copies:
     def _same(
         self, rows: np.ndarray, chosen: np.ndarray, known: np.ndarray, gaps: np.ndarray
     ) -> np.ndarray:
-        """Copies are close beside each column's range, and also beside their own length.
+        """Copies are close beside each column's range, and also beside their own entries.
 
         A wild row stretches the first measure, and a large offset the second.
         """
@@ -52,7 +52,13 @@ class Copies:
         close = np.flatnonzero(same)
         for some in row_chunks(len(close), rows.shape[1]):
             first, second = rows[chosen[close[some]]], self._rows[known[close[some]]]
-            difference = np.abs(first - second)
-            is_short = squared_lengths(difference) <= _ROUNDING**2 * squared_lengths(first)
-            same[close[some]] = is_short & (difference <= self._tolerance * self._ranges).all(1)
+            sizes = np.maximum(np.abs(first), _usual_entries(first))
+            allowed = np.minimum(_ROUNDING * sizes, self._tolerance * self._ranges)
+            same[close[some]] = (np.abs(first - second) <= allowed).all(1)
         return same
+
+
+def _usual_entries(rows: np.ndarray) -> np.ndarray:
+    """Return the median size of each row's entries that are not zero, as a column."""
+    places = rows.shape[1] - 1 - np.count_nonzero(rows, axis=1, keepdims=True) // 2
+    return np.take_along_axis(np.sort(np.abs(rows), axis=1), places, axis=1)

@@ -16,6 +16,7 @@ from .weights import Pretrained
 
 _LEAST_SHARE = 0.1  # a view with less is not worth its time
 _MIN_ROWS_FOR_FLOAT32 = 2000
+_LEAST_GAP_IN_FLOAT32 = 0.03  # between neighbouring examples; closer ones magnify rounding
 _NUMBERS_AT_ONCE, _MOST_QUERIES = 2**22, 1024
 _ABSENT = 5.0  # the reads of a class that has no example left
 _GATE_OF_METRIC = 3.0  # what its view gains on its own domain, as a logit
@@ -50,7 +51,8 @@ class Reader:
 
     def log_proba(self, queries: Any) -> np.ndarray:
         n_queries = queries.shape[0]
-        dtype = np.float32 if n_queries >= _MIN_ROWS_FOR_FLOAT32 else np.float64
+        is_crowded = min(each.kernels.gap for each in self.study.reads) < _LEAST_GAP_IN_FLOAT32
+        dtype = np.float64 if n_queries < _MIN_ROWS_FOR_FLOAT32 or is_crowded else np.float32
         result = np.empty((n_queries, len(self.shares.classes)))
         for some in self.chunks(n_queries):
             rows = self.study.prepared(queries[some], dtype)

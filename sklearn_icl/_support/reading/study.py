@@ -48,7 +48,7 @@ class Study:
         firsts = self.copies.firsts
         # Each distinct row's weight under each label. Its copies add to it.
         self.tally = csr_array((weights, (labels, self.copies.numbers)))
-        tame = tameness(columns[firsts])
+        tame = tameness(columns[firsts], labels[firsts])
         self.examples, self.counts = _weighed(self.tally, tame)
         # An example stands for all its copies under that label, and is named by the first.
         pairs, places = np.unique(labels * len(firsts) + self.copies.numbers, return_index=True)
@@ -56,11 +56,14 @@ class Study:
             pairs.searchsorted(self.examples.labels * len(firsts) + self.examples.rows)
         ]
         self.rows = rows[firsts[self.examples.rows]]
-        unlabelled = unlabelled[_useful(self.columns(unlabelled), columns[firsts])]
+        unlabelled = unlabelled[_useful(self.columns(unlabelled), columns[firsts], labels[firsts])]
         extra = self.columns(unlabelled)
 
         ordinary = firsts[tame > _TAME]
-        self.frame = Frame(np.vstack([columns[ordinary if len(ordinary) > 1 else firsts], extra]))
+        self.frame = Frame(
+            np.vstack([columns[ordinary if len(ordinary) > 1 else firsts], extra]),
+            self.columns.counted,
+        )
         prepared, others = self.prepared(self.rows), self.prepared(unlabelled)
         views = [*self.frame.views(others), *more_views]
         self.reads = [Reads(view, prepared, self.examples, others) for view in views]
@@ -104,20 +107,25 @@ def _weighed(tally: csr_array, tame: np.ndarray) -> tuple[Exemplars, np.ndarray]
     labels = np.repeat(np.arange(tally.shape[0]), np.diff(tally.indptr))
     totals = tally.data / min(1, tally.data.max())
     capped = np.minimum(totals, 1)
-    examples = Exemplars.of(tally.indices, labels, capped * tame[tally.indices])
+    tame = tame[tally.indices]
+    tame /= np.maximum.reduceat(tame, group_starts(labels))[
+        labels
+    ]  # a class may be wild as a whole
+    examples = Exemplars.of(tally.indices, labels, capped * tame)
     repeats = totals / capped
     usual = np.quantile(repeats, 0.5, method="lower")
     by_class = np.split(repeats, group_starts(labels)[1:])
     factors = [np.sort(np.append(each, usual))[len(each) // 2] for each in by_class]
-    return examples, np.bincount(labels, capped * (tame[tally.indices] > _TAME)) * factors
+    return examples, np.bincount(labels, capped * (tame > _TAME)) * factors
 
 
-def _useful(unlabelled: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def _useful(unlabelled: np.ndarray, labelled: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the positions of some distinct and ordinary rows."""
     if not len(unlabelled):
         return np.arange(0)
     firsts = Copies(unlabelled).firsts
-    firsts = firsts[tameness(np.vstack([unlabelled[firsts], labelled]))[: len(firsts)] > _TAME]
+    tame = tameness(np.vstack([labelled, unlabelled[firsts]]), np.r_[labels, [-1] * len(firsts)])
+    firsts = firsts[tame[len(labels) :] > _TAME]
     return firsts[spread_rows(len(firsts), MOST_UNLABELLED)]
 
 

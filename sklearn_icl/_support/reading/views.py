@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from ..._core.arrays import spread_rows
@@ -33,15 +34,23 @@ class View(NamedTuple):
     of: Callable[[Stages], np.ndarray]  # it returns a new array
 
 
-def unit(rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    return np.multiply(rows, 1 / np.sqrt(squared_lengths(rows) + _TINY)[:, None], out=out)
+def unit(rows: np.ndarray, slack: float = _TINY, out: np.ndarray | None = None) -> np.ndarray:
+    return np.multiply(rows, 1 / np.sqrt(squared_lengths(rows) + slack)[:, None], out=out)
 
 
-def tameness(rows: np.ndarray) -> np.ndarray:
-    """Return about 1 for an ordinary row, and about 0 for a wild or an empty one."""
-    distances = np.sqrt(squared_lengths(rows - np.median(_sample(rows), axis=0)))
-    ratios = distances / (_WILD * _usual(distances))
-    result = 1 / (1 + np.minimum(ratios, 1 / _TINY) ** 8)
+def tameness(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return about 1 for an ordinary one of these distinct rows, and 0 for a wild or empty one.
+
+    Far rows are not wild if two of them lie together and have the same label, which -1 is not.
+    """
+    centred = rows - np.median(_sample(rows), axis=0)
+    distances = np.sqrt(squared_lengths(centred))
+    reach = _WILD * _usual(distances)
+    far = _sample(np.flatnonzero((distances > reach / 2) & (labels >= 0)))
+    is_near = cdist(centred[far], centred[far]) < distances[far, None] / 2
+    has_company = (is_near & (labels[far, None] == labels[far])).sum(1) > 1
+    reach = max(reach, 2 * distances[far][has_company].max(initial=0))
+    result = 1 / (1 + np.minimum(distances / reach, _HUGE) ** 8)
     if np.count_nonzero(rows.any(0)) > _MOST_COLUMNS_WITH_ZERO_ROWS:
         result[~rows.any(1)] = _TINY
     return result
@@ -50,10 +59,11 @@ def tameness(rows: np.ndarray) -> np.ndarray:
 class Frame:
     """Where the rows lie and how far they spread, from a sample without wild ones."""
 
-    def __init__(self, rows: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, counted: np.ndarray) -> None:
         rows = _sample(rows)
         self.centre, medians = rows.mean(0), np.median(rows, axis=0)
         self.radius = np.sqrt(squared_lengths(rows - self.centre).mean()) or 1.0
+        self.shrinking = counted / self.radius
         offset = np.linalg.norm(self.centre) / self.radius
         self.origin = self.centre / self.radius * min(1, _FARTHEST_ORIGIN / (offset + _TINY))
         deviations = np.abs(rows - medians) / self.radius
@@ -68,7 +78,7 @@ class Frame:
 
     def stages(self, given: Any, columns: np.ndarray, dtype: type) -> Stages:
         centred = columns - self.centre
-        centred *= 1 / self.radius
+        centred *= self.shrinking
         centred = centred.clip(-_HUGE, _HUGE, out=centred).astype(dtype, copy=False)
         excess = np.maximum(np.sqrt(squared_lengths(centred)) / _WILD, 1)
         shrunk = (
@@ -83,12 +93,13 @@ class Frame:
         return [View(kind, way) for kind, way in zip(KINDS, ways, strict=False)]
 
     def _cosine(self, rows: Stages) -> np.ndarray:
+        """With very few columns, a row may lie so near the origin that it has no direction."""
         shifted = rows.plain + self.origin.astype(rows.plain.dtype)
-        return unit(shifted, out=shifted)
+        return unit(shifted, (self.slack / 3) ** 2, out=shifted)
 
     def _centred(self, rows: Stages) -> np.ndarray:
         """With many columns, only the direction from the centre counts; with few, length too."""
-        return rows.plain * (1 / np.sqrt(squared_lengths(rows.plain) + self.slack))[:, None]
+        return unit(rows.plain, self.slack)
 
     def _standardised(self, rows: Stages) -> np.ndarray:
         scores = rows.centred - self.medians.astype(rows.centred.dtype)
