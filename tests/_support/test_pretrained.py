@@ -382,7 +382,7 @@ def test_the_weights_are_small():
 
 @pytest.mark.slow
 def test_pretraining_repeats_from_a_seed_and_learns():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "pretrain.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "examples/pretraining/pretrain.py"))
     tasks = [script["draw_task"](np.random.default_rng(seed)) for seed in range(80)]
     first, second = (script["pretrain"](list(tasks), 20, seed=0) for _ in range(2))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)

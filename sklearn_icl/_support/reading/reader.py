@@ -7,8 +7,8 @@ import torch
 from scipy.special import log_softmax, softmax
 
 from ..._core.arrays import row_chunks
-from ...nn._judge import Verdict
 from ..shares import Shares
+from .judge import Verdict
 from .metric import MOST_SCORED_CLASSES, OwnScores, TrainedMetric
 from .study import Study
 from .views import Stages

@@ -1,4 +1,4 @@
-"""The network that ships with the package. ``scripts/pretrain.py`` makes its weights."""
+"""The network that ships with the package. ``examples/pretraining/pretrain.py`` makes its weights."""
 
 import copy
 from functools import cache
@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 
-from ...nn._judge import Judge
 from ...nn._spec import NetworkSpec
 from .evidence import N_MEASURES
+from .judge import Judge
 from .means import N_CLASS_FACTS
 from .reads import N_READS
 from .study import N_FACTS

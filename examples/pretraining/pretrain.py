@@ -1,6 +1,6 @@
 """Remake the weights of `InContextClassifier()` from a seed, on made-up tasks alone.
 
-    bash run.sh python scripts/pretrain.py
+    bash run.sh python examples/pretraining/pretrain.py
 
 The closed-form reads do not depend on the weights. They are therefore worked out once for each
 task, on all cores, and the network then trains on them.
@@ -17,13 +17,13 @@ from joblib import Parallel, delayed
 from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from sklearn_icl._support.reading.judge import SHORTLIST
 from sklearn_icl._support.reading.study import Study
 from sklearn_icl._support.reading.weights import SPEC, WEIGHTS
 from sklearn_icl._training.batches import Batches, BatchSource
 from sklearn_icl._training.net import Criterion
 from sklearn_icl._training.plan import Course, Plan, Settings
 from sklearn_icl._training.trainer import train
-from sklearn_icl.nn._judge import SHORTLIST
 from sklearn_icl.tasks import EmbeddingTasks
 
 # How often a task has each number of classes.

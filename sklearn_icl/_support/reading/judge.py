@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ._base import Network, TrainingDefaults
-from ._floor import ProbabilityFloor
-from ._layers import linear
+from ...nn._base import Network, TrainingDefaults
+from ...nn._floor import ProbabilityFloor
+from ...nn._layers import linear
 
 SHORTLIST = 4
 _READ_WIDTH, _VIEW_WIDTH = 16, 64
