@@ -9,7 +9,7 @@ _COINCIDENCE = 1e-3  # the share of unrelated rows that may be so close, when co
 
 
 def squared_lengths(rows: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", rows, rows)
+    return (rows[:, None] @ rows[..., None]).ravel()
 
 
 class Copies:

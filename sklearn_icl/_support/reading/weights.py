@@ -1,4 +1,4 @@
-"""The network that ships with the package. ``examples/pretraining/pretrain.py`` makes its weights."""
+"""The network that ships with the package. `examples/pretraining` makes its weights."""
 
 import copy
 from functools import cache
@@ -34,7 +34,9 @@ class Pretrained:
     """A set of weights, and the network that has them, in each type that it predicts in."""
 
     def __init__(self, weights: dict[str, np.ndarray]) -> None:
-        self.weights, network = weights, copy.deepcopy(SPEC.outline)
+        self.weights = weights
+        with torch.device("cpu"):
+            network = Judge(**SPEC.arguments, generator=torch.Generator())
         tensors = {name: torch.from_numpy(each.copy()) for name, each in weights.items()}
         network.load_state_dict(tensors, assign=True)
         self.single: Judge = network.requires_grad_(False)
