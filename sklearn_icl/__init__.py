@@ -10,6 +10,7 @@ from ._grouped.forward_split import ForwardSplit
 from ._grouped.regressor import FewShotRegressor
 from ._grouped.split import FewShotSplit
 from ._support.classifier import InContextClassifier
+from ._training.report import FitReport
 from ._version import __version__
 from .estimators._mlp import ICLMLPClassifier
 from .estimators._report import architecture_report
@@ -24,6 +25,7 @@ __all__ = [
     "FewShotClassifier",
     "FewShotRegressor",
     "FewShotSplit",
+    "FitReport",
     "ForwardSplit",
     "ICLMLPClassifier",
     "ICLTransformerClassifier",

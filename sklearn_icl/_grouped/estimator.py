@@ -27,7 +27,7 @@ from ..prompts._layout import PromptLayout, check_layout_size
 from .fit import fit_forecaster, reads_histories
 from .gaps import longest_gap, warn_of_long_waits
 from .knowledge import Knowledge
-from .members import Assignment, FitMember, share_out
+from .members import Assignment, FitMember, joint_report, share_out
 from .queries import Ensemble, Queries
 from .windows import Code
 
@@ -35,7 +35,7 @@ from .windows import Code
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
         *("_ensemble", "_known", "_longest_gap", "_sees_one_row_ahead"),
-        *("classes_", "estimators_", "feature_names_in_", "n_features_in_"),
+        *("classes_", "estimators_", "feature_names_in_", "fit_report_", "n_features_in_"),
     )
 
     estimator: ICLTransformerClassifier | ICLMLPClassifier | None
@@ -190,6 +190,8 @@ class BaseFewShot(StoredEstimator):
             raise ValueError(
                 "With order=, rows must not see later ones: leave exchangeable at 'auto'."
             )
+        if estimator._settings().parts and reads_histories(estimator):
+            raise ValueError("The networks for tables have no parts: leave parts at 'auto'.")
         return estimator
 
     def _read(self, table: Table, *, as_context: bool = False) -> ReadRows:
@@ -212,6 +214,7 @@ class BaseFewShot(StoredEstimator):
         self._known, self.feature_names_in_ = known, known.reader.column_names
         self.n_features_in_ = len(self.feature_names_in_)
         self._adopt_members(members)
+        self.fit_report_ = joint_report(members)
         self._sees_one_row_ahead = known.store.ordered and not self._ensemble.looks_ahead
         self._longest_gap = longest_gap(known.store.all()) if self._sees_one_row_ahead else None
 

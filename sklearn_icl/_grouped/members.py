@@ -10,6 +10,8 @@ from sklearn.base import clone
 from .._core.seeds import Seed
 from .._tables.known_rows import KnownRows
 from .._training.checkpoint import fit_generator
+from .._training.report import FitReport
+from .._training.trained import Trained
 from ..estimators._classifier import BaseICLClassifier
 from ..estimators._read.data import n_held_out
 from .forecast.forecaster import Forecaster
@@ -54,3 +56,15 @@ def share_out(
         own = replace(work, index=index, training_groups=rest, held_out_groups=held, seed=seed)
         jobs.append((member, own))
     return jobs
+
+
+def joint_report(members: list[Any]) -> FitReport:
+    """List every member's decisions and networks. A part is named if any member kept it."""
+    parts, decisions, networks = [], [], []
+    for number, member in enumerate(members, start=1):
+        report = member.report if isinstance(member, Trained) else member.fit_report_
+        name = f"member {number}"
+        parts += [each for each in report.parts if each not in parts]
+        decisions += [each | {"subject": f"{name}: {each['subject']}"} for each in report.decisions]
+        networks += [each | {"network": f"{name}: {each['network']}"} for each in report.networks]
+    return FitReport(parts=parts, decisions=decisions, networks=networks)

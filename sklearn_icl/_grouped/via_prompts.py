@@ -12,7 +12,7 @@ from .._core.parameters import is_auto
 from .._tables.known_rows import KnownRows
 from ..estimators._classifier import BaseICLClassifier
 from ..estimators._job import Job
-from ..estimators._read.data import FreshPrompts, TrainingData, affordable
+from ..estimators._read.data import FreshPrompts, TrainingData, Trial, affordable
 from ..nn._base import TrainingDefaults
 from ..nn._predictor import Predictor
 from ..prompts._examples import Pool, Slots
@@ -53,12 +53,14 @@ def fit_prompt_member(
         size = affordable(size * (1 if leaves_one_out else _SINGLE_TARGET_FACTOR), layout.n_columns)
         validation = sampler(job.held_out_groups, shorten=False)(size, validation_seed)
     draw = sampler(job.training_groups, shorten=not leaves_one_out)
+    stream = FreshPrompts(draw, stream_seed)
     data = TrainingData(
         Slots(layout, classes),
-        FreshPrompts(draw, stream_seed),
+        stream,
         draw(affordable(_SAMPLE_PROMPTS, layout.n_columns), sample_seed),
         validation,
         n_prompts=len(rows),
+        trial=validation and Trial(stream, validation),
         l1_penalty=_L1_PENALTIES[job.index % len(_L1_PENALTIES)] / len(rows.ids),
         examples_in_sequence=False,  # a context skips rows, and may hold several of one time
     )

@@ -67,8 +67,9 @@ def _encoder_of_3(encoder: dict[str, Any]) -> dict[str, Any]:
 
 def _network_of_3(fitted: dict[str, Any]) -> dict[str, Any]:
     name, arguments, weights = fitted["network"], dict(fitted["arguments"]), dict(fitted["weights"])
+    fitted = fitted | {"runs": [_run_of_3(fitted["continuation"])], "decisions": []}
     if name not in ("HistoryClassifier", "HistoryQuantiles"):
-        return fitted
+        return fitted | {"weights": _shares_of_3(weights)}
     arguments.pop("own_noise", None)
     if not arguments.pop("has_ranges", False):  # it was fitted in format 2
         # With ranges of no width, straight effects read the clipped z-scores.
@@ -77,6 +78,24 @@ def _network_of_3(fitted: dict[str, Any]) -> dict[str, Any]:
             weights["evidence.noise_spread"] = np.ones((), np.float32)
         name += "Of2"
     return fitted | {"network": name, "arguments": arguments, "weights": weights}
+
+
+def _run_of_3(continuation: dict[str, Any]) -> list[Any]:
+    epochs = continuation["history"]
+    losses = [epoch["valid_loss"] for epoch in epochs if "valid_loss" in epoch]
+    seconds = sum(epoch.get("dur", 0.0) for epoch in epochs)
+    return ["network", continuation["step"], seconds, min(losses, default=None), "not recorded"]
+
+
+def _shares_of_3(weights: dict[str, Any]) -> dict[str, Any]:
+    """The bank kept the columns' share apart from its own, and a metric was simply added."""
+    for key in list(weights):
+        if key.endswith("bank.share_of_columns"):
+            shares = key.replace("share_of_columns", "shares")
+            weights[shares] = np.append(weights.pop(key), weights[shares])
+        elif key.endswith("metric.discriminant.axes"):
+            weights[key.replace("discriminant.axes", "shares")] = np.ones(2, np.float32)
+    return weights
 
 
 def _few_shot_of_2(fitted: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ _MOST_CLASSES = 10_000
 
 def shares_metric(model: Any) -> bool:
     """Whether the pretrained reader serves this model, which is so if it is a metric or None."""
-    return model is None or model._fit.trained.spec.arguments.get("metric") == "alone"
+    return model is None or model._fit.trained.spec.is_metric_alone
 
 
 @dataclass(frozen=True)

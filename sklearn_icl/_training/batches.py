@@ -48,6 +48,7 @@ class TrainingBatches(Batches):
     batch_size: int
     epoch_steps: int
     last_step: int
+    first_step: int = 0
     step: int = 0
 
     def __iter__(self) -> Iterator[Batch]:

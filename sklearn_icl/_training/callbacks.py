@@ -8,7 +8,6 @@ import torch
 from skorch.callbacks import Callback
 from torch import nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from tqdm.auto import tqdm
 
 
 @dataclass(eq=False)
@@ -31,7 +30,7 @@ class ClipGradients(Callback):
 
     def on_grad_computed(self, net: Any, named_parameters: Any, **kwargs: Any) -> None:
         parameters = [each for group in net.optimizer_.param_groups for each in group["params"]]
-        nn.utils.clip_grad_norm_(parameters, 1.0)
+        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=parameters[0].is_cpu or None)
 
 
 @dataclass(eq=False)
@@ -53,7 +52,7 @@ class AverageWeights(Callback):
         return self
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.weights_ = dict(net.module_.named_parameters())
+        self.weights_ = dict(net.get_all_learnable_params())
         self.average_ = {name: each.detach().clone() for name, each in self.weights_.items()}
         self.step_ = X.step
 
@@ -137,13 +136,18 @@ class DivergedError(ValueError, RuntimeError):
 
 
 class Progress(Callback):
-    """One progress bar for the whole fit."""
+    """Moves the one bar of a whole fit, which may have had other runs and may have more."""
+
+    def __init__(self, bar: Any, label: str, later_steps: int) -> None:
+        self.bar_, self.label, self.later_steps = bar, label, later_steps
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.bar_ = tqdm(total=X.last_step, initial=X.step, unit="step")
+        self.offset_ = self.bar_.n - X.first_step
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        self.bar_.total = dataset_train.last_step
+        self.bar_.total = self.offset_ + dataset_train.last_step + self.later_steps
+        self.bar_.n = self.offset_ + dataset_train.step
+        self.bar_.set_description(" + ".join([self.label, *net.module_._parts()]))
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         self.bar_.update(int(training))
@@ -154,8 +158,9 @@ class Progress(Callback):
         self.bar_.set_postfix(losses, refresh=False)
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
-        self.bar_.close()
+        self.bar_.total = self.bar_.n + self.later_steps
         del self.bar_
 
     def __getstate__(self) -> dict[str, Any]:
-        return {}  # skorch's Checkpoint may pickle the net, and a bar holds an open stream
+        # skorch's Checkpoint may pickle the net, and a bar holds an open stream.
+        return {name: value for name, value in vars(self).items() if name != "bar_"}

@@ -42,9 +42,12 @@ class Checkpoint(Callback):
         """Put any saved run back into `net` and `batches`."""
         self.descriptions_ = {name: describe(callback) for name, callback in net.callbacks_}
         self.saved_ = _read(self.path) if self.path.exists() else {}
-        has_ended = self.saved_.get("stopped_by") in self.descriptions_.values()
+        names = {description: name for name, description in self.descriptions_.items()}
+        self.stopped_by_ = names.get(self.saved_.get("stopped_by", ""))
+        has_ended = self.stopped_by_ is not None
         if state := self.saved_.get("end" if has_ended else "epoch"):
             net.module_.load_state_dict(to_tensors(state["weights"]))
+            net.criterion_.load_state_dict(to_tensors(state["criterion"]))
             continuation = Continuation.from_plain(state["continuation"])
             continuation.apply_to(net)
             self.resumed_, batches.step = state["callbacks"], continuation.step
@@ -72,6 +75,7 @@ def _state(net: Any, step: int) -> dict[str, Any]:
     values = {key: getattr(*attribute) for key, attribute in _attributes(net).items()}
     return {
         "weights": to_arrays(net.module_.state_dict()),
+        "criterion": to_arrays(net.criterion_.state_dict()),
         "continuation": Continuation.of(net, step).to_plain(),
         "callbacks": {k: to_arrays(v) if isinstance(v, dict) else v for k, v in values.items()},
     }

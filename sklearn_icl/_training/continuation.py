@@ -1,7 +1,7 @@
 """The state of a training run besides its weights, and both as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,25 +21,25 @@ class Continuation:
     @classmethod
     def of(cls, net: Any, step: int) -> Self:
         state = net.optimizer_.state
-        named = list(net.module_.named_parameters())
+        named = list(net.get_all_learnable_params())
         moments = {name: to_arrays(state[each]) for name, each in named if each in state}
         frozen = [name for name, each in named if not each.requires_grad]
         return cls(step, moments, net.history, frozen)
 
     def apply_to(self, net: Any) -> None:
         net.history = History(self.history)
-        name_of = {each: name for name, each in net.module_.named_parameters()}
+        name_of = {each: name for name, each in net.get_all_learnable_params()}
         for parameter, name in name_of.items():
             parameter.requires_grad_(name not in self.frozen)
         names = [name_of[each] for group in net.optimizer_.param_groups for each in group["params"]]
         state = {i: to_tensors(self.moments[n]) for i, n in enumerate(names) if n in self.moments}
         net.optimizer_.load_state_dict(net.optimizer_.state_dict() | {"state": state})
 
-    def of_part(self, name: str) -> "Continuation":
-        start = f"{name}."
-        moments = {k.removeprefix(start): v for k, v in self.moments.items() if k.startswith(start)}
-        frozen = [each.removeprefix(start) for each in self.frozen if each.startswith(start)]
-        return Continuation(self.step, moments, self.history, frozen)
+    def of_network(self, network: torch.nn.Module) -> Self:
+        """Forget the weights that were trained beside this network, or taken out of it."""
+        names = dict(network.named_parameters())
+        moments = {name: each for name, each in self.moments.items() if name in names}
+        return replace(self, moments=moments, frozen=[each for each in self.frozen if each in names])
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"history": _record(self.history)}

@@ -1,5 +1,7 @@
 """The skorch net that runs the loop, and what it asks of a criterion."""
 
+import itertools
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -55,20 +57,25 @@ class Net(NeuralNet):
         return self.criterion_.run(self.module_, x, self.device)
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Tensor:
-        return self.criterion_(y_pred, X, y_true)
+        loss = self.criterion_(y_pred, X, y_true)
+        return loss.requires_grad_() if training else loss  # a callback may have frozen everything
 
     def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> Any:
         """Decay the matrices only: scales, thresholds and biases have no reason to be small."""
-        parameters = [parameter for _, parameter in named_parameters]
-        matrices = {"params": [each for each in parameters if each.ndim > 1], "rate_factor": 1}
-        factor = self.module_.training_defaults.scale_rate_factor
-        scales = {
-            "params": [each for each in parameters if each.ndim <= 1],
-            "rate_factor": factor,
-            "lr": factor * self.lr,
-            "weight_decay": 0.0,
-        }
-        return ([matrices, scales],), {"lr": self.lr, **self.get_params_for(prefix)}
+        settings = {"lr": self.lr, **self.get_params_for(prefix)}
+        of_parts, members = settings.pop("of_parts", {}), defaultdict(list)
+        for name, parameter in named_parameters:
+            owner = name.partition(".")[0]
+            members[owner if owner in of_parts else "", parameter.ndim > 1].append(parameter)
+        groups = []
+        for owner, is_matrix in itertools.product(["", *of_parts], [True, False]):
+            factor, decay = of_parts.get(owner, (1, settings.get("weight_decay", 0.0)))
+            if not is_matrix:
+                defaults = self.module_.get_submodule(owner).training_defaults
+                factor, decay = factor * defaults.scale_rate_factor, 0.0
+            group = {"rate_factor": factor, "lr": factor * self.lr, "weight_decay": decay}
+            groups.append(group | {"params": members[owner, is_matrix]})
+        return (groups,), settings
 
     def check_data(self, X: Any, y: Any) -> None:
         if not isinstance(X, Batches):

@@ -14,7 +14,6 @@ _EXTENDED_BETWEEN = (0.3, 0.7)  # shares of the schedule; early on, every fit ma
 _RECENT_EPOCHS = 3
 _WORTHWHILE_GAIN = 0.001  # in held-out loss, over the recent epochs
 _NEAR_CHANCE = 0.01
-_FAR_BEHIND = 0.005
 
 
 @dataclass(eq=False)
@@ -52,7 +51,7 @@ class Schedule(Callback):
         if not self.spare_steps or not earliest <= self._progress() <= latest:
             return
         losses = net.history[-1 - _RECENT_EPOCHS :, "valid_loss"]
-        if losses[0] - losses[-1] > _WORTHWHILE_GAIN or _at_chance(losses[-1], self.chance):
+        if losses[0] - losses[-1] > _WORTHWHILE_GAIN or at_chance(losses[-1], self.chance):
             self.extra_steps_ = min(self.extra_steps_ + dataset_train.epoch_steps, self.spare_steps)
 
     def _progress(self) -> float:
@@ -104,7 +103,7 @@ class KeepBest(Callback):
         # Stopping here lets every other callback finish the previous epoch.
         if self.patience is None or self.n_epochs_ - self.best_epoch_ < self.patience:
             return
-        if not _at_chance(net.history[-2, "valid_loss"], self.chance):
+        if not at_chance(net.history[-2, "valid_loss"], self.chance):
             raise KeyboardInterrupt
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
@@ -112,21 +111,5 @@ class KeepBest(Callback):
             net.module_.load_state_dict(self.best_weights_)
 
 
-@dataclass(eq=False)
-class GiveUp(Callback):
-    """Stop if, even at its recent pace, the held-out loss would end far above a rival's."""
-
-    rival: float
-    n_epochs: int
-
-    def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
-        losses = [epoch["valid_loss"] for epoch in net.history[:-1]]
-        if len(losses) <= _RECENT_EPOCHS:
-            return
-        pace = (min(losses[:-_RECENT_EPOCHS]) - min(losses)) / _RECENT_EPOCHS
-        if min(losses) - pace * max(0, self.n_epochs - len(losses)) > self.rival + _FAR_BEHIND:
-            raise KeyboardInterrupt
-
-
-def _at_chance(loss: float, chance: float) -> bool:
+def at_chance(loss: float, chance: float) -> bool:
     return abs(loss - chance) < _NEAR_CHANCE

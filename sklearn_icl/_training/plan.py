@@ -8,6 +8,7 @@ from skorch.callbacks import LRScheduler
 
 from .._core.arrays import ceil_divide
 from .._core.storage.files import FilePath
+from ..nn._base import TrainingDefaults
 from ..nn._spec import NetworkSpec
 from .batches import BatchSource
 from .net import Criterion
@@ -47,6 +48,7 @@ class Plan:
     l1_penalty: float
     learning_rate: float
     weight_decay: float
+    of_parts: dict[str, tuple[float, float]]  # each voter's factor on the rate, and its decay
     spare_steps: int  # taken only while they pay
     scheduled: bool  # whether the package sets the rate of each step
     single_pass: bool  # one epoch at a constant rate, as partial_fit makes
@@ -74,13 +76,22 @@ class Plan:
         scheduled = not single_pass and not any(isinstance(each, LRScheduler) for each in theirs)
         adapts = scheduled and settings.max_steps is None and validates and settings.early_stopping
         narrowing = min(1, math.sqrt(_WIDEST_AT_FULL_RATE / spec.arguments["width"]))
-        rate = defaults.learning_rate * narrowing / (_CONSTANT_RATE_DIVISOR if single_pass else 1)
-        decay = defaults.weight_decay if settings.weight_decay is None else settings.weight_decay
+
+        def rate_and_decay(own: TrainingDefaults) -> tuple[float, float]:
+            rate = own.learning_rate * narrowing / (_CONSTANT_RATE_DIVISOR if single_pass else 1)
+            decay = own.weight_decay if settings.weight_decay is None else settings.weight_decay
+            return settings.learning_rate or rate, decay
+
+        (rate, decay), of_parts = rate_and_decay(defaults), {}
+        for name, voter in spec.outline._voters().items():
+            own_rate, own_decay = rate_and_decay(voter.training_defaults)
+            of_parts[name] = own_rate / rate, own_decay
         return cls(
             n_steps=n_steps,
             l1_penalty=l1_penalty if decay and not single_pass else 0.0,
-            learning_rate=settings.learning_rate or rate,
+            learning_rate=rate,
             weight_decay=decay,
+            of_parts=of_parts,
             spare_steps=int(defaults.spare_share * n_steps) if adapts else 0,
             scheduled=scheduled,
             single_pass=single_pass,

@@ -9,6 +9,7 @@ import numpy as np
 from ..nn._spec import NetworkSpec
 from .continuation import Continuation, to_arrays, to_tensors
 from .net import Criterion, Net, skorch_net
+from .report import Decision, FitReport, Run
 
 _SAME_ARCHITECTURE = "It must be the very one that the model was fitted with."
 
@@ -19,10 +20,20 @@ class Trained:
     net: Net
     continuation: Continuation
     seed: int
+    runs: list[Run]  # its own, after those of any networks that were tried before it
+    decisions: list[Decision]
 
     @property
     def network(self) -> Any:
         return self.net.module_
+
+    @property
+    def report(self) -> FitReport:
+        return FitReport(
+            parts=list(self.network._parts()),
+            decisions=[each._asdict() for each in self.decisions],
+            networks=[each._asdict() for each in self.runs],
+        )
 
     def to_plain(self) -> dict[str, Any]:
         return {
@@ -32,6 +43,8 @@ class Trained:
             "probe": self.spec.probe(self.network),
             "continuation": self.continuation.to_plain(),
             "seed": self.seed,
+            "runs": list(map(list, self.runs)),
+            "decisions": list(map(list, self.decisions)),
         }
 
     @classmethod
@@ -56,14 +69,9 @@ class Trained:
         continuation = Continuation.from_plain(plain["continuation"])
         net = skorch_net(network, criterion_of(network))
         net.history = continuation.history
-        return cls(spec, net, continuation, plain["seed"])
-
-    def part(self, name: str, criterion_of: Callable[[Any], Criterion]) -> "Trained":
-        """Return the record of the one child of the module that `spec` describes."""
-        network = self.network.get_submodule(name)
-        net = skorch_net(network, criterion_of(network))
-        net.history = self.continuation.history
-        return Trained(self.spec, net, self.continuation.of_part(name), self.seed)
+        runs = [Run(*each) for each in plain["runs"]]
+        decisions = [Decision(*each) for each in plain["decisions"]]
+        return cls(spec, net, continuation, plain["seed"], runs, decisions)
 
     def __reduce__(self) -> Any:
         """A worker process sends back plain data, without the run's callbacks and optimiser."""

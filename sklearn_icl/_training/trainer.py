@@ -10,16 +10,19 @@ from .._core.arrays import ceil_divide
 from ..nn._base import Aids, Network
 from ..nn._spec import NetworkSpec
 from .batches import TrainingBatches
-from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty, Progress
+from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty
 from .checkpoint import Checkpoint, checkpoint_file
 from .continuation import Continuation
 from .net import Net, skorch_net
-from .pacing import GiveUp, KeepBest, Schedule
+from .pacing import KeepBest, Schedule
 from .plan import VALIDATION_BATCH_FACTOR, Course, Settings
+from .report import Run
 from .trained import Trained
 from .user_callbacks import without_names, working_copy
 
 _NO_AIDS = Aids()
+_REASONS = dict.fromkeys([None, "Schedule"], "it took all its steps")
+_REASONS["KeepBest"] = "the held-out loss stopped falling"
 
 
 def train(
@@ -29,27 +32,22 @@ def train(
     settings: Settings,
     aids: Aids = _NO_AIDS,
     previous: Continuation | None = None,
-    rival: float | None = None,
 ) -> Trained:
-    """Train `network` in place, and leave it on the CPU in evaluation mode.
-
-    A run of automatic length gives up if it stays far above the held-out loss of a `rival`.
-    """
+    """Train `network` in place, and leave it on the CPU in evaluation mode."""
     source, plan = course.source, course.plan
     first = 0 if previous is None else previous.step
     epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
-    batches = TrainingBatches(source, plan.batch_size, epoch_steps, first + most_steps, first)
+    batches = TrainingBatches(source, plan.batch_size, epoch_steps, first + most_steps, first, first)
     file = checkpoint_file(spec, network, course, settings)
     savers = [] if file is None else [Checkpoint(file)]
     ours = _callbacks(network, course, settings, aids)
-    if plan.spare_steps and rival is not None:
-        ours.append(GiveUp(rival, ceil_divide(plan.n_steps, epoch_steps)))
     theirs = map(working_copy, settings.skorch_callbacks)
     net = skorch_net(
         network,
         course.criterion,
         lr=plan.learning_rate,
         optimizer__weight_decay=plan.weight_decay,
+        optimizer__of_parts=plan.of_parts,
         max_epochs=ceil_divide(most_steps, epoch_steps),
         batch_size=plan.batch_size,
         iterator_valid__batch_size=VALIDATION_BATCH_FACTOR * plan.batch_size,
@@ -59,12 +57,28 @@ def train(
     )
     if previous is not None:
         previous.apply_to(net)
+    n_earlier = len(net.history)
     for saver in savers:
         saver.resume(net, batches)
     with torch.enable_grad():
         net.partial_fit(batches, epochs=ceil_divide(batches.last_step - batches.step, epoch_steps))
+    stopped_by = net.stopped_by_ or next((each.stopped_by_ for each in savers), None)
+    reason = _REASONS.get(stopped_by, f"{stopped_by} asked for it")
+    seconds = sum(epoch.get("dur", 0.0) for epoch in net.history[n_earlier:])
+    run = Run("network", batches.step - first, seconds, _held_out_loss(net, n_earlier), reason)
     _move_to_cpu(net, [*ours, *savers])
-    return Trained(spec, net, Continuation.of(net, batches.step), plan.seed)
+    return Trained(spec, net, Continuation.of(net, batches.step), plan.seed, [run], [])
+
+
+def _held_out_loss(net: Net, n_earlier: int) -> float | None:
+    """Return the loss of the weights that the run kept."""
+    losses = [epoch["valid_loss"] for epoch in net.history[n_earlier:] if "valid_loss" in epoch]
+    for _, callback in net.callbacks_:
+        if isinstance(callback, KeepBest) and callback.restore and callback.best_weights_:
+            return callback.best_loss_
+        if getattr(callback, "load_best", False):
+            return min(losses, default=None)
+    return losses[-1] if losses else None
 
 
 def _callbacks(network: Network, course: Course, settings: Settings, aids: Aids) -> list[Any]:
@@ -88,8 +102,6 @@ def _callbacks(network: Network, course: Course, settings: Settings, aids: Aids)
                 start_competes=plan.start_competes,
             )
         )
-    if settings.verbose == 1:
-        ours.append(Progress())
     return ours
 
 

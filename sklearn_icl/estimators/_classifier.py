@@ -26,7 +26,7 @@ from ._read.arrays import read_arrays
 from ._read.data import TrainingData
 from ._read.slots import slot_labels_of_a_pass
 from ._read.streams import read_tasks
-from ._train.candidates import train_parts
+from ._train.network import train_parts
 
 _MIN_ROWS_FOR_FLOAT32 = 10_000
 
@@ -37,6 +37,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
 
     _fitted_attributes = (
         *("_fit", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
+        "fit_report_",
         *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
     )
 
@@ -77,8 +78,8 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
 
             data = read_arrays(job, X, y, sample_weight, groups)
             findings = inspect_prompts(job, data)
-            candidates = train_parts(job, data, findings)
-            return self._adopt(combine_parts(job, data, findings, candidates))
+            training = train_parts(job, data, findings)
+            return self._adopt(combine_parts(job, data, findings, training))
 
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
         """Train as :meth:`fit` does, on fresh prompts at every step.
@@ -254,6 +255,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         self.exchangeable_: bool = fit.symmetries.exchangeable
         self.symmetric_classes_: bool = fit.symmetries.symmetric_classes
         self.history_ = fit.trained.continuation.history
+        self.fit_report_ = fit.trained.report
         self.net_ = fit.trained.net
         self.module_: PromptNetwork = fit.trained.network
         self.epsilon_: float = self.module_.floor.epsilon

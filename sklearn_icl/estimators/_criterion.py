@@ -1,6 +1,7 @@
 """The loss on a batch of prompts."""
 
 import math
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -44,7 +45,33 @@ class LogLoss(Criterion):
     def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
         seed = int(inputs["seed"][0])
         with seeded(seed, device) if self.seeds_global_generator else nullcontext():
-            return network(prompts_of(inputs, device))
+            return self._log_proba(network, prompts_of(inputs, device), seed)
+
+    def _log_proba(self, network: Any, prompts: Prompts, seed: int) -> Tensor:
+        return network(prompts)
+
+
+class PartsLoss(LogLoss):
+    """The same value. In training, the columns and each voter get the gradient of their own loss.
+
+    Parts that are `in_doubt` sit out half of the steps, so that one network shows how well it does
+    both with them and without.
+    """
+
+    in_doubt: Sequence[str] = ()
+    teaches_shares = True  # unless held-out prompts set them
+
+    def _log_proba(self, network: Any, prompts: Prompts, seed: int) -> Tensor:
+        if not network.training:
+            return network(prompts)
+        with network._without(*(self.in_doubt if seed % 2 else ())):
+            if not network._voters():
+                return network(prompts)
+            votes = network._votes(prompts, torch.Generator().manual_seed(seed))
+        shares = {name: voter.shares for name, voter in network._voters().items()}
+        whole = network._combined({name: each.detach() for name, each in votes.items()}, shares)
+        own = network.floor(torch.cat([*votes.values()], dim=3).mT).sum(2)
+        return (whole if self.teaches_shares else whole.detach()) + (own - own.detach())
 
 
 def prompts_of(inputs: dict[str, Tensor], device: str) -> Prompts:

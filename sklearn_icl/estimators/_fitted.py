@@ -20,6 +20,11 @@ class Symmetries(NamedTuple):
     every_position: bool = False
     symmetric_classes: bool = False
 
+    @property
+    def order(self) -> str:
+        ordered = "in order" if self.every_position else "queries only"
+        return "any order" if self.exchangeable else ordered
+
 
 @dataclass(frozen=True)
 class PromptFit:

@@ -21,6 +21,7 @@ _PROMPTS_OF_A_STREAM = 100_000  # it trains as long as this many stored prompts 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(Settings):
+    parts: tuple[str, ...] | None
     epsilon: float | None
     exchangeable: bool | None
     symmetric_classes: bool | None
@@ -84,6 +85,7 @@ class Job:
     def takes_episodes(self, layout: PromptLayout) -> bool:
         """Only a new network can, and only if the parameters want nothing that a metric ignores."""
         is_asymmetric = False in (self.settings.exchangeable, self.settings.symmetric_classes)
-        if self.previous is not None or self.single_pass or not layout.n_context or is_asymmetric:
+        if self.previous is not None or not layout.n_context or is_asymmetric:
             return False
-        return self.spec(layout).for_episodes() is not None
+        is_allowed = self.settings.parts in (None, ("metric",))
+        return is_allowed and "metric" in self.spec(layout).optional_parts

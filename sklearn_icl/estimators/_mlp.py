@@ -1,6 +1,6 @@
 """The MLP classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
@@ -58,6 +58,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         | Callable[..., torch.nn.Module] = "standard",
         width: int = 64,
         depth: int = 2,
+        parts: Sequence[str] | Literal["auto"] = "auto",
         constraints: PaperConstraints | None = None,
         n_context: int | Literal["auto"] = "auto",
         classes: ArrayLike | None = None,
@@ -80,6 +81,7 @@ class ICLMLPClassifier(BaseICLClassifier):
         self.architecture = architecture
         self.width = width
         self.depth = depth
+        self.parts = parts
         self.constraints = constraints
         self.n_context = n_context
         self.classes = classes

@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from .._core.constraints import PaperConstraints
-from .._core.parameters import Check, check_integer, check_number, check_option, checked_parameters
+from .._core.parameters import Check, check_integer, check_number, check_option, checked_parameters, is_auto
 from .._core.seeds import Seed
 from ..nn._base import PromptNetwork
 from ..nn._copies import device_fault
 from ..nn._spec import NetworkSpec
+from ..nn._standard.network import EvidenceNetwork
 from ..prompts._layout import PromptLayout
 from ._job import ClassifierSettings
 
@@ -30,12 +32,23 @@ def _device(name: str, value: Any) -> str:
     return str(value)
 
 
+def _parts(name: str, value: Any) -> tuple[str, ...] | None:
+    if is_auto(value):
+        return None
+    if not isinstance(value, list | tuple | set | np.ndarray):
+        raise ValueError(f"{name} must be 'auto' or a list, such as ['rules']; got {value!r}.")
+    known = tuple(EvidenceNetwork._kinds_of_part)
+    named = {check_option(f"Each of {name}", each, known) for each in value}
+    return tuple(each for each in known if each in named)
+
+
 COUNT = partial(check_integer, minimum=1)
 _SWITCH = partial(check_option, options=("auto", True, False))
 _FLAG = partial(check_option, options=(True, False))
 _SETTINGS: dict[str, Check] = {
     "n_context": partial(check_integer, minimum=0, auto=True),
     "classes": lambda name, value: value,  # they are checked against the prompts
+    "parts": _parts,
     "epsilon": partial(check_number, low=0, high=1, auto=True),
     "exchangeable": _SWITCH,
     "symmetric_classes": _SWITCH,

@@ -1,6 +1,6 @@
 """The transformer classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -83,6 +83,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         n_heads: int = 4,
         attention_gradient: Literal["hardmax", "softmax"] = "softmax",
         loss_at: Literal["all", "query"] = "all",
+        parts: Sequence[str] | Literal["auto"] = "auto",
         constraints: PaperConstraints | None = None,
         n_context: int | Literal["auto"] = "auto",
         classes: ArrayLike | None = None,
@@ -108,6 +109,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         self.n_heads = n_heads
         self.attention_gradient = attention_gradient
         self.loss_at = loss_at
+        self.parts = parts
         self.constraints = constraints
         self.n_context = n_context
         self.classes = classes

@@ -110,6 +110,14 @@ class Network(StoredByName, nn.Module):
         """Return each matrix that gets the fit's L1 penalty, with its factor on it."""
         raise NotImplementedError
 
+    def _parts(self) -> dict[str, Any]:
+        """Return each optional `Part` that is in use, by its name."""
+        return {}
+
+    def _voters(self) -> dict[str, Any]:
+        """Return those parts that learn from a loss of their own."""
+        return {}
+
 
 class PromptNetwork(Network):
     """A network that ends in the probability floor, and declares how it is to be trained.
@@ -149,7 +157,7 @@ class PromptNetwork(Network):
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
     _takes_constraints: ClassVar[bool] = False
     _learns_from_prompts: ClassVar[bool] = True
-    _parts: ClassVar[dict[str, Any]] = {}  # the kinds of `Part` that it can have, by name
+    _kinds_of_part: ClassVar[dict[str, Any]] = {}  # those that it can have, by name
     _has_one_length: ClassVar[bool] = False  # whether it reads only the `n_context` that it got
     _scores_every_example = False  # whether training predicts each from those before it
     _any_classes = False  # whether its weights serve any K, once `n_classes` is set to that

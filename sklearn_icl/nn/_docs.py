@@ -19,11 +19,13 @@ positions : bool, default=False
 class_identity : bool, default=False
     Add parameters of each class's own. Without them, relabelling the classes of a prompt permutes
     its probabilities.
+rules : bool, default=True
+    Add the answers to learned rules as further columns. A classifier sets this and the next two
+    from its ``parts``.
 metric : {"none", "added", "alone"}, default="none"
     Whether a learned metric is left out, adds its logits to the columns', or takes their place.
-    A fit decides this from its data.
 bank : bool, default=False
-    Add the logits of a bank of learned hypotheses. A fit keeps it if held-out prompts gain by it.
+    Add the logits of a bank of learned hypotheses.
 generator : torch.Generator, default=None
     The source of the initial weights.
 """)

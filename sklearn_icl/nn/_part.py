@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ._base import Prompts
+from ._base import Prompts, TrainingDefaults
 
 
 class Shape(NamedTuple):
@@ -23,21 +23,11 @@ class Shape(NamedTuple):
 
 
 class Part(nn.Module):
-    """A fit adds the parts that its prompts call for, and starts them from those prompts.
+    """A fit starts each part from its prompts, and keeps it if held-out prompts gain by it."""
 
-    A part that `trains_apart` is a `PromptNetwork` too, with the methods `votes` and `share`. It
-    is kept only if its votes lower the loss on held-out prompts.
-    """
-
-    name: ClassVar[str]  # of the attribute that holds it
-    included: ClassVar[dict[str, Any]] = {}  # the network's arguments that add it
-    left_out: ClassVar[dict[str, Any]] = {}  # and those that say that it was dropped
-    trains_apart: ClassVar[bool] = False
-
-    @staticmethod
-    def is_called_for(features: Tensor, labels: Tensor, chosen: list[str]) -> bool:
-        """Judge from prompts, as `choose_start` gets them, and from the parts chosen so far."""
-        return True
+    name: ClassVar[str]
+    included: ClassVar[dict[str, Any]]  # the network's arguments that add it
+    left_out: ClassVar[dict[str, Any]]  # and those that leave it out
 
     def calibrate(self, examples: Tensor) -> None:
         """Learn from an (n, p) sample of features."""
@@ -45,14 +35,29 @@ class Part(nn.Module):
     def start(self, scaled: tuple[Tensor, Tensor], labels: Tensor, generator: Any) -> None:
         """Choose initial weights from prompts, given as normal scores and z-scores."""
 
-    def amend(self, logits: Tensor, prompts: Prompts, columns: Any, context: Any) -> Tensor:
-        """Return the network's (B, Q, K) logits with this part's say in them."""
-        return logits
-
     def added_to(self, cost: int, length: int, n_targets: int, n_classes: int) -> int:
         """Return the network's `cost` with this part."""
         raise NotImplementedError
 
 
-def parts_of(network: nn.Module) -> list[Any]:
-    return [each for each in network.modules() if isinstance(each, Part)]
+class Voter(Part):
+    """A part that predicts by itself, and learns from its own loss alone.
+
+    It partly memorises its prompts, so a network that learned with it would trust it too much.
+    Held-out prompts set its `shares`: first that of the rest of the network, then of each vote.
+    """
+
+    training_defaults: TrainingDefaults
+    shares: nn.Parameter
+
+    def votes(self, prompts: Prompts, columns: Any) -> Tensor:
+        """Return G opinions as (B, Q, K, G) logits. `columns` is the network's `ColumnMaker`."""
+        raise NotImplementedError
+
+    def amended(self, logits: Tensor, votes: Tensor, shares: Tensor) -> Tensor:
+        """Return the (B, Q, K) logits of the rest of the network with these votes in them."""
+        return shares[0] * logits + votes @ shares[1:]
+
+    def lesson(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
+        """Return a training batch in the form that teaches this part best."""
+        return prompts

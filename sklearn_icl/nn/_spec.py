@@ -1,7 +1,7 @@
 """A network as a recipe: what to call, with which arguments, within which limits."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -90,10 +90,22 @@ class NetworkSpec:
             raise TypeError(f"{self.factory!r} has no argument {min(unknown)}.")
         return replace(self, arguments=self.arguments | arguments)
 
-    def for_episodes(self) -> Self | None:
-        """Return the network that has a metric alone, if this kind can be built so."""
-        alone = self.named(metric="alone")
-        return self.changed(**alone) if alone and "metric" in self.outline._parts else None
+    @property
+    def optional_parts(self) -> list[str]:
+        """The parts that can be added and left out. A user's subclass may lack their arguments."""
+        kinds = self.outline._kinds_of_part
+        return [name for name, kind in kinds.items() if self.named(**kind.included)]
+
+    def with_parts(self, names: Collection[str]) -> Self:
+        arguments = {}
+        for name in self.optional_parts:
+            kind = self.outline._kinds_of_part[name]
+            arguments |= kind.included if name in names else kind.left_out
+        return self.changed(**arguments)
+
+    @property
+    def is_metric_alone(self) -> bool:
+        return self.arguments.get("metric") == "alone"
 
     def trained_as(self, other: "NetworkSpec") -> Self:
         """Return this network with the way of training that `other` asks for."""

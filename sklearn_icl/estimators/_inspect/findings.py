@@ -3,62 +3,95 @@
 from dataclasses import dataclass
 
 import joblib
-import torch
 
+from ..._training.report import Decision
 from ...nn._spec import NetworkSpec
 from .._fitted import PromptFit, Symmetries
 from .._job import Job
 from .._read.data import StoredPrompts, TrainingData
-from .episodes import Episodes
+from .episodes import Episodes, what_slots_tell
+from .pool import find_pool
+from .symmetry import MIN_PROMPTS
 from .treatments import continued_symmetries, plausible_symmetries
+
+_MOST_FEATURES_WITHOUT_METRIC = 16  # so few, the columns' own weights soon learn to combine
+_WORTH_THE_EPISODES = 0.02  # in log loss; a fit on prompts does worse on new classes
 
 
 @dataclass(frozen=True)
 class Findings:
     seed: int
-    symmetries: list[Symmetries]  # a network is trained with each
-    parts: list[str]  # the optional parts to add to it
+    symmetries: list[Symmetries]  # if there are several, each is tried
+    parts: list[str]  # the optional parts that the network starts with
+    decisions: list[Decision]
     episodes: Episodes | None = None  # if the prompts are episodes of one pool of rows
 
 
 def inspect_prompts(job: Job, data: TrainingData) -> Findings:
     if job.previous is not None:
         return _for_a_fitted_network(job, job.previous, data)
-    episodes = _episodes(job, data)
+    decisions: list[Decision] = []
+    episodes = _episodes(job, data, decisions)
     seed = int(job.rng.integers(2**31))
     if episodes is not None:
-        return Findings(seed, [Symmetries(True, symmetric_classes=True)], ["metric"], episodes)
+        symmetries = Symmetries(exchangeable=True, symmetric_classes=True)
+        return Findings(seed, [symmetries], ["metric"], decisions, episodes)
     spec = job.spec(data.slots.layout)
-    return Findings(seed, plausible_symmetries(job, spec.outline, data), _parts(spec, data))
+    parts = _parts(job, spec, data, has_pool=bool(decisions))
+    return Findings(seed, plausible_symmetries(job, spec.outline, data, decisions), parts, decisions)
 
 
-def _episodes(job: Job, data: TrainingData) -> Episodes | None:
-    if data.pool is None or not job.takes_episodes(data.slots.layout):
+def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episodes | None:
+    """Return the episodes behind the prompts, if a metric alone can learn all that they hold."""
+    layout, tests = data.slots.layout, {}
+    if data.pool is None or not job.takes_episodes(layout):
         return None
-    if isinstance(data.pool, StoredPrompts):
-        return Episodes.of_prompts(data.pool)
-    return Episodes.of_tasks(data.pool, data.slots.layout.n_context, job.rng)
+    if not isinstance(data.pool, StoredPrompts):
+        episodes = Episodes.of_tasks(data.pool, layout.n_context, job.rng)
+    elif (pool := find_pool(data.pool)) is None:
+        return None
+    else:
+        episodes = Episodes.of(pool, layout.n_classes)
+        if len(pool.slots) >= MIN_PROMPTS:
+            tests = what_slots_tell(pool.slots, layout.n_classes)
+    tests = {name: gain for name, gain in tests.items() if getattr(job.settings, name) is None}
+    found = f"{len(episodes.features):,} rows of {len(episodes.members):,} classes recur"
+    for name, gain in tests.items():
+        if gain.is_clear(_WORTH_THE_EPISODES):
+            decisions.append(Decision("episodes", "no", f"{found}, but {name}=False has {gain}"))
+            return None
+    decisions.append(Decision("episodes", "yes: the metric alone", found))
+    decisions += [Decision(name, "True", f"False has {gain}") for name, gain in tests.items()]
+    return episodes
 
 
-def _parts(spec: NetworkSpec, data: TrainingData) -> list[str]:
-    kinds = spec.outline._parts if data.slots.layout.n_context else {}
-    features, labels, _ = map(torch.from_numpy, data.sample)
-    chosen: list[str] = []
-    for name, kind in kinds.items():
-        if kind.is_called_for(features, labels.float(), chosen):
-            chosen.append(name)
-    # A user's subclass may lack a part's arguments.
-    return [name for name in chosen if spec.named(**kinds[name].included) == kinds[name].included]
+def _parts(job: Job, spec: NetworkSpec, data: TrainingData, *, has_pool: bool = False) -> list[str]:
+    """Return the parts that were asked for, or else those that are worth a trial."""
+    if job.settings.parts is not None:
+        return list(job.settings.parts)
+    layout, n_prompts = data.slots.layout, len(data.sample.labels)
+    is_wide = has_pool or layout.n_features > _MOST_FEATURES_WITHOUT_METRIC
+    suits = {"metric": is_wide and n_prompts >= MIN_PROMPTS, "bank": data.trial is not None}
+    return [name for name in spec.optional_parts if layout.n_context and suits.get(name, True)]
 
 
 def _for_a_fitted_network(job: Job, fit: PromptFit, data: TrainingData) -> Findings:
     spec, network = fit.trained.spec, fit.trained.network
+    fitted, asked = list(network._parts()), job.settings.parts
+    if job.single_pass or spec.is_metric_alone:
+        if asked is not None and set(asked) != set(fitted):
+            raise ValueError(
+                f"The network was fitted with parts={fitted}, which this call cannot change to "
+                f"{list(asked)}. Call fit without warm_start, or clone the estimator."
+            )
+        parts = fitted
+    else:
+        # A part that was of no use on earlier prompts gets another chance on these.
+        further = _parts(job, spec, data) if data.trial else []
+        parts = [*fitted, *further] if asked is None else list(asked)
     if job.single_pass:
-        return Findings(fit.trained.seed, [fit.symmetries], [])
+        return Findings(fit.trained.seed, [fit.symmetries], parts, fit.trained.decisions)
     # The seed names the checkpoint, which has to differ with the weights that the run starts from.
     weights = [each.numpy() for each in network.state_dict().values()]
     seed = int(joblib.hash((weights, job.rng.integers(2**31)))[:7], 16)
-    # A part that was of no use on earlier prompts gets another chance on these.
-    apart = [kind for kind in network._parts.values() if kind.trains_apart and data.validation]
-    dropped = [kind.name for kind in apart if kind.left_out.items() <= spec.arguments.items()]
-    return Findings(seed, [continued_symmetries(job, fit, data)], dropped)
+    return Findings(seed, [continued_symmetries(job, fit, data)], parts, [])

@@ -29,8 +29,8 @@ def order_effect(sample: Examples, rng: np.random.Generator) -> float:
     return _difference(sample, sample.shuffled(rng), _order_summaries)
 
 
-def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
-    """Whether renaming a prompt's classes changes its distribution."""
+def class_effect(sample: Examples, rng: np.random.Generator) -> float:
+    """How clearly renaming a prompt's classes changes its distribution; above 1, it does."""
     sample = _prepare(sample)
     renamed = sample.renamed(rng)
     # Waves along a few features each, so that a class with an odd-shaped region shows too.
@@ -49,7 +49,7 @@ def classes_differ(sample: Examples, rng: np.random.Generator) -> bool:
             *(query * each[:, -1:] for each in by_class),
         ]
 
-    return _difference(sample, renamed, summaries) > 1
+    return _difference(sample, renamed, summaries)
 
 
 def query_is_special(sample: Examples) -> bool:

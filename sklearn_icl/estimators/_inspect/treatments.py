@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from numpy.random import Generator
-
 from ..._core.warnings import warn
+from ..._training.report import Decision
 from ...nn._base import PromptNetwork
 from .._fitted import PromptFit, Symmetries
-from .._job import ClassifierSettings, Job
+from .._job import Job
 from .._read.data import TrainingData
-from .symmetry import MIN_PROMPTS, classes_differ, order_effect, query_is_special
+from .symmetry import MIN_PROMPTS, class_effect, order_effect, query_is_special
 
 _DECISIVE_EFFECT = 3
 _ANY_ORDER = Symmetries(exchangeable=True)
@@ -17,16 +16,19 @@ _EVERY_POSITION = Symmetries(exchangeable=False, every_position=True)
 _QUERY_ONLY = Symmetries(exchangeable=False)
 
 
-def plausible_symmetries(job: Job, network: PromptNetwork, data: TrainingData) -> list[Symmetries]:
-    is_symmetric = _classes_are_symmetric(network, data, job.settings, job.rng)
-    orders = _orders(network, data, job.settings, job.rng)
+def plausible_symmetries(
+    job: Job, network: PromptNetwork, data: TrainingData, decisions: list[Decision]
+) -> list[Symmetries]:
+    """Return the treatments to try, the simplest first, and add each test to `decisions`."""
+    is_symmetric = _classes_are_symmetric(job, network, data, decisions)
+    orders = _orders(job, network, data, decisions)
     return [each._replace(symmetric_classes=is_symmetric) for each in orders]
 
 
 def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmetries:
     """Shuffling follows the new prompts. What is built into a network cannot."""
     network, fitted, settings = fit.trained.network, fit.symmetries, job.settings
-    if fit.trained.spec.arguments.get("metric") == "alone":
+    if fit.trained.spec.is_metric_alone:
         # The query of an episode is of a class that has examples, which fails the test of order.
         settings = replace(
             settings,
@@ -35,7 +37,7 @@ def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmet
         )
     if settings.symmetric_classes is None and len(data.sample.labels) < MIN_PROMPTS:
         settings = replace(settings, symmetric_classes=fitted.symmetric_classes)  # too few to test
-    found = plausible_symmetries(replace(job, settings=settings), network, data)[-1]
+    found = plausible_symmetries(replace(job, settings=settings), network, data, [])[-1]
     if network.symmetries != "built in":
         return found
     for name in ("exchangeable", "symmetric_classes"):
@@ -52,32 +54,44 @@ def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmet
 
 
 def _classes_are_symmetric(
-    network: PromptNetwork, data: TrainingData, settings: ClassifierSettings, rng: Generator
+    job: Job, network: PromptNetwork, data: TrainingData, decisions: list[Decision]
 ) -> bool:
     if network.symmetries == "unused" or data.slots.layout.n_context == 0:
         return False
-    if settings.symmetric_classes is not None:
-        return settings.symmetric_classes
-    testable = len(data.sample.labels) >= MIN_PROMPTS
-    return testable and not classes_differ(data.sample, rng)
+    if job.settings.symmetric_classes is not None:
+        return job.settings.symmetric_classes
+    if len(data.sample.labels) < MIN_PROMPTS:
+        decisions.append(Decision("symmetric_classes", "False", "too few prompts to test"))
+        return False
+    effect = class_effect(data.sample, job.rng)
+    decisions.append(Decision("symmetric_classes", str(effect <= 1), _evidence("renaming", effect)))
+    return effect <= 1
 
 
 def _orders(
-    network: PromptNetwork, data: TrainingData, settings: ClassifierSettings, rng: Generator
+    job: Job, network: PromptNetwork, data: TrainingData, decisions: list[Decision]
 ) -> list[Symmetries]:
     """Return the treatments of order to try. The last one is always valid."""
     if network.symmetries == "unused":
         return [_QUERY_ONLY]
-    if settings.exchangeable:
-        return [_ANY_ORDER]
-    is_auto, has_context = settings.exchangeable is None, data.slots.layout.n_context > 0
-    effect = order_effect(data.sample, rng) if is_auto and has_context else 0.0
-    if is_auto and effect <= 1:
-        return [_ANY_ORDER]
-    treatments = [_EVERY_POSITION] if network.every_position and data.examples_in_sequence else []
-    if not treatments or query_is_special(data.sample):
-        treatments.append(_QUERY_ONLY)
-    # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
-    if is_auto and (_QUERY_ONLY in treatments or effect < _DECISIVE_EFFECT):
-        treatments.insert(0, _ANY_ORDER)
-    return treatments[-1:] if data.validation is None else treatments
+    is_auto, effect = job.settings.exchangeable is None, 0.0
+    if is_auto and data.slots.layout.n_context:
+        effect = order_effect(data.sample, job.rng)
+    treatments = [_ANY_ORDER]
+    if effect > 1 or job.settings.exchangeable is False:
+        in_sequence = network.every_position and data.examples_in_sequence
+        treatments = [_EVERY_POSITION] if in_sequence else []
+        if not treatments or query_is_special(data.sample):
+            treatments.append(_QUERY_ONLY)
+        # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
+        if is_auto and (_QUERY_ONLY in treatments or effect < _DECISIVE_EFFECT):
+            treatments.insert(0, _ANY_ORDER)
+    treatments = treatments[-1:] if data.trial is None else treatments
+    if effect:
+        outcome = "in doubt" if effect > 1 and _ANY_ORDER in treatments else str(effect <= 1)
+        decisions.append(Decision("exchangeable", outcome, _evidence("shuffling", effect)))
+    return treatments
+
+
+def _evidence(change: str, effect: float) -> str:
+    return f"{change} has {effect:.2f} times the critical effect"

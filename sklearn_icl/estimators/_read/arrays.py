@@ -1,14 +1,16 @@
 """Prompts that are the rows of X."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ..._core.inputs import check_weights
 from ...prompts._labels import encode_labels, group_numbers
 from .._job import Job
-from .data import StoredPrompts, TrainingData, affordable, n_held_out
+from .data import TRIAL_FRACTION, StoredPrompts, TrainingData, Trial, affordable, n_held_out
+from .repeats import groups_with_repeats
 from .slots import slots_for
 
 _MIN_ROWS_TO_HOLD_OUT = 50
@@ -22,30 +24,54 @@ def read_arrays(
     """Prepare the rows of X without copying it, so that it may be a memory map."""
     slots, rng = slots_for(job, X, y, job.settings.n_context), job.split_rng()
     y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
-    group_ids = None if groups is None else group_numbers(groups, len(X))
-    rows, fraction = np.flatnonzero(weights), job.settings.validation_fraction
-    pool = None if np.ptp(weights[rows]) else StoredPrompts(X, y_slots, weights, slots, rows)
+    rows = np.flatnonzero(weights)
+    given = None if groups is None else group_numbers(groups, len(X))[rows]
+    pool = StoredPrompts(X, y_slots, weights / weights[rows].mean(), slots, rows)
+    whole, units, n_tasks = pool, None, len(rows)
     if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
-        # With none held out, repeats can be merged, which makes them exactly equal to weights.
-        table, inverse = np.unique(np.c_[X[rows], y_slots[rows]], axis=0, return_inverse=True)
-        X, y_slots, fraction = table[:, :-1], table[:, -1].astype(np.int64), None
-        weights, rows = np.bincount(inverse.ravel(), weights[rows]), np.arange(len(table))
-    stored = partial(StoredPrompts, X, y_slots, weights / weights[rows].mean(), slots)
-    training, validation = rows, None
-    if fraction is not None:
-        if group_ids is None:
-            size = min(fraction * len(rows), affordable(_MAX_HELD_OUT, X.shape[1]))
-            held = rng.permutation(len(rows)) < np.clip(round(size), 1, len(rows) - 1)
-        else:
-            held = _held_out_groups(group_ids[rows], fraction, rng)
-        training, validation = rows[~held], stored(rows[held]).some(_MAX_HELD_OUT, rng)
-    draw = stored(training, int(job.rng.integers(2**31)))
-    n_tasks = len(rows) if group_ids is None else group_ids.max() + 1
-    sample, penalty = draw.some(_MAX_SAMPLE, rng), min(1 / int(n_tasks), _MAX_L1_PENALTY)
-    return TrainingData(slots, draw, sample, validation, len(rows), penalty, pool=pool)
+        whole = _merged(pool)
+        n_tasks = len(whole.rows)
+    elif not job.single_pass:
+        units = groups_with_repeats(pool, given)
+    if units is not None or given is not None:
+        n_tasks = len(np.unique(given if units is None else units))
+
+    fraction, training, held_out = job.settings.validation_fraction, whole, None
+    n_distinct = len(rows) if given is not None else n_tasks
+    if n_distinct >= _MIN_ROWS_TO_HOLD_OUT and not job.single_pass:
+        units = None if fraction is None and n_tasks < 2 else units
+        held = _held_out(units, X.shape[1], len(rows), fraction or TRIAL_FRACTION, rng)
+        training = replace(whole, rows=rows[~held])
+        held_out = replace(whole, rows=rows[held]).some(_MAX_HELD_OUT, rng)
+    seed = int(job.rng.integers(2**31))
+    training, whole = replace(training, seed=seed), replace(whole, seed=seed)
+    return TrainingData(
+        slots,
+        draw=whole if fraction is None else training,
+        sample=training.some(_MAX_SAMPLE, rng),
+        validation=None if fraction is None else held_out,
+        n_prompts=len(whole.rows),
+        trial=held_out and Trial(training, held_out),
+        l1_penalty=min(1 / n_tasks, _MAX_L1_PENALTY),
+        pool=pool,
+    )
 
 
-def _held_out_groups(groups: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
+def _merged(few: StoredPrompts) -> StoredPrompts:
+    """With none held out, repeats can be merged, which makes them exactly equal to weights."""
+    rows = few.rows
+    table, inverse = np.unique(np.c_[few.X[rows], few.query_slots[rows]], axis=0, return_inverse=True)
+    weights = np.bincount(inverse.ravel(), few.weights[rows])
+    y_slots, rows = table[:, -1].astype(np.int64), np.arange(len(table))
+    return StoredPrompts(table[:, :-1], y_slots, weights / weights.mean(), few.slots, rows)
+
+
+def _held_out(
+    groups: np.ndarray | None, n_columns: int, n_rows: int, fraction: float, rng: Generator
+) -> np.ndarray:
+    if groups is None:
+        size = min(fraction * n_rows, affordable(_MAX_HELD_OUT, n_columns))
+        return rng.permutation(n_rows) < np.clip(round(size), 1, n_rows - 1)
     distinct, group_of = np.unique(groups, return_inverse=True)
     if len(distinct) < 2:
         raise ValueError(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..._core.arrays import ceil_divide
 from ...prompts._examples import Examples, Slots
 from ...tasks._episodes import EpisodeTasks
 
+TRIAL_FRACTION = 0.1  # of the prompts, where none are held out for validation
 _MIN_KEPT_PROMPTS, _MAX_KEPT_NUMBERS = 256, 2**23  # in any set that a fit keeps in memory
 
 # From a step and a size to that step's prompts; the same ones whenever asked again.
@@ -58,6 +60,13 @@ class FreshPrompts:
         return self.draw(size, int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0]))
 
 
+class Trial(NamedTuple):
+    """What a fit tries its options on. Even one without validation holds these out for a while."""
+
+    draw: Draw
+    held_out: Examples
+
+
 @dataclass(frozen=True)
 class TrainingData:
     slots: Slots
@@ -65,6 +74,7 @@ class TrainingData:
     sample: Examples  # of training prompts, for the feature scaler and the symmetry tests
     validation: Examples | None
     n_prompts: int | None  # None for a stream
+    trial: Trial | None = None
     l1_penalty: float = 0.0  # fresh prompts need none
     examples_in_sequence: bool = True  # whether each example may read all those before it
     pool: StoredPrompts | EpisodeTasks | None = None  # in which episodes may be looked for

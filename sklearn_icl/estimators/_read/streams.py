@@ -12,7 +12,7 @@ from ...prompts._labels import check_classes, check_labels, encode_labels, name_
 from ...prompts._layout import PromptLayout, check_layout, check_layout_size, check_stated_size
 from ...tasks._episodes import EpisodeTasks
 from .._job import Job
-from .data import FreshPrompts, TrainingData, affordable, n_held_out
+from .data import FreshPrompts, TrainingData, Trial, affordable, n_held_out
 from .slots import slots_for
 
 _MAX_STREAM_SAMPLE = 4096
@@ -21,7 +21,7 @@ _MAX_STREAM_SAMPLE = 4096
 def read_tasks(job: Job, tasks: Any, n_context: int) -> TrainingData:
     fraction = job.settings.validation_fraction
     if not isinstance(tasks, EpisodeTasks):
-        return _stream(job, tasks, None if fraction is None else tasks, n_context)
+        return _stream(job, tasks, tasks, n_context)
     fitted, names = job.previous and job.previous.feature_names, tasks._column_names
     if fitted and names and fitted != names:
         raise ValueError(
@@ -48,7 +48,7 @@ def _slot_labels(n_slots: int, classes: Any) -> np.ndarray:
 
 
 def _stream(job: Job, tasks: Any, held_out: Any, n_context: int) -> TrainingData:
-    """Train on `tasks`, and validate on the family `held_out` unless that is None."""
+    """Train on `tasks`, and validate on the family `held_out`."""
     if not callable(getattr(tasks, "sample", None)):
         raise ValueError(
             f"tasks needs a method sample(n_tasks, n_context, random_state); got {tasks!r}."
@@ -62,17 +62,17 @@ def _stream(job: Job, tasks: Any, held_out: Any, n_context: int) -> TrainingData
     size = affordable(_MAX_STREAM_SAMPLE, n_columns)
     X, y = _sample(tasks, size, n_context, seeds[0])
     draw = _Family(tasks, slots_for(job, X, check_labels(y), n_context))
-    validation = None if held_out is None else _Family(held_out, draw.slots)(size, seeds[1])
-    sample = draw(size, seeds[0])
-    return TrainingData(draw.slots, FreshPrompts(draw, seeds[2]), sample, validation, None)
+    trial = Trial(FreshPrompts(draw, seeds[2]), _Family(held_out, draw.slots)(size, seeds[1]))
+    validation = None if job.settings.validation_fraction is None else trial.held_out
+    return TrainingData(draw.slots, trial.draw, draw(size, seeds[0]), validation, None, trial)
 
 
 def _split_classes(
     tasks: EpisodeTasks, fraction: float | None, rng: np.random.Generator
-) -> tuple[EpisodeTasks, EpisodeTasks | None]:
+) -> tuple[EpisodeTasks, EpisodeTasks]:
     """Hold out a share of the classes, and at least enough for an episode."""
     if fraction is None:
-        return tasks, None
+        return tasks, tasks
     n_classes, k = len(tasks.classes), tasks.n_classes
     if n_classes < 2 * k:
         raise ValueError(

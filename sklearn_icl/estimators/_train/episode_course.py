@@ -12,11 +12,13 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
+from ..._core.arrays import ceil_divide
 from ..._training.batches import Batch, Batches, BatchSource
 from ..._training.continuation import to_tensors
 from ..._training.net import Criterion
 from ..._training.plan import Plan
 from ...nn._spec import NetworkSpec
+from ...nn._standard.metric.cross_fitting import Folds
 from ...nn._standard.metric.discriminant import Trial
 from .._inspect.episodes import Episodes
 from .._job import Job
@@ -32,9 +34,9 @@ _PATIENCE = 6
 
 
 def episode_course(
-    job: Job, spec: NetworkSpec, data: TrainingData, episodes: Episodes, seed: int
+    job: Job, spec: NetworkSpec, metric: Any, data: TrainingData, episodes: Episodes, seed: int
 ) -> PromptCourse:
-    """Train the metric on all classes, for as long as its copies gain on the classes they lack."""
+    """Start the metric. It trains on all classes, while its copies gain on those they lack."""
     settings, rng, batch_size = job.settings, job.rng, job.settings.batch_size or 1
     validates = settings.validation_fraction is not None
     draw = FoldBatch(episodes, *_folds(episodes, validates, rng), batch_size, seed)
@@ -42,10 +44,14 @@ def episode_course(
     cost = (len(draw.held_out) + 1) * spec.outline.cost(length, length)
     spec.check_step_size(batch_size, cost, f"episodes with {data.slots.layout}")
     auto = spec.outline.training_defaults.steps_per_root_prompt * math.sqrt(len(episodes.features))
+    n_steps = settings.steps(min(max(auto, _MIN_STEPS), _MAX_STEPS))
+    n_prompts = len(data.pool.rows) if isinstance(data.pool, StoredPrompts) else None
+    a_step = batch_size * len(draw.held_out)
     plan = Plan.of(
         spec,
         settings,
-        n_steps=settings.steps(min(max(auto, _MIN_STEPS), _MAX_STEPS)),
+        n_steps=min(ceil_divide(n_prompts or 1, a_step), n_steps) if job.single_pass else n_steps,
+        single_pass=job.single_pass,
         batch_size=batch_size,
         seed=seed,
         l1_penalty=0.0,
@@ -57,13 +63,10 @@ def episode_course(
     folds = zip(draw.training, *criterion.episodes(_batch(held_out.arrays)[0]), strict=True)
     trials = [_trial(_rows_of(episodes, classes, rng), *rest) for classes, *rest in folds]
     rows, classes = _rows_of(episodes, np.arange(len(episodes.members)), rng)
+    criterion.folds = Folds(metric, rows, classes, trials)
     sample = FixedBatch(episodes, draw.arrays(0))
     source = BatchSource(draw=draw, sample=sample, validation=held_out if validates else None)
-    n_prompts = len(data.pool.rows) if isinstance(data.pool, StoredPrompts) else None
-    a_step = batch_size * len(draw.held_out)
-    return PromptCourse(
-        source, plan, criterion, rows.numpy(), n_prompts, a_step, (rows, classes, trials)
-    )
+    return PromptCourse(source, plan, criterion, rows.numpy(), n_prompts, a_step)
 
 
 def _folds(
@@ -94,6 +97,8 @@ def _folds(
 def _rows_of(
     episodes: Episodes, classes: np.ndarray, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
+    weights = episodes.weights[classes]
+    classes = classes[rng.random(len(classes)) < weights / np.median(weights)]
     limit = max(_ROWS_A_CLASS, _MAX_ROWS_OF_THE_START // len(classes))
     rows = [episodes.some_rows(each, limit, rng) for each in classes]
     owners = np.repeat(classes, [len(each) for each in rows])
@@ -130,7 +135,7 @@ class FoldBatch:
         n_rows = _CLASSES_A_STEP * _ROWS_A_CLASS // n_classes
         rows = np.full((1, len(pools), n_classes, n_rows), -1)
         for table, pool in zip(rows[0], pools, strict=True):
-            for row, chosen in zip(table, rng.choice(pool, n_classes, replace=False), strict=True):
+            for row, chosen in zip(table, self.episodes.some_classes(pool, n_classes, rng), strict=True):
                 found = self.episodes.some_rows(chosen, n_rows, rng)
                 row[: len(found)] = found
         return held_out | {"contrasted": rows, "seed": np.array([rng.integers(2**31)])}
@@ -172,6 +177,7 @@ class EpisodeLoss(Criterion):
     """The log loss on held-out episodes. In training, the embeddings' loss adds its gradient."""
 
     features: Tensor
+    folds: Folds
 
     def __init__(self, features: np.ndarray, n_classes: int) -> None:
         super().__init__()
@@ -188,11 +194,13 @@ class EpisodeLoss(Criterion):
 
     def run(self, network: Any, inputs: Any, device: str) -> Any:
         features, labels, answers = self.episodes(inputs)
-        log_proba = network(features, labels)
+        self.folds.follow(network.metric)
+        log_proba = network.floor(self.folds(features, labels))
         loss = -(log_proba * answers).sum() / answers.sum()
         if network.training:
             rows = inputs["contrasted"][0].to(device)
-            contrast = network.contrast(self.features[rows], rows >= 0, int(inputs["seed"]))
+            seed = int(inputs["seed"])
+            contrast = self.folds.contrast(network.metric, self.features[rows], rows >= 0, seed)
             loss = loss + (contrast - contrast.detach())  # the history shows the log loss alone
         return log_proba[answers.sum(3) > 0], loss
 

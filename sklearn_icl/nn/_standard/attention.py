@@ -83,7 +83,7 @@ class Findings(NamedTuple):
     features: Tensor  # (B, M, F)
     feature_states: Tensor  # (B, Q, F, 16)
     evidence: FeatureEvidence
-    apart: Tensor  # (B, Q, N): the rules' distance between target and example
+    apart: Tensor | None  # (B, Q, N): the rules' distance between target and example
 
 
 class FeatureGates(nn.Module):
@@ -126,7 +126,8 @@ class ExampleAttention(nn.Module):
         scores = left @ torch.cat([examples, examples.square()], dim=2).mT
         scores = scores.unflatten(1, metric.shape[1:3])  # (B, Q, H, N)
         scores = scores - (scaled * queries[:, :, None]).sum(3, keepdim=True)
-        scores = scores - findings.apart[:, :, None] * positive(2 * self.rule_scales)[:, None]
+        if findings.apart is not None:
+            scores = scores - findings.apart[:, :, None] * positive(2 * self.rule_scales)[:, None]
         if self.lag_effects is not None and self.forgetting is not None:
             assert context.lags is not None
             decay = context.lags[..., None] * positive(2 * self.forgetting)

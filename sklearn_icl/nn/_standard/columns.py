@@ -1,6 +1,6 @@
 """An example's columns: its features, its answers to rules, and the labels before it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +24,7 @@ class Columns(NamedTuple):
     scores: Tensor  # (B, M, p): normal scores
     z_scores: Tensor  # (B, M, p)
     features: Tensor  # (B, M, F): the curved features, then the one-hot labels before the example
-    rules: Tensor  # (B, M, C)
+    rules: Tensor | None  # (B, M, C)
     echoes: Tensor | None  # (B, Q, K, 16): the labels before a target, and how often they repeat
 
 
@@ -58,21 +58,24 @@ class ColumnMaker(nn.Module):
         self.scaler = FeatureScaler(shape.n_features)
         self.curves = Curves(shape.n_features)
         self.recency = LagEffects(shape.n_context, 1) if shape.positions else None
-        self.rules = Rules(shape)
+        self.rules: Any = Rules(shape)
 
-    def forward(self, prompts: Prompts) -> tuple[Columns, Context]:
-        _, labels, targets, visible = prompts
+    def context(self, prompts: Prompts) -> Context:
+        features, labels, targets, visible = prompts
+        if self.recency is None:
+            return Context.of(labels, targets, visible)
+        # Later examples carry a target's label in their columns, so a target never reads them.
+        lags = target_lags(labels, features.shape[1], targets)
+        weights = visible * (lags > 0) * 2 * self.recency(lags)[..., 0].sigmoid()
+        return Context.of(labels, targets, weights, lags)
+
+    def forward(self, prompts: Prompts, with_rules: bool) -> tuple[Columns, Context]:
+        labels, context = prompts.labels, self.context(prompts)
         scores, z_scores = self.scaler(prompts.features)
         features = self.curves(scores, z_scores)
-        rules = self.rules(scores, z_scores, labels)
+        rules = self.rules(scores, z_scores, labels) if with_rules else None
         if self.recency is None:
-            context = Context.of(labels, targets, visible)
             return Columns(scores, z_scores, features, rules, None), context
-
-        # Later examples carry a target's label in their columns, so a target never reads them.
-        lags = target_lags(labels, scores.shape[1], targets)
-        weights = visible * (lags > 0) * 2 * self.recency(lags)[..., 0].sigmoid()
-        context = Context.of(labels, targets, weights, lags)
         before = earlier(labels - 1 / labels.shape[2], labels, scores.shape[1], N_ECHO_LAGS)
         features = torch.cat([features, 1.5 * before[:, :, :N_LABEL_LAGS].flatten(2)], dim=2)
         return Columns(scores, z_scores, features, rules, _echoes(before, context)), context

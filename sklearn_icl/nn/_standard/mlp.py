@@ -1,5 +1,7 @@
 """The default MLP: a plain network on the prompt in a canonical order."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -62,16 +64,19 @@ class EvidenceMLP(EvidenceNetwork):
         positions: bool = False,
         class_identity: bool = False,
         generator: torch.Generator | None = None,
+        rules: bool = True,
         metric: MetricUse = "none",
         bank: bool = False,
     ) -> None:
         sizes = n_features, n_classes, n_context, width, depth, 0
-        super().__init__(Shape(*sizes, positions, class_identity, generator), epsilon, metric, bank)
+        shape = Shape(*sizes, positions, class_identity, generator)
+        super().__init__(shape, epsilon, rules, metric, bank)
 
     def _build_readers(self, shape: Shape) -> None:
         n_features, n_classes, n_context, width, depth, _, positions, _, generator = shape
         self.nearest = NearestExamples(n_features, n_classes, n_context, positions=positions)
-        self.weigh_rules, self.weigh_features = WeighRules(), WeighFeatures(n_features)
+        self.weigh_rules: Any = WeighRules()
+        self.weigh_features = WeighFeatures(n_features)
         self.n_best_rules = min(self.columns.rules.n_rules, _N_BEST_RULES)
         self.n_best_features = min(n_features, _N_BEST_FEATURES)
         self.feature_worth = nn.Parameter(torch.ones(n_features))
@@ -86,6 +91,10 @@ class EvidenceMLP(EvidenceNetwork):
         if self.class_identity:
             self.class_inputs = linear(2 * n_features, n_classes * width, generator, 0.1)
             self.crosstalk = zeros(n_classes, n_classes)
+
+    def _remove_readers_of_rules(self) -> None:
+        self.weigh_rules = None
+        self.first_of_columns.weight.data[:, 1 : 1 + _RULE_SLOT * self.n_best_rules] = 0
 
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         _, query = context.split(torch.cat([columns.scores, columns.z_scores], dim=2))
@@ -114,7 +123,8 @@ class EvidenceMLP(EvidenceNetwork):
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
     def _cost_of_columns(self, length: int, n_targets: int) -> int:
-        p, k, n_rules = self.n_features, self.n_classes, self.columns.rules.n_rules
+        p, k = self.n_features, self.n_classes
+        n_rules = 0 if self.columns.rules is None else self.columns.rules.n_rules
         inputs = 2 * k * (self.first.in_features + self.first_of_columns.in_features)
         layers = 2 * k * self.first.out_features * (len(self.hidden) + 1)
         evidence = (2 * k + 6) * n_rules + 16 * k * p
@@ -123,6 +133,8 @@ class EvidenceMLP(EvidenceNetwork):
 
     def _best_rules(self, columns: Columns, context: Context) -> list[Tensor]:
         """Each one's vote, its strength, and how far it trails the best."""
+        if columns.rules is None:
+            return [columns.scores.new_zeros(_RULE_SLOT * self.n_best_rules)]
         evidence = self.weigh_rules(columns.rules, context)
         _, answers = context.split(columns.rules)
         scores = evidence.strength + self.columns.rules.log_prior / 2

@@ -1,73 +1,78 @@
 """What the two default networks share: their columns, and the place of each optional part."""
 
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
 
 from ..._core.parameters import check_option
-from .._base import PromptNetwork, Prompts, TrainingDefaults
+from .._base import PromptNetwork, Prompts
 from .._floor import ProbabilityFloor
-from .._part import Shape, parts_of
+from .._part import Shape, Voter
 from .bank.part import Bank
 from .columns import ColumnMaker, Columns
 from .context import Context
-from .metric.cross_fitting import CrossFitted
-from .metric.discriminant import Trial
 from .metric.part import Metric
 from .rules.part import Rules
 
 MetricUse = Literal["none", "added", "alone"]
 
 _MOST_FEATURES_AT_FULL_RATE = 64
-_OF_THE_METRIC_ALONE = TrainingDefaults(
-    learning_rate=0.004, scale_rate_factor=6, steps_per_root_prompt=9, weight_decay=1.0
-)
 
 
 class EvidenceNetwork(PromptNetwork):
-    """The logits are those that a subclass reads from the columns, as its parts amend them."""
+    """The logits are those that a subclass reads from the columns, as the voters amend them."""
 
     many_targets = True
     every_position = True
     symmetries = "built in"
-    _parts: ClassVar = {each.name: each for each in (Rules, Metric, Bank)}
+    _kinds_of_part: ClassVar = {each.name: each for each in (Rules, Metric, Bank)}
+    _silenced: Collection[str] = ()  # the parts, or "columns", that a fit has set aside
 
-    def __init__(self, shape: Shape, epsilon: float, metric: MetricUse, bank: bool) -> None:
+    def __init__(
+        self, shape: Shape, epsilon: float, rules: bool, metric: MetricUse, bank: bool
+    ) -> None:
         super().__init__(shape.n_features, shape.n_classes, ProbabilityFloor(epsilon))
         check_option("metric", metric, ("none", "added", "alone"))
         self._any_classes, self.has_columns = not shape.class_identity, metric != "alone"
-        self.metric = None if metric == "none" else Metric(shape)
+        # The columns come first, so that their initial weights do not depend on the parts.
         if self.has_columns:
             self.columns = ColumnMaker(shape)
             self._build_readers(shape)
+            if not rules:
+                self._remove("rules")
         self.bank = Bank(shape, self.floor) if bank and self.has_columns else None
+        self.metric = None if metric == "none" else Metric(shape)
         if not self.has_columns:
-            self.training_defaults = _OF_THE_METRIC_ALONE
+            self.training_defaults = Metric.training_defaults
         elif (p := shape.n_features) > _MOST_FEATURES_AT_FULL_RATE:  # a step moves all their votes
             rate = self.training_defaults.learning_rate * _MOST_FEATURES_AT_FULL_RATE / p
             self.training_defaults = replace(self.training_defaults, learning_rate=rate)
 
     def logits(self, prompts: Prompts) -> Tensor:
+        features, labels, targets, visible = prompts
         if self.metric is not None and not self.has_columns:
-            features, labels, targets, visible = prompts
             return self.metric(features, Context.of(labels, targets, visible))
-        columns, context = self.columns(prompts)
-        logits = self._read_columns(prompts, columns, context)
-        for part in parts_of(self):
-            logits = part.amend(logits, prompts, columns, context)
+        if "columns" in self._silenced:
+            logits = features.new_zeros(len(features), len(targets), labels.shape[2])
+        else:
+            logits = self._read_columns(prompts, *self.columns(prompts, "rules" in self._parts()))
+        for voter in self._voters().values():
+            logits = voter.amended(logits, voter.votes(prompts, self.columns), voter.shares)
         return logits
 
     def calibrate(self, examples: Tensor) -> None:
         if self.has_columns:
             self.columns.scaler.fit(examples)
-        for part in parts_of(self):
+        for part in self._parts().values():
             part.calibrate(examples)
 
     def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
         scaled = self.columns.scaler(features) if self.has_columns else (features, features)
-        for part in parts_of(self):
+        for part in self._parts().values():
             part.start(scaled, labels, generator)
 
     def penalised_weights(self) -> list[Tensor]:
@@ -75,15 +80,57 @@ class EvidenceNetwork(PromptNetwork):
 
     def cost(self, length: int, n_targets: int) -> int:
         cost = self._cost_of_columns(length, n_targets) if self.has_columns else 0
-        for part in parts_of(self):
+        for part in self._parts().values():
             cost = part.added_to(cost, length, n_targets, self.n_classes)
         return cost
 
-    def _with_folds(self, rows: Tensor, classes: Tensor, trials: list[Trial]) -> CrossFitted:
-        """Return what trains the metric alone on a pool of rows."""
-        return CrossFitted(self, rows, classes, trials)
+    def _parts(self) -> dict[str, Any]:
+        rules = self.columns.rules if self.has_columns else None
+        parts = (each for each in (rules, self.metric, self.bank) if each is not None)
+        return {each.name: each for each in parts if each.name not in self._silenced}
+
+    def _voters(self) -> dict[str, Any]:
+        parts = self._parts() if self.has_columns else {}
+        return {name: each for name, each in parts.items() if isinstance(each, Voter)}
+
+    @contextmanager
+    def _without(self, *names: str) -> Iterator[None]:
+        before, self._silenced = self._silenced, {*self._silenced, *names}
+        try:
+            yield
+        finally:
+            self._silenced = before
+
+    def _remove(self, name: str) -> None:
+        """Take a part out for good, with the weights that only it needs."""
+        if name == "rules":
+            self._remove_readers_of_rules()
+        setattr(self.columns if name == "rules" else self, name, None)
+
+    def _votes(
+        self, prompts: Prompts, generator: torch.Generator | None = None
+    ) -> dict[str, Tensor]:
+        """Return everyone's (B, Q, K, G) logits. With a `generator`, voters get their lessons."""
+        voters = self._voters()
+        with self._without(*voters):
+            votes = {"columns": self.logits(prompts)[..., None]}
+        for name, voter in voters.items():
+            asked = prompts if generator is None else voter.lesson(prompts, generator)
+            votes[name] = voter.votes(asked, self.columns)
+        return votes
+
+    def _combined(self, votes: Mapping[str, Tensor], shares: Mapping[str, Tensor]) -> Tensor:
+        """Return the log-probabilities that the voters would give with these `shares`."""
+        logits = votes["columns"][..., 0]
+        for name, voter in self._voters().items():
+            logits = voter.amended(logits, votes[name], shares[name])
+        return self.floor(logits)
 
     def _build_readers(self, shape: Shape) -> None:
+        raise NotImplementedError
+
+    def _remove_readers_of_rules(self) -> None:
+        """Also zero the inputs that rules feed, so that a warm start can add new ones unharmed."""
         raise NotImplementedError
 
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:

@@ -1,6 +1,7 @@
 """The default transformer: weigh the columns by their evidence, then read through them."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -73,11 +74,13 @@ class EvidenceTransformer(EvidenceNetwork):
         positions: bool = False,
         class_identity: bool = False,
         generator: torch.Generator | None = None,
+        rules: bool = True,
         metric: MetricUse = "none",
         bank: bool = False,
     ) -> None:
         sizes = n_features, n_classes, n_context, width, depth, n_heads
-        super().__init__(Shape(*sizes, positions, class_identity, generator), epsilon, metric, bank)
+        shape = Shape(*sizes, positions, class_identity, generator)
+        super().__init__(shape, epsilon, rules, metric, bank)
 
     def _build_readers(self, shape: Shape) -> None:
         n_features, n_classes, _, width, depth, _, positions, class_identity, generator = shape
@@ -85,8 +88,9 @@ class EvidenceTransformer(EvidenceNetwork):
         self.embedding = ExampleEmbedding(n_features, width, generator)
         size = self.embedding.size
 
-        self.weigh_rules, self.weigh_features = WeighRules(), WeighFeatures(n_features)
-        self.rule_attention = RuleAttention(self.columns.rules.n_rules)
+        self.weigh_rules: Any = WeighRules()
+        self.weigh_features = WeighFeatures(n_features)
+        self.rule_attention: Any = RuleAttention(self.columns.rules.n_rules)
         self.feature_states = FeatureStates(n_features, N_LABEL_LAGS * positions, generator)
         rank = min(max(n_features + 1, _MIN_RANK), width // 2 + 1)
         self.regression = Regression(n_features, size, rank, n_steps, generator)
@@ -102,14 +106,20 @@ class EvidenceTransformer(EvidenceNetwork):
         self.readout = linear(width, 1, generator, 0.1, bias=False)
         self.shortcuts = nn.Parameter(torch.tensor([0.3, 0.0, 0.7]))
 
+    def _remove_readers_of_rules(self) -> None:
+        self.weigh_rules = self.rule_attention = None
+        first = 4 + 3 * (self.identity is not None)
+        self.read.weight.data[:, first : first + N_RULE_READS] = 0
+
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
         embedded = self.embedding(columns.scores, columns.z_scores)  # (B, M, E)
         state = self.initial_state(context.split(embedded)[1])[:, :, None]  # (B, Q, 1, W)
 
         # The first layer weighs the columns, and they vote.
-        rule_evidence = self.weigh_rules(columns.rules, context)
-        log_prior = self.columns.rules.log_prior
-        rule_votes, apart = self.rule_attention(columns.rules, log_prior, rule_evidence, context)
+        rule_votes, apart = state.new_zeros(*state.shape[:2], self.n_classes, N_RULE_READS), None
+        if (rules := columns.rules) is not None:
+            log_prior, rule_evidence = self.columns.rules.log_prior, self.weigh_rules(rules, context)
+            rule_votes, apart = self.rule_attention(rules, log_prior, rule_evidence, context)
         evidence = self.weigh_features(columns.features, context)
         feature_states, log_odds = self.feature_states(evidence.statistics)
         feature_votes = _feature_votes(evidence.likelihood, log_odds)
@@ -140,10 +150,13 @@ class EvidenceTransformer(EvidenceNetwork):
         if self.identity is not None:
             names += ["identity.pooled_logits", "identity.regression.basis"]
         weights: list[Tensor] = [self.get_parameter(f"{name}.weight") for name in names]
+        if self.columns.rules is None:
+            return weights
         return [*weights, self.rule_attention.support, self.columns.rules.tilt]
 
     def _cost_of_columns(self, length: int, n_targets: int) -> int:
-        k, width, n_rules = self.n_classes, self.width, self.columns.rules.n_rules
+        k, width = self.n_classes, self.width
+        n_rules = 0 if self.columns.rules is None else self.columns.rules.n_rules
         n_columns = self.n_features + k * self.feature_states.n_lags
         example = 32 * n_columns + 6 * width + 16 * k
         first_layer = (2 * k + 12) * n_rules + 16 * k * n_columns + 8 * k * length

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from ...._core.arrays import ceil_divide
-from ..._base import PromptNetwork, Prompts, TrainingDefaults
+from ..._base import Prompts, TrainingDefaults
 from ..._features import FeatureScaler
 from ..._floor import ProbabilityFloor
-from ..._part import Part, Shape
+from ..._part import Shape, Voter
 from ..context import Context
 from ..order import target_lags
 from .encoder import BankEncoder, Recurrence, Window
@@ -18,25 +18,17 @@ from .hypotheses import Guesses, Hypotheses, Partitions, Regions
 _MOST_WIDTH = 128
 
 
-class Bank(Part, PromptNetwork):
-    """An encoder, and the G kinds of guess that suit the symmetries of the data.
-
-    Its logits add up the kinds' log-probabilities, each times its share.
-    """
-
-    share_of_columns: Tensor  # in the whole network's logits
+class Bank(Voter):
+    """An encoder, and the G kinds of guess that suit the symmetries of the data."""
 
     name = "bank"
     included: ClassVar = {"bank": True}
     left_out: ClassVar = {"bank": False}
-    trains_apart = True
-    many_targets = every_position = True
-    training_defaults = TrainingDefaults(
-        learning_rate=0.012, scale_rate_factor=2, steps_per_root_prompt=10, weight_decay=0.3
-    )
+    training_defaults = TrainingDefaults(learning_rate=0.012, scale_rate_factor=2, weight_decay=0.3)
 
     def __init__(self, shape: Shape, floor: ProbabilityFloor) -> None:
-        super().__init__(shape.n_features, shape.n_classes, floor)
+        super().__init__()
+        self.n_features, self.n_classes, self.floor = shape.n_features, shape.n_classes, floor
         *_, width, depth, n_heads, positions, class_identity, generator = shape
         width = min(width if n_heads else ceil_divide(width, 2), _MOST_WIDTH)
         past: Recurrence | Window | None = None
@@ -58,27 +50,12 @@ class Bank(Part, PromptNetwork):
             kinds.append(Hypotheses(size, 2 * width, 1, generator))
         self.kinds = nn.ModuleList(kinds)
         self.n_logits = sum(kind.linear.out_features for kind in kinds)
-        self.shares = nn.Parameter(torch.full((len(kinds),), 1 / len(kinds)))
-        self.register_buffer("share_of_columns", torch.ones(()))
-
-    @staticmethod
-    def is_called_for(features: Tensor, labels: Tensor, chosen: list[str]) -> bool:
-        return "metric" not in chosen
+        self.shares = nn.Parameter(torch.full((1 + len(kinds),), 1 / (1 + len(kinds))))
 
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
 
-    def amend(self, logits: Tensor, prompts: Prompts, columns: Any, context: Any) -> Tensor:
-        return self.share_of_columns * self.floor(logits) + self.logits(prompts)
-
-    @torch.no_grad()
-    def share(self, shares: Tensor) -> None:
-        """Set the share of the rest of the network, which comes first, and of each vote."""
-        self.share_of_columns.copy_(shares[0])
-        self.shares.copy_(shares[1:])
-
-    def votes(self, prompts: Prompts) -> Tensor:
-        """Return each kind's log-probabilities: (B, Q, K, G)."""
+    def votes(self, prompts: Prompts, columns: Any) -> Tensor:
         features, labels, targets, visible = prompts
         if self.encoder.past is not None:  # a later example's past holds the target's label
             visible = visible * (target_lags(labels, features.shape[1], targets) > 0)
@@ -87,15 +64,17 @@ class Bank(Part, PromptNetwork):
         proba = torch.stack([kind(described, context) for kind in self.kinds], dim=3)
         return (proba / proba.sum(2, keepdim=True)).log()
 
-    def logits(self, prompts: Prompts) -> Tensor:
-        return self.votes(prompts) @ self.shares
+    def amended(self, logits: Tensor, votes: Tensor, shares: Tensor) -> Tensor:
+        return super().amended(self.floor(logits), votes, shares)  # votes too are bounded
 
-    def forward(self, X: Tensor | Prompts) -> Tensor:
-        """On its own, each kind gets the gradient of its own loss, or the quickest would do all."""
-        if not isinstance(X, Prompts):
-            return super().forward(X)
-        votes = self.votes(X)
-        return self.floor(votes.detach() @ self.shares) + (votes - votes.detach()).sum(3)
+    def lesson(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
+        """Short contexts leave many guesses in doubt, so that every guess gets a gradient."""
+        features, labels, targets, visible = prompts
+        if self.encoder.past is not None:  # each example is already read in its turn
+            return prompts
+        turns = torch.randperm(features.shape[1], generator=generator).to(targets.device)
+        is_earlier = turns[: labels.shape[1]] < turns[targets, None]
+        return prompts._replace(visible=visible * is_earlier)
 
     def added_to(self, cost: int, length: int, n_targets: int, n_classes: int) -> int:
         example = 6 * self.encoder.size + 6 * self.n_logits

@@ -63,8 +63,6 @@ class Setting(NamedTuple):
 class Choice(NamedTuple):
     setting: Setting
     temperature: float
-    loss: float
-    plain_loss: float  # with Euclidean distances
 
 
 class Covariances(NamedTuple):
@@ -174,8 +172,7 @@ def choose_setting(trials: Sequence[Trial]) -> Choice:
             if 0 <= getattr(best, name) + step < len(_SHRINKAGES)
         ]
         options = [best, *near]
-    loss, temperature = loss_and_temperature(best)
-    return Choice(best, temperature, loss, loss_and_temperature(Setting(True, -1, -1))[0])
+    return Choice(best, loss_and_temperature(best)[1])
 
 
 def _calibrated(logits: Tensor, answers: Tensor) -> tuple[float, float]:

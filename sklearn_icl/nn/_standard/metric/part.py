@@ -11,18 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from ..._base import Prompts
-from ..._features import FeatureScaler
+from ..._base import Prompts, TrainingDefaults
 from ..._layers import linear, zeros
-from ..._part import Part, Shape
+from ..._part import Shape, Voter
 from ..context import Context, inner, weighted_outer
 from .discriminant import Choice, Covariances, Discriminant, Trial, choose_setting, rows_by_class
 
 _EMBEDDING_SIZE = 128
 _UNITS_A_UNIT = 6  # of the network's width; the transformer has twice as many
-_MOST_FEATURES_WITHOUT = 16  # so few, the columns' own weights soon learn to combine
-_WORTHWHILE_GAIN = 0.97  # PLDA's held-out loss over that of plain distances
-_LEAST_PROMPTS, _MOST_PROMPTS = 100, 3000
 _SHARPNESS = 12.0  # turns a cosine into a logit
 _NOISE = 0.75  # on training rows, in deviations within a class; it delays memorising
 _N_FACTS, _N_WEIGHTS = 4, 5
@@ -51,11 +47,15 @@ class Support(NamedTuple):
     context: Context
 
 
-class Metric(Part):
+class Metric(Voter):
     """Maps features to logits. Nothing in it depends on the number of classes."""
 
     name = "metric"
     included: ClassVar = {"metric": "added"}
+    left_out: ClassVar = {"metric": "none"}
+    training_defaults = TrainingDefaults(
+        learning_rate=0.004, scale_rate_factor=6, steps_per_root_prompt=9, weight_decay=1.0
+    )
 
     temperature: Tensor
 
@@ -74,23 +74,14 @@ class Metric(Part):
         self.embedding.append(linear(sizes[-1], _EMBEDDING_SIZE, generator, 0.0))
         # Stored flat, since weight decay applies to matrices.
         self.mixing = zeros(_N_FACTS * _N_WEIGHTS + 1)
-
-    @staticmethod
-    def is_called_for(features: Tensor, labels: Tensor, chosen: list[str]) -> bool:
-        """Whether directions that tasks share tell their classes apart."""
-        if features.shape[2] <= _MOST_FEATURES_WITHOUT or len(labels) < _LEAST_PROMPTS:
-            return False
-        features, labels = features[:_MOST_PROMPTS], labels[:_MOST_PROMPTS]
-        scaler = FeatureScaler(features.shape[2]).fit(features[labels.any(2)])
-        choice = choose_setting([Trial.of_prompts(scaler(features)[0], labels)])
-        return choice.loss < _WORTHWHILE_GAIN * choice.plain_loss
+        self.shares = nn.Parameter(torch.full((2,), 0.5))
 
     def start(self, scaled: tuple[Tensor, Tensor], labels: Tensor, generator: Any) -> None:
         choice = choose_setting([Trial.of_prompts(scaled[0], labels)])
         self.start_from(*rows_by_class(scaled[0], labels), choice)
 
-    def amend(self, logits: Tensor, prompts: Prompts, columns: Any, context: Any) -> Tensor:
-        return logits + self(columns.scores, context)
+    def votes(self, prompts: Prompts, columns: Any) -> Tensor:
+        return self(columns.scaler(prompts.features)[0], columns.context(prompts))[..., None]
 
     def start_from(self, rows: Tensor, classes: Tensor, choice: Choice) -> None:
         covariances = Covariances.of(rows, classes, standardise=choice.setting.standardise)

@@ -1,6 +1,6 @@
 """The rules as a part of the network: their answers are further columns of each example."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -20,6 +20,8 @@ class Rules(Part):
     """A table of rules, which training then shifts, tilts and sharpens."""
 
     name = "rules"
+    included: ClassVar = {"rules": True}
+    left_out: ClassVar = {"rules": False}
 
     weights: Tensor
     biases: Tensor

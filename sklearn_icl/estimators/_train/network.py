@@ -1,0 +1,196 @@
+"""Start a network, set its floor, and train it with its parts."""
+
+import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from skorch.history import History
+from tqdm.auto import tqdm
+
+from ..._training.callbacks import Progress
+from ..._training.trained import Trained
+from ..._training.trainer import train
+from ...nn._base import PromptNetwork
+from ...nn._spec import NetworkSpec
+from .._fitted import Symmetries
+from .._inspect.findings import Findings
+from .._job import Job
+from .._read.data import TrainingData
+from .episode_course import episode_course
+from .order_trials import best_order
+from .part_trials import PartTrials
+from .prompt_course import PromptCourse, held_out_batches, prompt_course
+
+_SHARE_OF_A_TRIAL = 0.15  # of the planned steps, for each treatment of order
+_START_PROMPTS_A_STEP = 2
+
+
+class Training(NamedTuple):
+    """A trained network, which still holds the parts that it has set aside."""
+
+    trained: Trained
+    symmetries: Symmetries
+    scaling: dict[str, np.ndarray]
+    examples: np.ndarray  # (n, p) features that it started from
+    n_prompts: int
+
+
+def train_parts(job: Job, data: TrainingData, findings: Findings) -> Training:
+    with tqdm(unit="step", disable=job.settings.verbose != 1) as bar:
+        if findings.episodes is not None:
+            return _on_episodes(job, data, findings, bar)
+        spec = job.spec(data.slots.layout) if job.previous is None else job.previous.trained.spec
+        n_steps = job.settings.steps_for(spec.outline, data.n_prompts)
+        each_trial = int(_SHARE_OF_A_TRIAL * n_steps)
+        if len(findings.symmetries) == 1 or not each_trial:
+            return _on_prompts(job, data, findings, findings.symmetries[-1], n_steps, bar)
+
+        # The trials are the same whatever the parts and the validation, and so is their outcome.
+        assert data.trial is not None
+        settings = replace(job.settings, parts=None, max_steps=each_trial, early_stopping=False)
+        brief, plain, trials = replace(job, settings=settings), replace(findings, parts=[]), {}
+        split = replace(data, draw=data.trial.draw, trial=None)
+        for each in findings.symmetries:
+            n_steps -= each_trial
+            trials[each] = _on_prompts(brief, split, plain, each, each_trial, bar, n_steps).trained
+        best, decisions = best_order(trials, data.trial.held_out, job.settings.device)
+        findings = replace(findings, decisions=findings.decisions + decisions)
+        last = _on_prompts(job, data, findings, best, n_steps, bar, start=trials[best].network)
+        return last._replace(trained=_after(list(trials.values()), last.trained))
+
+
+def _on_episodes(job: Job, data: TrainingData, findings: Findings, bar: tqdm) -> Training:
+    assert findings.episodes is not None
+    spec = job.spec(data.slots.layout).changed(metric="alone")
+    network = spec.build(findings.seed)
+    course = episode_course(job, spec, network.metric, data, findings.episodes, findings.seed)
+    trained, n_prompts = _run(job, spec, network, course, {}, [], Progress(bar, "episodes", 0))
+    trained = replace(trained, decisions=findings.decisions)
+    return Training(trained, findings.symmetries[0], {}, course.examples, n_prompts)
+
+
+def _on_prompts(
+    job: Job,
+    data: TrainingData,
+    findings: Findings,
+    symmetries: Symmetries,
+    n_steps: int,
+    bar: tqdm,
+    later_steps: int = 0,
+    start: PromptNetwork | None = None,
+) -> Training:
+    """Train a new network, the fitted one, or one with the weights of a trial as its `start`."""
+    spec, previous = _spec(job, data, findings, symmetries), job.previous
+    course = prompt_course(job, spec, data, symmetries, findings.seed + bool(start), n_steps)
+    if previous is None:
+        network = spec.build(findings.seed)
+        scaling = network._standardise(data.sample, job.settings.constraints)
+        network.calibrate(torch.from_numpy(course.examples))
+        network.choose_start(*_start_prompts(job, network, data, findings.seed))
+        if start is not None:
+            network.load_state_dict(start.state_dict(), strict=False)
+        fresh = list(network._parts())
+    else:
+        fresh = [name for name in spec.outline._parts() if name not in previous.trained.network._parts()]
+        network, scaling = _continued(job, spec, data, course, fresh), previous.scaling
+
+    trials = []
+    may_choose = job.settings.parts is None and not spec.is_metric_alone
+    doubted = [name for name in spec.optional_parts if name in fresh or name in network._voters()]
+    if data.trial is not None and (network._voters() or (may_choose and doubted)):
+        draw: Any = course.source.draw
+        held_out = held_out_batches(data.trial.held_out, draw.recipe, course.plan)
+        whole = None if draw.draw is data.trial.draw else draw
+        source = replace(course.source, draw=replace(draw, draw=data.trial.draw))
+        course = replace(course, source=source)
+        trial = PartTrials(doubted * may_choose, may_choose, n_steps, course.plan.chance)
+        trials = [trial.set_data(held_out, whole)]
+    label = f"trial of {symmetries.order}" if later_steps else "network"
+    progress = Progress(bar, label, later_steps)
+    trained, n_prompts = _run(job, spec, network, course, scaling, trials, progress)
+    decisions = findings.decisions + [each for trial in trials for each in trial.decisions]
+    trained = replace(trained, decisions=decisions)
+    return Training(trained, symmetries, scaling, course.examples, n_prompts)
+
+
+def _run(
+    job: Job,
+    spec: NetworkSpec,
+    network: PromptNetwork,
+    course: PromptCourse,
+    scaling: dict[str, np.ndarray],
+    trials: list[PartTrials],
+    progress: Progress,
+) -> tuple[Trained, int]:
+    """Return the trained network, and the number of prompts that it has been given."""
+    settings, previous, n_steps = job.settings, job.previous, course.plan.n_steps
+
+    def n_prompts(n_steps: int) -> int:
+        earlier = 0 if previous is None else previous.n_prompts
+        return earlier + (course.n_prompts or n_steps * course.prompts_a_step)
+
+    network.floor.epsilon = settings.floor(n_prompts(n_steps), network.n_classes)
+    so_far = previous.trained.continuation if previous and job.single_pass else None
+    aids = network._aids(scaling, settings.constraints, 0 if so_far and so_far.step else n_steps)
+    aids = aids._replace(last=(*aids.last, *trials, *[progress] * (settings.verbose == 1)))
+    trained = train(spec, network, course, settings, aids, so_far)
+    run = trained.runs[0]._replace(network="partial_fit" if job.single_pass else progress.label)
+    return replace(trained, runs=[run]), n_prompts(trained.continuation.step)
+
+
+def _spec(job: Job, data: TrainingData, findings: Findings, symmetries: Symmetries) -> NetworkSpec:
+    if job.previous is None:
+        spec = job.spec(data.slots.layout)
+        is_ordered, has_identity = not symmetries.exchangeable, not symmetries.symmetric_classes
+        spec = spec.changed(**spec.named(positions=is_ordered, class_identity=has_identity))
+    elif (spec := job.previous.trained.spec).is_metric_alone:
+        return spec
+    spec = spec.with_parts(findings.parts)
+    if job.settings.parts is not None and set(spec.outline._parts()) != set(job.settings.parts):
+        raise ValueError(
+            f"parts={list(job.settings.parts)} needs architecture='standard'. This architecture "
+            f"always has parts={list(spec.outline._parts())}."
+        )
+    return spec
+
+
+def _start_prompts(job: Job, network: Any, data: TrainingData, seed: int) -> tuple[Any, ...]:
+    """Return the arguments of `choose_start`."""
+    n_chosen = _START_PROMPTS_A_STEP * job.settings.steps_for(network, data.n_prompts)
+    features, labels, _ = map(torch.from_numpy, data.sample.take(slice(n_chosen)))
+    return features, labels.float(), torch.Generator().manual_seed(seed)
+
+
+def _continued(
+    job: Job, spec: NetworkSpec, data: TrainingData, course: PromptCourse, fresh: list[str]
+) -> Any:
+    """Return a copy of the fitted network, with the parts of `spec`. Fresh ones have no say yet."""
+    assert job.previous is not None
+    fitted = job.previous.trained.network
+    if fitted._parts().keys() == spec.outline._parts().keys():
+        return copy.deepcopy(fitted)
+    network = spec.build(course.plan.seed)
+    network.load_state_dict(fitted.state_dict(), strict=False)
+    features, labels, generator = _start_prompts(job, network, data, course.plan.seed)
+    for name in fresh:
+        part = network._parts()[name]
+        part.calibrate(torch.from_numpy(course.examples))
+        part.start(network.columns.scaler(features), labels, generator)
+        if name in network._voters():
+            part.shares.data.zero_()[0] = 1
+    return network
+
+
+def _after(trials: list[Trained], last: Trained) -> Trained:
+    """Put the trials' epochs and runs before those of the network that was kept."""
+    everyone = [*trials, last]
+    epochs = [
+        epoch | {"network": each.runs[0].network}
+        for each in everyone
+        for epoch in each.continuation.history
+    ]
+    last.net.history = History(epochs)
+    continuation = replace(last.continuation, history=last.net.history)
+    return replace(last, continuation=continuation, runs=[each.runs[0] for each in everyone])

@@ -1,0 +1,146 @@
+"""Try a network's parts while it trains, and set aside those that held-out prompts gain nothing by."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from skorch.callbacks import Callback
+from torch import Tensor
+
+from ..._training.batches import Batches
+from ..._training.pacing import at_chance
+from ..._training.report import Decision
+from .._criterion import prompts_of
+from .._evidence import Gain, best_shares
+
+_LOOKS = (0.12, 0.25, 0.4, 0.6, 0.8)  # shares of the planned steps
+_LEAST_STEPS = 50  # before a look
+_MOST_SHARE = 2.0
+
+Votes = dict[str, Tensor]
+
+
+@dataclass(eq=False)
+class PartTrials(Callback):
+    """Looks at held-out prompts a few times, and once more at the end.
+
+    Each look tests the parts `on_trial`, the dearest first, and sets the voters' shares. If the
+    fit `may_rest` the columns, it tests them too: once the voters do all, they stop training.
+    Without validation, the held-out prompts come back into the `whole` draw as soon as they can.
+    """
+
+    checkpointed = ("n_looks_", "silenced_", "decisions_")
+
+    on_trial: list[str]
+    may_rest: bool
+    n_steps: int
+    chance: float  # while the loss stays there, nothing can be judged
+
+    def set_data(self, held_out: Batches, whole: Any) -> Self:
+        self.held_out_, self.whole_ = held_out, whole
+        return self
+
+    def initialize(self) -> Self:
+        self.n_looks_ = 0
+        self.silenced_: list[str] = []
+        self.decisions_: list[list[str]] = []
+        return self
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """The latest on each subject."""
+        return list({each[0]: Decision(*each) for each in self.decisions_}.values())
+
+    def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
+        self._apply(net)
+        if self._has_let_go(net.module_):
+            dataset_train.source = replace(dataset_train.source, draw=self.whole_)
+
+    def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
+        step = dataset_train.step
+        n_due = sum(step >= share * self.n_steps for share in _LOOKS) * (step >= _LEAST_STEPS)
+        if n_due > self.n_looks_ and step < dataset_train.last_step:
+            losses = net.history[-1, "batches", :, "train_loss"]
+            if at_chance(float(np.mean(losses)), self.chance) and n_due < len(_LOOKS):
+                return
+            if not self._has_let_go(net.module_):
+                self._look(net, step)
+            self.n_looks_ = n_due
+            self._apply(net)
+
+    def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
+        self._apply(net)
+        if not net.interrupted_ and not self._has_let_go(net.module_):
+            self._look(net, X.step)
+        del self.held_out_, self.whole_
+
+    def _apply(self, net: Any) -> None:
+        net.module_._silenced, net.criterion_.teaches_shares = set(self.silenced_), False
+        net.criterion_.in_doubt = ["rules"] if self._doubts_rules(net.module_) else []
+
+    def _doubts_rules(self, network: Any) -> bool:
+        is_open = "rules" in self.on_trial and "rules" in network._parts()
+        return is_open and not self.n_looks_
+
+    def _has_let_go(self, network: Any) -> bool:
+        is_needed = self._doubts_rules(network) or network._voters()
+        return self.whole_ is not None and (not is_needed or self.n_looks_ == len(_LOOKS))
+
+    def _look(self, net: Any, step: int) -> None:
+        network = net.module_
+        if not network._voters() and not self._doubts_rules(network):
+            return
+        votes, answers = self._votes(net)
+        losses = _weigh(network, votes, answers)
+        rivals = {name: 0 * votes[name] for name in reversed(votes) if name in self.on_trial}
+        if self._doubts_rules(network):
+            with network._without("rules", *network._voters()):
+                rivals["rules"] = self._votes(net)[0]["columns"]
+        if self.may_rest and "columns" not in self.silenced_:
+            rivals["columns"] = 0 * votes["columns"]
+        for name, instead in rivals.items():
+            if name == "columns" and not network._voters():
+                continue
+            changed = votes | {"columns" if name == "rules" else name: instead}
+            without = _weigh(network, changed, answers)
+            gain = Gain.of(without, losses)
+            outcome = "kept" if gain.is_clear() else "resting" if name == "columns" else "dropped"
+            self.decisions_.append([name, outcome, f"{gain} at step {step}"])
+            if not gain.is_clear():
+                votes, losses = changed, without
+                self.silenced_ = [each for each in self.silenced_ if each != "columns"] + [name]
+                network._silenced = set(self.silenced_)
+        _weigh(network, votes, answers)
+
+    @torch.no_grad()
+    def _votes(self, net: Any) -> tuple[Votes, Tensor]:
+        """Return the votes on the held-out prompts, and their weighted labels."""
+        network, votes, answers = net.module_.eval(), [], []
+        for inputs, _ in self.held_out_:
+            votes.append(network._votes(prompts_of(inputs, net.device)))
+            answers.append(inputs["answers"])
+        joined = {name: torch.cat([each[name] for each in votes]) for name in votes[0]}
+        return {name: each.cpu().double() for name, each in joined.items()}, torch.cat(answers).double()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """skorch's Checkpoint may pickle the net, which must not take the prompts along."""
+        return {k: v for k, v in vars(self).items() if k not in ("held_out_", "whole_")}
+
+
+def _weigh(network: Any, votes: Votes, answers: Tensor) -> np.ndarray:
+    """Give the voters their best shares, and return each prompt's loss under them."""
+    voters = network._voters()
+    sizes = [len(each.shares) for each in voters.values()]
+
+    def by_voter(shares: Tensor) -> dict[str, Tensor]:
+        return dict(zip(voters, shares.split(sizes) if voters else (), strict=True))
+
+    start = np.array([1 / size for size in sizes for _ in range(size)])
+    start[:1] *= bool(votes["columns"].any())  # without a gradient, it stays at 0
+    shares, losses = best_shares(
+        lambda each: network._combined(votes, by_voter(each)), answers, start, (0, _MOST_SHARE)
+    )
+    for name, own in by_voter(torch.from_numpy(shares)).items():
+        voters[name].shares.data.copy_(own)
+    return losses
