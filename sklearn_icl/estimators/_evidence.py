@@ -23,8 +23,8 @@ class Gain(NamedTuple):
         gains = losses_without - losses_with
         return cls(float(gains.mean()), float(gains.std() / np.sqrt(len(gains))))
 
-    def is_clear(self, worthwhile: float = _WORTHWHILE) -> bool:
-        return self.mean > max(_STANDARD_ERRORS * self.error, worthwhile)
+    def is_clear(self, worthwhile: float = _WORTHWHILE, n_errors: float = _STANDARD_ERRORS) -> bool:
+        return self.mean > max(n_errors * self.error, worthwhile)
 
     def __str__(self) -> str:
         return f"held-out gain {self.mean:.4f} +- {self.error:.4f}"

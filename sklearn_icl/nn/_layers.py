@@ -29,6 +29,17 @@ def positive(parameter: Tensor) -> Tensor:
     return parameter.clamp(-10, 10).exp()
 
 
+def softmax_(scores: Tensor, least: float) -> Tensor:
+    """A softmax along the last axis that overwrites `scores`, with none far under their highest.
+
+    The limit keeps out subnormal numbers, which are very slow on CPUs. It moves only weights that
+    are next to nothing, so the gradient need not know of it.
+    """
+    values = scores.detach()
+    values.sub_(values.amax(-1, keepdim=True)).clamp_min_(least)
+    return scores.softmax(-1)
+
+
 class Scales(nn.Module):
     """Named positive numbers, learned on a log axis. One tensor is faster than one for each."""
 

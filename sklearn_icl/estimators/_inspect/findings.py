@@ -15,7 +15,7 @@ from .symmetry import MIN_PROMPTS
 from .treatments import continued_symmetries, plausible_symmetries
 
 _MOST_FEATURES_WITHOUT_METRIC = 16  # so few, the columns' own weights soon learn to combine
-_WORTH_THE_EPISODES = 0.02  # in log loss; a fit on prompts does worse on new classes
+_WORTH_THE_EPISODES = (0.02, 3)  # in log loss and in its errors; other fits do worse on new classes
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episod
     tests = {name: gain for name, gain in tests.items() if getattr(job.settings, name) is None}
     found = f"{len(episodes.features):,} rows of {len(episodes.members):,} classes recur"
     for name, gain in tests.items():
-        if gain.is_clear(_WORTH_THE_EPISODES):
+        if gain.is_clear(*_WORTH_THE_EPISODES):
             decisions.append(Decision("episodes", "no", f"{found}, but {name}=False has {gain}"))
             return None
     decisions.append(Decision("episodes", "yes: the metric alone", found))

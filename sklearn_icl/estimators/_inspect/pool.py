@@ -22,6 +22,7 @@ _MOST_LINKS_OUTSIDE = 0.35  # of a whole class
 _LEAST_MIXING = 0.15  # the links between two sets, over those expected within one class
 _MAX_ROUNDS = 30
 _LEAST_PURITY = 0.7  # the share of examples that are of their slot's class
+_LEAST_LOOPS = 0.05  # for each example that has occurred before
 _MAX_CLASHES = 0.1  # the share of prompts in which two slots seem to be one class
 
 
@@ -111,7 +112,12 @@ def _classes(links: Any) -> np.ndarray:
 def _are_episodes(classes: np.ndarray, rows: np.ndarray, cells: np.ndarray, k: int) -> bool:
     votes = _tally(cells, classes[rows]).tocoo()
     filled, of_cell = _strongest(votes.row, votes.col, votes.data)
-    if np.mean(of_cell[np.searchsorted(filled, cells)] == classes[rows]) < _LEAST_PURITY:
+    fits = of_cell[np.searchsorted(filled, cells)] == classes[rows]
+    # Rows that are equal by chance string cells together, but hardly ever close a loop.
+    graph = _tally(rows[fits], cells[fits])
+    n_rows, n_classes = np.count_nonzero(np.diff(graph.indptr)), len(np.unique(of_cell))
+    n_loops = graph.nnz - n_rows - len(filled) + n_classes
+    if fits.mean() < _LEAST_PURITY or n_loops < _LEAST_LOOPS * (len(rows) - len(classes)):
         return False
     in_prompts, in_slots = _tally(of_cell, filled // k), _tally(of_cell, filled % k)
     if (in_prompts > 1).sum() > _MAX_CLASHES * in_prompts.shape[1]:

@@ -8,6 +8,7 @@ from ..._core.arrays import row_chunks, spread_rows
 from .data import StoredPrompts
 
 _N_DIRECTIONS, _CELL = 4, 2e-3  # in units of the features' reach
+_LEAST_CELLS = 1e9  # so that few features leave room for distinct rows
 _SAMPLE_NUMBERS = 2**18
 _MOST_DISAGREEMENT = 0.05  # between the labels of copies
 
@@ -23,7 +24,8 @@ class ExampleKeys:
         reach = np.quantile(np.abs(examples - self.centre), 0.99, axis=0)
         # A column that holds nothing but rounding noise must not count as much as the others.
         least = np.quantile(reach, 0.9, method="lower") or reach.max() or 1.0
-        steps = _CELL * np.sqrt(len(reach)) * reach.clip(min=0.1 * least)
+        cell = min(_CELL, _LEAST_CELLS ** (-1 / len(reach)))
+        steps = cell * np.sqrt(len(reach)) * reach.clip(min=0.1 * least)
         self.directions = rng.normal(size=(len(reach), _N_DIRECTIONS)) / steps[:, None]
         self.offsets = rng.random(_N_DIRECTIONS)
 

@@ -15,6 +15,8 @@ from .._criterion import prompts_of
 from .._evidence import Gain, best_shares
 
 _LOOKS = (0.12, 0.25, 0.4, 0.6, 0.8)  # shares of the planned steps
+# A voter starts from nothing. At the first looks, it may trail by this share of the lead on chance.
+_HEAD_STARTS = (0.1, 0.03)
 _LEAST_STEPS = 50  # before a look
 _MOST_SHARE = 2.0
 
@@ -65,14 +67,14 @@ class PartTrials(Callback):
             if at_chance(float(np.mean(losses)), self.chance) and n_due < len(_LOOKS):
                 return
             if not self._has_let_go(net.module_):
-                self._look(net, step)
+                self._look(net, step, (*_HEAD_STARTS, 0)[min(self.n_looks_, len(_HEAD_STARTS))])
             self.n_looks_ = n_due
             self._apply(net)
 
     def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self._apply(net)
         if not net.interrupted_ and not self._has_let_go(net.module_):
-            self._look(net, X.step)
+            self._look(net, X.step, 0)
         del self.held_out_, self.whole_
 
     def _apply(self, net: Any) -> None:
@@ -87,7 +89,7 @@ class PartTrials(Callback):
         is_needed = self._doubts_rules(network) or network._voters()
         return self.whole_ is not None and (not is_needed or self.n_looks_ == len(_LOOKS))
 
-    def _look(self, net: Any, step: int) -> None:
+    def _look(self, net: Any, step: int, head_start: float) -> None:
         network = net.module_
         if not network._voters() and not self._doubts_rules(network):
             return
@@ -105,6 +107,11 @@ class PartTrials(Callback):
             changed = votes | {"columns" if name == "rules" else name: instead}
             without = _weigh(network, changed, answers)
             gain = Gain.of(without, losses)
+            if not gain.is_clear() and head_start and name in network._voters():
+                alone = {each: own * (each == name) for each, own in votes.items()}
+                behind = _weigh(network, alone, answers).mean() - losses.mean()
+                if behind < head_start * (self.chance - losses.mean()):
+                    continue
             outcome = "kept" if gain.is_clear() else "resting" if name == "columns" else "dropped"
             self.decisions_.append([name, outcome, f"{gain} at step {step}"])
             if not gain.is_clear():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .._layers import linear, positive, zeros
+from .._layers import linear, positive, softmax_, zeros
 from .._part import Shape
 from .column_evidence import N_STATISTICS, FeatureEvidence, RuleEvidence
 from .context import Context
@@ -14,6 +14,7 @@ from .order import LagEffects
 
 N_RULE_READS = 3
 _FEATURE_STATE = 16
+_LEAST_SCORE = -30.0  # keeps out subnormal numbers, which are very slow on CPUs
 
 
 class RuleAttention(nn.Module):
@@ -41,9 +42,9 @@ class RuleAttention(nn.Module):
         scores = score_bias.addcmul(strength, for_strength).addcmul(chi_square, for_chi_square)
         support = (chi_square / (context.total + 1)) @ self.support
         gate_scores = (gate_bias + 3 * self.openness - 6).addcmul(chi_square, for_gates) + support
-        # The lower limits keep out subnormal numbers, which are very slow on CPUs.
-        attention = (scores - scores.detach().amax(2, keepdim=True)).clamp(min=-30).softmax(2)
-        gated = gate_scores.clamp(min=-30).sigmoid() * queries
+        attention = softmax_(scores.clone(), _LEAST_SCORE)
+        gate_scores.detach().clamp_min_(_LEAST_SCORE)
+        gated = gate_scores.sigmoid() * queries
 
         by_attention = (attention * queries / strength) @ examples.mT  # (B, Q, N)
         by_gates = gated @ examples.mT
@@ -132,7 +133,7 @@ class ExampleAttention(nn.Module):
             assert context.lags is not None
             decay = context.lags[..., None] * positive(2 * self.forgetting)
             scores = scores + (self.lag_effects(context.lags) - decay).mT
-        attention = scores.clamp(-30, 5).exp() * context.weights[:, :, None]
+        attention = scores.clamp(_LEAST_SCORE, 5).exp() * context.weights[:, :, None]
         mass = (attention.flatten(1, 2) @ context.labels).unflatten(1, metric.shape[1:3]).mT
         mass = mass + positive(2 * self.prior_mass - 1)
         log_total = mass.mean(2, keepdim=True).log()

@@ -7,11 +7,11 @@ to a factor. A guess's evidence is a sum over the examples that a target may rea
 import torch
 from torch import Tensor, nn
 
-from ..._layers import linear, positive, zeros
+from ..._layers import linear, positive, softmax_, zeros
 from ..context import Context, inner, weighted_outer
 
 _MAX_LOGIT = 8.0
-_LEAST_SCORE = -16.0  # keeps out subnormal numbers, which are very slow on CPUs
+_LEAST_SCORE = -16.0
 _N_CELLS = 4
 
 
@@ -37,9 +37,7 @@ class Guesses(nn.Module):
 
     def weigh(self, evidence: Tensor) -> Tensor:
         """Apply Bayes' rule along the last axis."""
-        scores = self.log_prior + evidence
-        scores = scores - scores.detach().amax(-1, keepdim=True)
-        return scores.clamp(min=_LEAST_SCORE).softmax(-1)
+        return softmax_(self.log_prior + evidence, _LEAST_SCORE)
 
 
 class Hypotheses(Guesses):
@@ -68,7 +66,8 @@ class Regions(Guesses):
         examples, targets = context.split(self.with_noise(proba, context.labels.shape[2]))
         outside = (1 - examples).log()
         inside = weighted_outer(context.weights, context.labels, examples.log() - outside)
-        posterior = self.weigh(inside + (context.weights @ outside)[:, :, None])
+        of_none = context.weights @ outside + self.log_prior
+        posterior = softmax_(inside + of_none[:, :, None], _LEAST_SCORE)
         return (posterior * targets[:, :, None]).sum(3)
 
 
