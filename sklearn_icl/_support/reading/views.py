@@ -1,5 +1,6 @@
 """Several ways to measure how alike rows are. The network judges which of them suit a support."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -104,7 +105,9 @@ class Frame:
     def _standardised(self, rows: Stages) -> np.ndarray:
         scores = rows.centred - self.medians.astype(rows.centred.dtype)
         scores *= self.factors.astype(scores.dtype)
-        return np.arcsinh(scores, out=scores).clip(-5, 5, out=scores)
+        sizes = np.minimum(np.abs(scores), math.sinh(5))
+        sizes += np.sqrt(sizes * sizes + 1)  # its log is arcsinh, which NumPy is slow to compute
+        return np.copysign(np.log(sizes, out=sizes), scores, out=scores)
 
 
 class _Smoothing:
