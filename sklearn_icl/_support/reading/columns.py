@@ -42,7 +42,7 @@ class Columns:
         columns = rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
         columns = dense(columns if self.hashing is None else columns @ self.hashing)
         if self.width and not len(self.unused):
-            return columns.astype(np.float64, copy=False)
+            return np.ascontiguousarray(columns, np.float64)
         rest = np.sqrt((rows[:, self.unused].astype(np.float64) ** 2).sum(axis=1))
         return np.column_stack([columns, rest])
 

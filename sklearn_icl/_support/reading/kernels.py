@@ -29,13 +29,13 @@ class Kernels:
     """Gives six reads: neighbours at two sharpnesses, and two ridges for each of two kernels."""
 
     def __init__(self, rows: np.ndarray, examples: Exemplars) -> None:
-        self.examples, self.kept = examples, examples.spread(MOST_NEIGHBOURS, seed=0)
+        self.examples, self.is_exact = examples, len(rows) <= MOST_EXACT
+        landmarks = np.arange(len(rows)) if self.is_exact else _landmarks(rows, examples)
+        self.kept = np.union1d(landmarks, examples.spread(MOST_NEIGHBOURS, seed=0))
         self.neighbours, self.rows = examples[self.kept], rows[self.kept]
         self.members = self.neighbours.members
         if len(examples.counts) <= _FEW_CLASSES:
             self.members = self.members.toarray()
-        self.is_exact = len(rows) <= MOST_EXACT
-        landmarks = examples.spread(MOST_EXACT if self.is_exact else N_LANDMARKS, seed=0)
         self.landmarks = slice(None) if self.is_exact else np.searchsorted(self.kept, landmarks)
         between = squared_distances(rows[landmarks], rows[landmarks])
         nearest = (between + np.diag(np.full(len(between), np.inf))).min(1)
@@ -112,6 +112,23 @@ class Kernels:
         for index, sharpness in enumerate(self.sharpnesses):
             means = members @ _decay(distances, sharpness) / counts.astype(dtype)
             out[index] = np.log(means) / sharpness - nearest
+
+
+def _landmarks(rows: np.ndarray, examples: Exemplars) -> np.ndarray:
+    """Spread some over the classes, then add the rows farthest from those of their class."""
+    labels, n_wanted = examples.labels, min(N_LANDMARKS, len(rows))
+    n_first = min(n_wanted, max(n_wanted // 4, len(examples.counts)))
+    chosen = latest = examples.spread(n_first, seed=0)
+    gaps = np.full(len(rows), np.inf)
+    while len(chosen) < n_wanted:
+        for some in row_chunks(len(rows), len(latest)):
+            distances = squared_distances(rows[some], rows[latest])
+            distances[labels[some, None] != labels[latest]] = np.inf
+            gaps[some] = np.minimum(gaps[some], distances.min(1))
+        gaps[chosen] = -np.inf
+        latest = np.argsort(-gaps, kind="stable")[: min(1 + n_wanted // 16, n_wanted - len(chosen))]
+        chosen = np.append(chosen, latest)
+    return np.sort(chosen)
 
 
 def _decay(distances: np.ndarray, rate: float) -> np.ndarray:

@@ -19,8 +19,8 @@ _MIN_ROWS_FOR_FLOAT32 = 2000
 _LEAST_GAP_IN_FLOAT32 = 0.03  # between neighbouring examples; closer ones magnify rounding
 _NUMBERS_AT_ONCE, _MOST_QUERIES = 2**22, 1024
 _ABSENT = 5.0  # the reads of a class that has no example left
-_GATE_OF_METRIC = 3.0  # what its view gains on its own domain, as a logit
-_USUAL_TRUST, _DOUBT_OF_TRUST = (0.25, 0.75), 0.2  # on another domain, and on its own
+_GATE_OF_METRIC = 1.3  # what its view gains on its own domain, as a logit
+_USUAL_TRUST, _DOUBT_OF_TRUST = (0.25, 0.7), 0.2  # on another domain, and on its own
 _DOUBTS = (0.25, 4.0)
 
 
@@ -107,7 +107,8 @@ class Reader:
     def _trust_in(self, own_scores: OwnScores, familiarity: float) -> float:
         """Return the posterior mean of the share that a model's own scores deserve."""
         examples, shares = self.study.examples, np.linspace(0, 0.9, 10)
-        usual = np.interp(familiarity, [0, 1], _USUAL_TRUST)
+        # Its scores know nothing of unlabelled rows, which make the other reads better.
+        usual = np.interp(0 if self.study.n_unlabelled else familiarity, [0, 1], _USUAL_TRUST)
         evidence = -((shares - usual) ** 2) / (2 * _DOUBT_OF_TRUST**2)
         probes = examples.spread(128, seed=1)
         if len(probes := probes[examples.has_company[probes]]):

@@ -57,7 +57,7 @@ class Study:
         ]
         self.rows = rows[firsts[self.examples.rows]]
         unlabelled = unlabelled[_useful(self.columns(unlabelled), columns[firsts], labels[firsts])]
-        extra = self.columns(unlabelled)
+        extra, self.n_unlabelled = self.columns(unlabelled), unlabelled.shape[0]
 
         ordinary = firsts[tame > _TAME]
         self.frame = Frame(

@@ -66,7 +66,10 @@ class Frame:
         self.radius = np.sqrt(squared_lengths(rows - self.centre).mean()) or 1.0
         self.shrinking = counted / self.radius
         offset = np.linalg.norm(self.centre) / self.radius
-        self.origin = self.centre / self.radius * min(1, _FARTHEST_ORIGIN / (offset + _TINY))
+        farthest = _FARTHEST_ORIGIN / (offset + _TINY)
+        # A row of zeros has no direction, unless it is seen from elsewhere.
+        is_occupied = not rows.any(1).all()
+        self.origin = self.centre / self.radius * (farthest if is_occupied else min(1, farthest))
         deviations = np.abs(rows - medians) / self.radius
         most = _WILD * np.quantile(deviations, _USUAL, axis=0, method="lower")
         deviations = np.minimum(deviations, np.where(most > 0, most, np.inf))
