@@ -1,5 +1,6 @@
 """Several ways to measure how alike rows are. The network judges which of them suit a support."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -65,7 +66,10 @@ class Frame:
         self.radius = np.sqrt(squared_lengths(rows - self.centre).mean()) or 1.0
         self.shrinking = counted / self.radius
         offset = np.linalg.norm(self.centre) / self.radius
-        self.origin = self.centre / self.radius * min(1, _FARTHEST_ORIGIN / (offset + _TINY))
+        farthest = _FARTHEST_ORIGIN / (offset + _TINY)
+        # A row of zeros has no direction, unless it is seen from elsewhere.
+        is_occupied = not rows.any(1).all()
+        self.origin = self.centre / self.radius * (farthest if is_occupied else min(1, farthest))
         deviations = np.abs(rows - medians) / self.radius
         most = _WILD * np.quantile(deviations, _USUAL, axis=0, method="lower")
         deviations = np.minimum(deviations, np.where(most > 0, most, np.inf))
@@ -104,7 +108,9 @@ class Frame:
     def _standardised(self, rows: Stages) -> np.ndarray:
         scores = rows.centred - self.medians.astype(rows.centred.dtype)
         scores *= self.factors.astype(scores.dtype)
-        return np.arcsinh(scores, out=scores).clip(-5, 5, out=scores)
+        sizes = np.minimum(np.abs(scores), math.sinh(5))
+        sizes += np.sqrt(sizes * sizes + 1)  # its log is arcsinh, which NumPy is slow to compute
+        return np.copysign(np.log(sizes, out=sizes), scores, out=scores)
 
 
 class _Smoothing:
