@@ -24,17 +24,25 @@ class Schedule(Callback):
     end back by one epoch, until the spare steps are used up.
     """
 
-    checkpointed = ("extra_steps_",)
+    checkpointed = ("n_steps_", "uncounted_steps_", "spare_steps_")
 
     n_steps: int
     spare_steps: int
     chance: float
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.step_, self.extra_steps_ = X.step, 0
+        self.step_, self.uncounted_steps_, self.rate_factor_ = X.step, 0, 1.0
+        self.n_steps_, self.spare_steps_ = self.n_steps, self.spare_steps
+
+    def replan(self, batches: Any, n_steps: int, rate_factor: float) -> None:
+        """Go on from the same point of a schedule that has another length and height."""
+        self.uncounted_steps_ = self.step_ - int(self._progress() * n_steps + 1e-6)
+        self.spare_steps_ = self.spare_steps_ * n_steps // self.n_steps_
+        self.n_steps_, self.rate_factor_ = n_steps, rate_factor
+        batches.last_step = n_steps + self.uncounted_steps_
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        dataset_train.last_step = self.n_steps + self.extra_steps_
+        dataset_train.last_step = self.n_steps_ + self.uncounted_steps_
         if self.step_ >= dataset_train.last_step:
             raise KeyboardInterrupt
 
@@ -42,20 +50,23 @@ class Schedule(Callback):
         if training:
             warm_up = (self.step_ + 1) / min(_WARM_UP_STEPS, 1 + self.n_steps // 10)
             decay = (1 - self._progress()) / _DECAY_SHARE
+            rate = net.lr * self.rate_factor_
             for group in net.optimizer_.param_groups:
-                group["lr"] = net.lr * group["rate_factor"] * min(warm_up, 1.0, decay)
+                group["lr"] = rate * group["rate_factor"] * min(warm_up, 1.0, decay)
             self.step_ += 1
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         earliest, latest = _EXTENDED_BETWEEN
-        if not self.spare_steps or not earliest <= self._progress() <= latest:
+        if not self.spare_steps_ or not earliest <= self._progress() <= latest:
             return
         losses = net.history[-1 - _RECENT_EPOCHS :, "valid_loss"]
         if losses[0] - losses[-1] > _WORTHWHILE_GAIN or at_chance(losses[-1], self.chance):
-            self.extra_steps_ = min(self.extra_steps_ + dataset_train.epoch_steps, self.spare_steps)
+            further = min(dataset_train.epoch_steps, self.spare_steps_)
+            self.uncounted_steps_ += further
+            self.spare_steps_ -= further
 
     def _progress(self) -> float:
-        return float(self.step_ - self.extra_steps_) / self.n_steps
+        return float(self.step_ - self.uncounted_steps_) / self.n_steps_
 
 
 @dataclass(eq=False, kw_only=True)

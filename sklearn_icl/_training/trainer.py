@@ -37,7 +37,9 @@ def train(
     source, plan = course.source, course.plan
     first = 0 if previous is None else previous.step
     epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
-    batches = TrainingBatches(source, plan.batch_size, epoch_steps, first + most_steps, first, first)
+    batches = TrainingBatches(
+        source, plan.batch_size, epoch_steps, first + most_steps, first, first
+    )
     file = checkpoint_file(spec, network, course, settings)
     savers = [] if file is None else [Checkpoint(file)]
     ours = _callbacks(network, course, settings, aids)

@@ -51,5 +51,7 @@ def best_shares(
         return loss.item(), torch.autograd.grad(loss, shares)[0].numpy()
 
     if len(start):
-        start = minimize(loss_and_gradient, start, jac=True, bounds=[bounds] * len(start), tol=1e-5).x
+        start = minimize(
+            loss_and_gradient, start, jac=True, bounds=[bounds] * len(start), tol=1e-5
+        ).x
     return start, losses(answers.new_tensor(start)).numpy()

@@ -11,7 +11,6 @@ from .._core.constraints import PaperConstraints
 from .._core.seeds import Seed, as_generator, generator_at
 from .._training.checkpoint import fit_generator
 from .._training.plan import Settings
-from ..nn._base import PromptNetwork
 from ..nn._spec import NetworkSpec
 from ..prompts._layout import PromptLayout
 from ._fitted import PromptFit
@@ -34,9 +33,8 @@ class ClassifierSettings(Settings):
         """The "auto" value meets Assumption 2 with C2 = 3/4."""
         return self.epsilon or min(0.5, n_samples**-0.75 / n_classes)
 
-    def steps_for(self, network: PromptNetwork, n_prompts: int | None) -> int:
-        root = math.sqrt(n_prompts or _PROMPTS_OF_A_STREAM)
-        return self.steps(network.training_defaults.steps_per_root_prompt * root)
+    def steps_for(self, steps_per_root_prompt: float, n_prompts: int | None) -> int:
+        return self.steps(steps_per_root_prompt * math.sqrt(n_prompts or _PROMPTS_OF_A_STREAM))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from .._core.constraints import PaperConstraints
-from .._core.parameters import Check, check_integer, check_number, check_option, checked_parameters, is_auto
+from .._core.parameters import (
+    Check,
+    check_integer,
+    check_number,
+    check_option,
+    checked_parameters,
+    is_auto,
+)
 from .._core.seeds import Seed
 from ..nn._base import PromptNetwork
 from ..nn._copies import device_fault

@@ -38,7 +38,9 @@ def inspect_prompts(job: Job, data: TrainingData) -> Findings:
         return Findings(seed, [symmetries], ["metric"], decisions, episodes)
     spec = job.spec(data.slots.layout)
     parts = _parts(job, spec, data, has_pool=bool(decisions))
-    return Findings(seed, plausible_symmetries(job, spec.outline, data, decisions), parts, decisions)
+    return Findings(
+        seed, plausible_symmetries(job, spec.outline, data, decisions), parts, decisions
+    )
 
 
 def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episodes | None:

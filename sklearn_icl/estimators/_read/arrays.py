@@ -60,7 +60,9 @@ def read_arrays(
 def _merged(few: StoredPrompts) -> StoredPrompts:
     """With none held out, repeats can be merged, which makes them exactly equal to weights."""
     rows = few.rows
-    table, inverse = np.unique(np.c_[few.X[rows], few.query_slots[rows]], axis=0, return_inverse=True)
+    table, inverse = np.unique(
+        np.c_[few.X[rows], few.query_slots[rows]], axis=0, return_inverse=True
+    )
     weights = np.bincount(inverse.ravel(), few.weights[rows])
     y_slots, rows = table[:, -1].astype(np.int64), np.arange(len(table))
     return StoredPrompts(table[:, :-1], y_slots, weights / weights.mean(), few.slots, rows)

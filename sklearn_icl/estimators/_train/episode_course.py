@@ -135,7 +135,9 @@ class FoldBatch:
         n_rows = _CLASSES_A_STEP * _ROWS_A_CLASS // n_classes
         rows = np.full((1, len(pools), n_classes, n_rows), -1)
         for table, pool in zip(rows[0], pools, strict=True):
-            for row, chosen in zip(table, self.episodes.some_classes(pool, n_classes, rng), strict=True):
+            for row, chosen in zip(
+                table, self.episodes.some_classes(pool, n_classes, rng), strict=True
+            ):
                 found = self.episodes.some_rows(chosen, n_rows, rng)
                 row[: len(found)] = found
         return held_out | {"contrasted": rows, "seed": np.array([rng.integers(2**31)])}

@@ -20,6 +20,7 @@ from .._job import Job
 from .._read.data import TrainingData
 from .episode_course import episode_course
 from .order_trials import best_order
+from .pace import Pace, steps_per_root_prompt
 from .part_trials import PartTrials
 from .prompt_course import PromptCourse, held_out_batches, prompt_course
 
@@ -41,9 +42,9 @@ def train_parts(job: Job, data: TrainingData, findings: Findings) -> Training:
     with tqdm(unit="step", disable=job.settings.verbose != 1) as bar:
         if findings.episodes is not None:
             return _on_episodes(job, data, findings, bar)
-        spec = job.spec(data.slots.layout) if job.previous is None else job.previous.trained.spec
-        n_steps = job.settings.steps_for(spec.outline, data.n_prompts)
-        each_trial = int(_SHARE_OF_A_TRIAL * n_steps)
+        outline = _spec(job, data, findings, findings.symmetries[-1]).outline
+        n_steps = job.settings.steps_for(steps_per_root_prompt(outline), data.n_prompts)
+        each_trial = int(_SHARE_OF_A_TRIAL * _steps_without_voters(job, outline, data))
         if len(findings.symmetries) == 1 or not each_trial:
             return _on_prompts(job, data, findings, findings.symmetries[-1], n_steps, bar)
 
@@ -93,7 +94,9 @@ def _on_prompts(
             network.load_state_dict(start.state_dict(), strict=False)
         fresh = list(network._parts())
     else:
-        fresh = [name for name in spec.outline._parts() if name not in previous.trained.network._parts()]
+        fresh = [
+            name for name in spec.outline._parts() if name not in previous.trained.network._parts()
+        ]
         network, scaling = _continued(job, spec, data, course, fresh), previous.scaling
 
     trials = []
@@ -102,14 +105,18 @@ def _on_prompts(
     if data.trial is not None and (network._voters() or (may_choose and doubted)):
         draw: Any = course.source.draw
         held_out = held_out_batches(data.trial.held_out, draw.recipe, course.plan)
-        whole = None if draw.draw is data.trial.draw else draw
+        whole = None if draw.draw is data.trial.draw else draw.draw
         source = replace(course.source, draw=replace(draw, draw=data.trial.draw))
         course = replace(course, source=source)
         trial = PartTrials(doubted * may_choose, may_choose, n_steps, course.plan.chance)
         trials = [trial.set_data(held_out, whole)]
     label = f"trial of {symmetries.order}" if later_steps else "network"
     progress = Progress(bar, label, later_steps)
-    trained, n_prompts = _run(job, spec, network, course, scaling, trials, progress)
+    paces, settings = [], job.settings
+    if network._kinds_of_part and course.plan.scheduled and settings.max_steps is None:
+        may_stride = settings.batch_size is None and settings.learning_rate is None
+        paces = [Pace(course.plan, steps_per_root_prompt(network), may_stride)]
+    trained, n_prompts = _run(job, spec, network, course, scaling, [*trials, *paces], progress)
     decisions = findings.decisions + [each for trial in trials for each in trial.decisions]
     trained = replace(trained, decisions=decisions)
     return Training(trained, symmetries, scaling, course.examples, n_prompts)
@@ -121,7 +128,7 @@ def _run(
     network: PromptNetwork,
     course: PromptCourse,
     scaling: dict[str, np.ndarray],
-    trials: list[PartTrials],
+    callbacks: list[Any],
     progress: Progress,
 ) -> tuple[Trained, int]:
     """Return the trained network, and the number of prompts that it has been given."""
@@ -134,7 +141,7 @@ def _run(
     network.floor.epsilon = settings.floor(n_prompts(n_steps), network.n_classes)
     so_far = previous.trained.continuation if previous and job.single_pass else None
     aids = network._aids(scaling, settings.constraints, 0 if so_far and so_far.step else n_steps)
-    aids = aids._replace(last=(*aids.last, *trials, *[progress] * (settings.verbose == 1)))
+    aids = aids._replace(last=(*aids.last, *callbacks, *[progress] * (settings.verbose == 1)))
     trained = train(spec, network, course, settings, aids, so_far)
     run = trained.runs[0]._replace(network="partial_fit" if job.single_pass else progress.label)
     return replace(trained, runs=[run]), n_prompts(trained.continuation.step)
@@ -156,9 +163,13 @@ def _spec(job: Job, data: TrainingData, findings: Findings, symmetries: Symmetri
     return spec
 
 
+def _steps_without_voters(job: Job, network: PromptNetwork, data: TrainingData) -> int:
+    return job.settings.steps_for(network.training_defaults.steps_per_root_prompt, data.n_prompts)
+
+
 def _start_prompts(job: Job, network: Any, data: TrainingData, seed: int) -> tuple[Any, ...]:
     """Return the arguments of `choose_start`."""
-    n_chosen = _START_PROMPTS_A_STEP * job.settings.steps_for(network, data.n_prompts)
+    n_chosen = _START_PROMPTS_A_STEP * _steps_without_voters(job, network, data)
     features, labels, _ = map(torch.from_numpy, data.sample.take(slice(n_chosen)))
     return features, labels.float(), torch.Generator().manual_seed(seed)
 

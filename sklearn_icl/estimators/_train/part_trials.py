@@ -14,7 +14,7 @@ from ..._training.report import Decision
 from .._criterion import prompts_of
 from .._evidence import Gain, best_shares
 
-_LOOKS = (0.12, 0.25, 0.4, 0.6, 0.8)  # shares of the planned steps
+_LOOKS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # shares of the planned steps
 # A voter starts from nothing. At the first looks, it may trail by this share of the lead on chance.
 _HEAD_STARTS = (0.1, 0.03)
 _LEAST_STEPS = 50  # before a look
@@ -57,7 +57,8 @@ class PartTrials(Callback):
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         self._apply(net)
         if self._has_let_go(net.module_):
-            dataset_train.source = replace(dataset_train.source, draw=self.whole_)
+            draw = replace(dataset_train.source.draw, draw=self.whole_)
+            dataset_train.source = replace(dataset_train.source, draw=draw)
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         step = dataset_train.step
@@ -128,7 +129,9 @@ class PartTrials(Callback):
             votes.append(network._votes(prompts_of(inputs, net.device)))
             answers.append(inputs["answers"])
         joined = {name: torch.cat([each[name] for each in votes]) for name in votes[0]}
-        return {name: each.cpu().double() for name, each in joined.items()}, torch.cat(answers).double()
+        return {name: each.cpu().double() for name, each in joined.items()}, torch.cat(
+            answers
+        ).double()
 
     def __getstate__(self) -> dict[str, Any]:
         """skorch's Checkpoint may pickle the net, which must not take the prompts along."""

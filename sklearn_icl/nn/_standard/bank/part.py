@@ -24,7 +24,9 @@ class Bank(Voter):
     name = "bank"
     included: ClassVar = {"bank": True}
     left_out: ClassVar = {"bank": False}
-    training_defaults = TrainingDefaults(learning_rate=0.012, scale_rate_factor=2, weight_decay=0.3)
+    training_defaults = TrainingDefaults(
+        learning_rate=0.012, scale_rate_factor=2, steps_per_root_prompt=10, weight_decay=0.3
+    )
 
     def __init__(self, shape: Shape, floor: ProbabilityFloor) -> None:
         super().__init__()
