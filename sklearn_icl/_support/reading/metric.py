@@ -45,7 +45,7 @@ class TrainedMetric:
         return View("cosine", self._points)
 
     def describe(self, rows: Any) -> Views:
-        features = (dense(rows) - self.origin).astype(np.float32)
+        features = (dense(rows) - self.origin).astype(np.float32, order="C")
         with torch.autocast(self.copy.device.type, enabled=False):
             return self.metric.describe(self.copy.tensor(features[None]))
 
