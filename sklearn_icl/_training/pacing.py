@@ -32,13 +32,14 @@ class Schedule(Callback):
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self.step_, self.uncounted_steps_, self.rate_factor_ = X.step, 0, 1.0
-        self.n_steps_, self.spare_steps_ = self.n_steps, self.spare_steps
+        self.n_steps_, self.spare_steps_, self.may_extend_ = self.n_steps, self.spare_steps, True
 
-    def replan(self, batches: Any, n_steps: int, rate_factor: float) -> None:
+    def replan(self, batches: Any, n_steps: int, rate_factor: float, may_extend: bool) -> None:
         """Go on from the same point of a schedule that has another length and height."""
         self.uncounted_steps_ = self.step_ - int(self._progress() * n_steps + 1e-6)
         self.spare_steps_ = self.spare_steps_ * n_steps // self.n_steps_
         self.n_steps_, self.rate_factor_ = n_steps, rate_factor
+        self.may_extend_ = may_extend
         batches.last_step = n_steps + self.uncounted_steps_
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
@@ -57,7 +58,10 @@ class Schedule(Callback):
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         earliest, latest = _EXTENDED_BETWEEN
-        if not self.spare_steps_ or not earliest <= self._progress() <= latest:
+        if (
+            not (self.may_extend_ and self.spare_steps_)
+            or not earliest <= self._progress() <= latest
+        ):
             return
         losses = net.history[-1 - _RECENT_EPOCHS :, "valid_loss"]
         if losses[0] - losses[-1] > _WORTHWHILE_GAIN or at_chance(losses[-1], self.chance):

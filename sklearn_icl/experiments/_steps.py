@@ -9,7 +9,6 @@ from sklearn.base import clone
 from skorch.callbacks import Callback
 
 from .._core.parallel import Cache
-from .._core.warnings import warn
 from ..nn._predictor import Predictor
 from ._checks import check_families, check_icl, check_training
 from ._results import Results
@@ -38,8 +37,9 @@ def risk_vs_steps(
 
     A fitted model may hold a moving average of those weights, which would blur a sudden change.
     The fit runs through any plateau to the last of `steps`, which replaces the estimator's
-    `max_steps`. Measuring does not change its course. The bank of a default network is trained
-    apart and is not followed; there is a warning if the fit would have gained by it.
+    `max_steps`. Measuring does not change its course. The curve follows a default network with
+    whichever parts are in use at each step, and any brief trials that come before it. For one
+    network throughout, give the estimator its `parts` and `exchangeable`.
 
     Parameters
     ----------
@@ -97,26 +97,23 @@ def _follow(
         max_steps=steps[-1], early_stopping=False, checkpoint=None, skorch_callbacks=callbacks
     )
     model = run.train(watched, tasks, n_tasks, n_context)
-    if getattr(model.module_, "bank", None) is not None:
-        warn(
-            "The fitted network owes part of its accuracy to its bank, which trains apart and "
-            "is not in this curve. To include it, compare fits with different max_steps."
-        )
-    yield from model.skorch_callbacks[-1].rows_[model.module_]
+    yield from model.skorch_callbacks[-1].rows_
 
 
 class _Measure(Callback):
-    """A fit may train several networks and keep one, so each has rows of its own."""
+    """A fit may train several networks in turn. Their steps are counted together."""
 
     def __init__(self, run: Run, prompts: dict[str, Any], steps: set[int]) -> None:
         self.run = run
         self.prompts = prompts
         self.steps = steps
-        self.rows_: dict[Any, list[dict[str, Any]]] = {}
+        self.step_ = 0
+        self.rows_: list[dict[str, Any]] = []
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.step_, self.rows_[net.module_], self.slots_ = 0, [], X.source.sample.slots
-        self._measure(net)
+        self.slots_ = X.source.sample.slots
+        if not self.step_:
+            self._measure(net)
 
     def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
         if training:
@@ -130,7 +127,7 @@ class _Measure(Callback):
         for name, (X, truth) in self.prompts.items():
             features, slots = self.slots_.read(X)
             scores = self.run.scores(np.exp(predictor.log_proba(features, slots[:, :-1])), truth)
-            self.rows_[net.module_].append({"step": self.step_, "test": name} | scores)
+            self.rows_.append({"step": self.step_, "test": name} | scores)
 
 
 class TrainingCurveDisplay(ScoreDisplay):

@@ -1,15 +1,11 @@
 """How long a fit with max_steps="auto" goes on."""
 
-from contextlib import nullcontext
-from types import SimpleNamespace
-
 import pytest
 import torch
 from numpy.testing import assert_array_equal
 from skorch.callbacks import Callback
 
 from sklearn_icl import ICLMLPClassifier
-from sklearn_icl._training.pacing import GiveUp
 from sklearn_icl.nn import PromptNetwork, TrainingDefaults
 
 PLANNED = 100  # for 400 prompts
@@ -101,13 +97,3 @@ def test_an_extended_fit_resumes_to_the_same_schedule(tmp_path, monkeypatch):
     resumed, whole = fitted(rising, checkpoint=tmp_path, **callbacks), fitted(rising, **callbacks)
     assert len(list(tmp_path.iterdir())) == 1
     assert_array_equal(resumed.history_[:, "rate"], whole.history_[:, "rate"])
-
-
-@pytest.mark.parametrize(
-    ("losses", "stops"),
-    [([0.9, 0.89, 0.89, 0.89], True), ([0.9, 0.8, 0.7, 0.6], False), ([0.503] * 4, False)],
-)
-def test_a_run_gives_up_only_if_it_cannot_catch_its_rival(losses, stops):
-    net = SimpleNamespace(history=[*({"valid_loss": each} for each in losses), {}])
-    with pytest.raises(KeyboardInterrupt) if stops else nullcontext():
-        GiveUp(rival=0.5, n_epochs=20).on_epoch_begin(net)

@@ -7,7 +7,7 @@ from pools import bayes_proba, pool, trained
 from skorch.callbacks import Callback, EpochScoring
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, make_prompts, truncated_kl
-from sklearn_icl.estimators._inspect.episodes import Episodes
+from sklearn_icl.estimators._inspect.pool import find_pool
 from sklearn_icl.estimators._read.data import StoredPrompts
 from sklearn_icl.prompts import PromptLayout
 from sklearn_icl.prompts._examples import Slots
@@ -21,7 +21,7 @@ def risk(model, counts):
     for seed in range(10):
         X, y = pool(len(counts), 40, seed=100 + seed)
         shown = np.arange(len(y)) % 40 < np.array(counts)[y]
-        proba = model.with_context(X[shown], y[shown]).predict_proba(X[~shown])
+        proba = model.with_context(X[shown], y[shown], priors="uniform").predict_proba(X[~shown])
         risks.append(truncated_kl(bayes_proba(X[shown], y[shown], X[~shown]), proba))
     return np.mean(risks)
 
@@ -91,23 +91,25 @@ def test_too_few_classes_to_hold_out_need_no_validation(architecture):
 
 def found_in(X, y, layout):
     slots = Slots(layout, np.arange(layout.n_classes))
-    return Episodes.of_prompts(StoredPrompts(X, y, np.ones(len(X)), slots, np.arange(len(X))))
+    return find_pool(StoredPrompts(X, y, np.ones(len(X)), slots, np.arange(len(X))))
 
 
 def test_the_pool_behind_flat_episodes_is_found_exactly():
     X, y = pool(8)
     prompts = EpisodeTasks(X, y, n_classes=3).sample(400, 9, random_state=0)
-    episodes = found_in(*prompts, PromptLayout(X.shape[1], 3, 9))
-    found = {frozenset(episodes.features[rows, 0]) for rows in episodes.members}
+    rows, classes, *_ = found_in(*prompts, PromptLayout(X.shape[1], 3, 9))
+    found = {frozenset(rows[classes == each, 0]) for each in np.unique(classes)}
     assert found == {frozenset(X[y == each, 0].astype(np.float32)) for each in range(8)}
 
 
-@pytest.mark.parametrize("kind", ["fresh rows", "digits", "groups", "groups, renamed"])
+@pytest.mark.parametrize("kind", ["fresh rows", "digits", "rounded", "groups", "groups, renamed"])
 def test_other_prompts_are_not_taken_for_episodes(kind):
     rng = np.random.default_rng(0)
     features, labels = rng.random((600, 7, 2)), rng.integers(2, size=(600, 7))
     if kind == "digits":
         features = (5 * features).round()
+    elif kind == "rounded":  # a tenth of the examples are equal to another by chance
+        features = (140 * features).round()
     elif kind.startswith("groups"):  # each prompt has 7 of its group's 12 rows
         group, rows = rng.integers(20, size=(600, 1)), rng.random((600, 12)).argsort(1)[:, :7]
         features = rng.random((20, 12, 2))[group, rows]
@@ -131,12 +133,11 @@ def test_flat_episodes_keep_a_prior_that_follows_the_counts():
     assert share == pytest.approx(9 / 12, abs=0.08)
 
 
-@pytest.mark.parametrize(("n_informative", "has_metric"), [(2, True), (None, False)])
-def test_fresh_prompts_get_a_metric_only_where_it_helps(n_informative, has_metric):
-    tasks = GaussianMixtureTasks(24, 2, n_informative=n_informative, separation=0.8)
-    model = ICLMLPClassifier(width=4, max_steps=1, random_state=0)
-    model.fit(*tasks.sample(600, 8, random_state=0))
-    assert (model.module_.metric is not None) == has_metric
+@pytest.mark.parametrize(("separation", "has_metric"), [(1.0, True), (1e-3, False)])
+def test_fresh_prompts_keep_a_metric_only_where_it_helps(separation, has_metric):
+    X, y = GaussianMixtureTasks(24, 2, n_informative=2, separation=separation).sample(600, 8, 0)
+    model = ICLMLPClassifier(width=4, max_steps=10, random_state=0).fit(X, y)
+    assert ("metric" in model.fit_report_.parts) == has_metric
 
 
 @pytest.mark.slow

@@ -231,11 +231,8 @@ def test_a_stage_too_small_for_a_test_keeps_the_classes_alike(prompts, architect
 def test_a_later_stage_gains_a_bank_that_an_earlier_one_had_no_use_for():
     model = ICLMLPClassifier(**SMALL | {"width": 16}, symmetric_classes=False)
     tasks = ModularTasks(2, 3)
-    assert (
-        model.set_params(validation_fraction=None).fit_tasks(tasks, n_context=5).module_.bank
-        is None
-    )
-    model.set_params(validation_fraction=0.1, max_steps=200).fit_tasks(tasks, n_context=6)
+    assert model.set_params(parts=[]).fit_tasks(tasks, n_context=5).module_.bank is None
+    model.set_params(parts="auto", max_steps=200).fit_tasks(tasks, n_context=6)
     assert model.module_.bank is not None
     scorer = make_truncated_kl_scorer(oracle=tasks.bayes_proba)
     assert -scorer(model, *tasks.sample(500, 6, random_state=1)) < 0.1

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, save, truncated_kl
-from sklearn_icl.estimators import _combine
-from sklearn_icl.estimators._combine import _shares
+from sklearn_icl.estimators._evidence import Gain, best_shares
 from sklearn_icl.experiments import risk_vs_steps
 from sklearn_icl.nn._standard.bank.hypotheses import Hypotheses
 from sklearn_icl.nn._standard.context import Context
@@ -59,31 +59,27 @@ def test_a_model_with_a_bank_is_stored_and_continued(on_modular, tmp_path):
     assert risk(loaded, MODULAR, 5) < 0.08
 
 
-def test_without_held_out_prompts_there_is_no_bank():
-    X, y = MODULAR.sample(200, 5, random_state=0)
-    assert ICLMLPClassifier(max_steps=2, validation_fraction=None).fit(X, y).module_.bank is None
-
-
-def test_a_bank_that_adds_nothing_is_trained_and_then_left_out(monkeypatch):
-    weighed = []
-    monkeypatch.setattr(_combine, "_shares", lambda *a: weighed.append(a) or _shares(*a))
-    X, y = GaussianMixtureTasks().sample(600, 8, random_state=0)
-    model = ICLTransformerClassifier(max_steps=60, random_state=0).fit(X, y)
-    ((votes, answers),) = weighed
-    losses = -np.tensordot(answers, votes, 3) / answers.sum()
-    assert losses[0] < losses[1:].min() < np.log(3)  # it has learned, but less than the rest
-    assert model.module_.bank is None
+def test_without_validation_the_bank_is_kept_and_weighed_all_the_same(on_modular):
+    model = clone(on_modular).set_params(validation_fraction=None)
+    model.fit(*MODULAR.sample(2000, 5, random_state=0))
+    assert model.fit_report_.parts == on_modular.fit_report_.parts
+    assert risk(model, MODULAR, 5) < 0.05
 
 
 def test_stacking_finds_the_shares_that_made_the_labels():
     rng = np.random.default_rng(0)
-    votes = rng.normal(size=(3000, 4, 3, 3))
+    votes, noise = rng.normal(size=(3000, 4, 3, 3)), rng.gumbel(size=(3000, 4, 3))
 
-    def answers(shares):
-        return np.eye(3)[(votes @ shares + rng.gumbel(size=votes.shape[:3])).argmax(2)]
+    def weighed(shares, n_heard=3):
+        answers = np.eye(3)[(votes @ shares + noise).argmax(2)]
+        heard, start = torch.tensor(votes[..., :n_heard]), np.ones(n_heard)
+        return best_shares(
+            lambda x: (heard @ x).log_softmax(2), torch.tensor(answers), start, (0, 2)
+        )
 
-    assert_allclose(_shares(votes, answers([0.5, 0.0, 1.2])), [0.5, 0.0, 1.2], atol=0.05)
-    assert _shares(votes, answers([0.8, 0.0, 0.0])) is None
+    assert_allclose(weighed([0.5, 0.0, 1.2])[0], [0.5, 0.0, 1.2], atol=0.05)
+    for shares, is_clear in [([0.8, 0.0, 0.0], False), ([0.8, 0.0, 0.2], True)]:
+        assert Gain.of(weighed(shares, 1)[1], weighed(shares)[1]).is_clear() == is_clear
 
 
 @pytest.mark.slow
@@ -92,14 +88,15 @@ def test_hidden_states_are_followed_by_the_recurrent_state():
     X, y = tasks.sample(6000, 24, random_state=0)
     model = ICLTransformerClassifier(max_steps=600, random_state=0).fit(X, y)
     with_bank = risk(model, tasks, 24)
-    model = model.set_params(validation_fraction=None).fit(X, y)
+    model = model.set_params(parts=[]).fit(X, y)
     assert with_bank < 0.8 * risk(model, tasks, 24)
 
 
 @pytest.mark.slow
-def test_a_training_curve_says_that_it_lacks_the_bank():
-    with pytest.warns(UserWarning, match="not in this curve"):
-        risk_vs_steps(ICLMLPClassifier(), MODULAR, steps=[0, 100], n_context=5, n_seeds=1)
+def test_a_training_curve_includes_the_bank():
+    models = {"auto": ICLMLPClassifier(), "plain": ICLMLPClassifier(parts=[])}
+    table = risk_vs_steps(models, MODULAR, steps=[150], n_context=5, n_seeds=1, n_test=500)
+    assert table["risk"][0] < 0.5 * table["risk"][1]
 
 
 @pytest.mark.slow

@@ -67,9 +67,13 @@ on_modular = tasks.ModularTasks(2, 3).sample(1000, 3, random_state=0)
 oblique = tasks.GaussianMixtureTasks(17, 2, n_informative=1, separation=3).sample(300, 7, 0)
 for name, Classifier in (("transformer", Transformer), ("mlp", MLP)):
     exchangeable = {"exchangeable": name == "mlp", "max_steps": 150}
-    models[f"{name}_bank"] = Classifier(**small | exchangeable).fit(*on_modular)
+    models[f"{name}_bank"] = Classifier(**small | exchangeable, parts=["rules", "bank"]).fit(
+        *on_modular
+    )
     assert models[f"{name}_bank"].module_.bank is not None
-    models[f"{name}_metric_added"] = model = Classifier(**small | {"width": 1}).fit(*oblique)
+    models[f"{name}_metric_added"] = model = Classifier(
+        **small | {"width": 1}, parts=["metric"]
+    ).fit(*oblique)
     assert model.module_.metric is not None
     inputs[f"{name}_metric_added_input"] = oblique[0][:10]
 

@@ -13,6 +13,7 @@ from .pool import Pool
 
 _N_PATTERNS = 1000
 _NUMBERS_OF_A_TEST = 2**21
+_LEAST_WEIGHT = 0.01  # of a class, or a whole fold could be one that does not count
 _QUERIES_A_CLASS = 3
 _PRIOR_QUERIES, _PRIOR_QUERIES_OF_NO_EXAMPLE = 20, 0.01  # they steady the chances of rare counts
 _SHARE_WITH_AN_EMPTY_SLOT = 0.2  # of the shortened episodes
@@ -32,6 +33,9 @@ class Episodes:
     def of(cls, pool: Pool, k: int) -> Self:
         features, classes, weights, slots = pool
         members = np.split(classes.argsort(kind="stable"), np.bincount(classes).cumsum()[:-1])
+        counted = np.flatnonzero(weights > _LEAST_WEIGHT * weights.mean())
+        if len(counted) >= 2 * k:
+            members, weights = [members[each] for each in counted], weights[counted]
         counts = np.array([np.bincount(row[:-1] + 1, minlength=k + 1)[1:] for row in slots])
         occurred = np.bincount(counts.ravel())
         asked = np.bincount(counts[np.arange(len(slots)), slots[:, -1]], minlength=len(occurred))

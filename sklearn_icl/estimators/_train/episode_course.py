@@ -20,6 +20,7 @@ from ..._training.plan import Plan
 from ...nn._spec import NetworkSpec
 from ...nn._standard.metric.cross_fitting import Folds
 from ...nn._standard.metric.discriminant import Trial
+from ...prompts._examples import Slots
 from .._inspect.episodes import Episodes
 from .._job import Job
 from .._read.data import StoredPrompts, TrainingData
@@ -64,7 +65,7 @@ def episode_course(
     trials = [_trial(_rows_of(episodes, classes, rng), *rest) for classes, *rest in folds]
     rows, classes = _rows_of(episodes, np.arange(len(episodes.members)), rng)
     criterion.folds = Folds(metric, rows, classes, trials)
-    sample = FixedBatch(episodes, draw.arrays(0))
+    sample = FixedBatch(episodes, draw.arrays(0), data.slots)
     source = BatchSource(draw=draw, sample=sample, validation=held_out if validates else None)
     return PromptCourse(source, plan, criterion, rows.numpy(), n_prompts, a_step)
 
@@ -98,7 +99,7 @@ def _rows_of(
     episodes: Episodes, classes: np.ndarray, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
     weights = episodes.weights[classes]
-    classes = classes[rng.random(len(classes)) < weights / np.median(weights)]
+    classes = classes[rng.random(len(classes)) < weights / weights.mean()]
     limit = max(_ROWS_A_CLASS, _MAX_ROWS_OF_THE_START // len(classes))
     rows = [episodes.some_rows(each, limit, rng) for each in classes]
     owners = np.repeat(classes, [len(each) for each in rows])
@@ -154,6 +155,7 @@ class FoldBatch:
 class FixedBatch(Batches):
     episodes: Episodes
     arrays: dict[str, np.ndarray]
+    slots: Slots | None = None  # for a callback to read prompts as the fitted model will
 
     def __iter__(self) -> Iterator[Batch]:
         yield _batch(self.arrays)

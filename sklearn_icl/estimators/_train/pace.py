@@ -32,6 +32,7 @@ class Pace(Callback):
         draw = replace(dataset_train.source.draw, size=stride * plan.batch_size)
         dataset_train.source = replace(dataset_train.source, draw=draw)
         dataset_train.batch_size, dataset_train.epoch_steps = draw.size, plan.epoch_steps
+        may_extend = not net.module_._voters()  # their steps include the spare ones of the columns
         for _, callback in net.callbacks_:
             if isinstance(callback, Schedule):
-                callback.replan(dataset_train, plan.n_steps, stride)
+                callback.replan(dataset_train, plan.n_steps, stride, may_extend)

@@ -18,6 +18,7 @@ _LOOKS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # shares of the planned steps
 # A voter starts from nothing. At the first looks, it may trail by this share of the lead on chance.
 _HEAD_STARTS = (0.1, 0.03)
 _LEAST_STEPS = 50  # before a look
+_WORTH_THE_COLUMNS = 0.005  # in log loss; beside a voter, they take two thirds of a step
 _MOST_SHARE = 2.0
 
 Votes = dict[str, Tensor]
@@ -68,14 +69,18 @@ class PartTrials(Callback):
             if at_chance(float(np.mean(losses)), self.chance) and n_due < len(_LOOKS):
                 return
             if not self._has_let_go(net.module_):
-                self._look(net, step, (*_HEAD_STARTS, 0)[min(self.n_looks_, len(_HEAD_STARTS))])
+                head_start = (*_HEAD_STARTS, 0)[min(self.n_looks_, len(_HEAD_STARTS))]
+                self._look(net, step, head_start, self.may_rest)
             self.n_looks_ = n_due
             self._apply(net)
 
     def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self._apply(net)
         if not net.interrupted_ and not self._has_let_go(net.module_):
-            self._look(net, X.step, 0)
+            self._silence(
+                net.module_, {*self.silenced_} - {"columns"}
+            )  # they may still help a little
+            self._look(net, X.step, 0, may_rest=False)
         del self.held_out_, self.whole_
 
     def _apply(self, net: Any) -> None:
@@ -90,36 +95,46 @@ class PartTrials(Callback):
         is_needed = self._doubts_rules(network) or network._voters()
         return self.whole_ is not None and (not is_needed or self.n_looks_ == len(_LOOKS))
 
-    def _look(self, net: Any, step: int, head_start: float) -> None:
+    def _look(self, net: Any, step: int, head_start: float, may_rest: bool) -> None:
         network = net.module_
         if not network._voters() and not self._doubts_rules(network):
             return
         votes, answers = self._votes(net)
         losses = _weigh(network, votes, answers)
-        rivals = {name: 0 * votes[name] for name in reversed(votes) if name in self.on_trial}
+        # For each part, the votes that would take the place of today's without it.
+        rivals = {
+            name: {name: 0 * votes[name]} for name in reversed(votes) if name in self.on_trial
+        }
         if self._doubts_rules(network):
             with network._without("rules", *network._voters()):
-                rivals["rules"] = self._votes(net)[0]["columns"]
-        if self.may_rest and "columns" not in self.silenced_:
-            rivals["columns"] = 0 * votes["columns"]
+                rivals["rules"] = self._votes(net)[0]
         for name, instead in rivals.items():
-            if name == "columns" and not network._voters():
-                continue
-            changed = votes | {"columns" if name == "rules" else name: instead}
-            without = _weigh(network, changed, answers)
+            without = _weigh(network, votes | instead, answers)
             gain = Gain.of(without, losses)
             if not gain.is_clear() and head_start and name in network._voters():
                 alone = {each: own * (each == name) for each, own in votes.items()}
                 behind = _weigh(network, alone, answers).mean() - losses.mean()
                 if behind < head_start * (self.chance - losses.mean()):
+                    may_rest = False
                     continue
-            outcome = "kept" if gain.is_clear() else "resting" if name == "columns" else "dropped"
-            self.decisions_.append([name, outcome, f"{gain} at step {step}"])
+            self._decide(name, "kept" if gain.is_clear() else "dropped", gain, step)
             if not gain.is_clear():
-                votes, losses = changed, without
-                self.silenced_ = [each for each in self.silenced_ if each != "columns"] + [name]
-                network._silenced = set(self.silenced_)
+                votes, losses = votes | instead, without
+                self._silence(network, {*self.silenced_, name} - {"columns"})
+        if may_rest and network._voters() and "columns" not in self.silenced_:
+            rested = votes | {"columns": 0 * votes["columns"]}
+            gain = Gain.of(_weigh(network, rested, answers), losses)
+            if not gain.is_clear(_WORTH_THE_COLUMNS):
+                self._decide("columns", "trained no further", gain, step)
+                self._silence(network, {*self.silenced_, "columns"})
+                votes = rested
         _weigh(network, votes, answers)
+
+    def _decide(self, subject: str, outcome: str, gain: Gain, step: int) -> None:
+        self.decisions_.append([subject, outcome, f"{gain} at step {step}"])
+
+    def _silence(self, network: Any, names: set[str]) -> None:
+        self.silenced_, network._silenced = sorted(names), names
 
     @torch.no_grad()
     def _votes(self, net: Any) -> tuple[Votes, Tensor]:
