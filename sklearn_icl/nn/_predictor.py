@@ -10,7 +10,7 @@ from ._base import PromptNetwork, Prompts
 from ._copies import PrivateCopy
 
 _MIN_SHARED_RUN = 32
-_CHUNK_BYTES = 2**26
+_CHUNK_BYTES = 2**25
 _MOST_QUERIES = 1024  # they stay in the processor's cache
 
 

@@ -46,10 +46,10 @@ def _behind(stored: StoredPrompts, prompts: np.ndarray) -> Pool | None:
     for some in row_chunks(len(prompts), X.shape[1], 2**18):
         examples = stored.read(prompts[some])
         keys.append(keys_of(examples.features)[examples.real])
-        numbers.append(np.where(examples.real, examples.labels.argmax(2), -1))
-    row_of, first = numbered(np.concatenate(keys))
-    if len(first) > (1 - _LEAST_REPEATS) * len(row_of):
+        numbers.append(np.where(examples.real, examples.labels.argmax(2), -1).astype(np.int32))
+    if np.mean(np.diff(np.sort(np.concatenate(keys))) == 0) < _LEAST_REPEATS:
         return None
+    row_of = numbered(np.concatenate(keys))[0]
     slots = np.vstack(numbers)
     prompt, position = np.nonzero(slots >= 0)
     cells = prompt * layout.n_classes + slots[prompt, position]

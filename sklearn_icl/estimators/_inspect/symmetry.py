@@ -81,7 +81,9 @@ def _prepare(sample: Examples) -> Examples:
     sample = sample.take(slice(max(256, _MAX_PAIRS // sample.labels.shape[1] ** 2)))
     sample = sample.reordered(sample.real.argsort(1, kind="stable"))
     features, real = sample.features, sample.real
-    features[real] = ndtri(rankdata(features[real], axis=0) / (real.sum() + 1))
+    for columns in row_chunks(features.shape[2], real.size, 2**17):
+        ranks = rankdata(features[real, columns], axis=0)
+        features[real, columns] = ndtri(ranks / (len(ranks) + 1))
     return sample
 
 

@@ -25,6 +25,7 @@ from .part_trials import PartTrials
 from .prompt_course import PromptCourse, held_out_batches, prompt_course
 
 _SHARE_OF_A_TRIAL = 0.15  # of the planned steps, for each treatment of order
+_PROMPTS_OF_A_LOOK, _TARGETS_OF_A_LOOK = 4096, 8000
 _START_PROMPTS_A_STEP = 2
 
 
@@ -104,7 +105,8 @@ def _on_prompts(
     doubted = [name for name in spec.optional_parts if name in fresh or name in network._voters()]
     if data.trial is not None and (network._voters() or (may_choose and doubted)):
         draw: Any = course.source.draw
-        held_out = held_out_batches(data.trial.held_out, draw.recipe, course.plan)
+        some = data.trial.held_out.take(slice(_PROMPTS_OF_A_LOOK))
+        held_out = held_out_batches(some, draw.recipe, course.plan, _TARGETS_OF_A_LOOK)
         whole = None if draw.draw is data.trial.draw else draw.draw
         source = replace(course.source, draw=replace(draw, draw=data.trial.draw))
         course = replace(course, source=source)

@@ -139,14 +139,17 @@ class PartTrials(Callback):
     @torch.no_grad()
     def _votes(self, net: Any) -> tuple[Votes, Tensor]:
         """Return the votes on the held-out prompts, and their weighted labels."""
-        network, votes, answers = net.module_.eval(), [], []
-        for inputs, _ in self.held_out_:
-            votes.append(network._votes(prompts_of(inputs, net.device)))
-            answers.append(inputs["answers"])
-        joined = {name: torch.cat([each[name] for each in votes]) for name in votes[0]}
-        return {name: each.cpu().double() for name, each in joined.items()}, torch.cat(
-            answers
-        ).double()
+        network, joined, done = net.module_.eval(), {}, 0
+        for inputs, queries in self.held_out_:
+            found = network._votes(prompts_of(inputs, net.device)) | {"answers": inputs["answers"]}
+            # Small pieces that outlived their batch would fragment the heap.
+            for name, piece in found.items():
+                if name not in joined:
+                    shape = (len(self.held_out_), *piece.shape[1:])
+                    joined[name] = torch.empty(shape, dtype=torch.float64, device="cpu")
+                joined[name][done : done + len(queries)] = piece
+            done += len(queries)
+        return joined, joined.pop("answers")
 
     def __getstate__(self) -> dict[str, Any]:
         """skorch's Checkpoint may pickle the net, which must not take the prompts along."""

@@ -21,7 +21,7 @@ _MAX_BATCH_SIZE, _MIN_BATCH_SIZE = 128, 4
 _MAX_TARGETS_A_PROMPT = 24
 _MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
 _COST_OF_A_STEP = 2**20  # in attention weights
-_VALIDATION_TARGETS_A_STEP, _MOST_VALIDATION_TARGETS = 240, 6000
+_VALIDATION_TARGETS_A_STEP, _MOST_VALIDATION_TARGETS = 240, 3000
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def prompt_course(
         shuffle_examples=shuffles and symmetries.exchangeable,
         shuffle_classes=shuffles and symmetries.symmetric_classes,
     )
-    validation = data.validation and held_out_batches(data.validation, recipe, plan)
+    wanted = min(_VALIDATION_TARGETS_A_STEP * plan.epoch_steps, _MOST_VALIDATION_TARGETS)
+    validation = data.validation and held_out_batches(data.validation, recipe, plan, wanted)
     if network._scores_every_example and (data.examples_in_sequence or symmetries.exchangeable):
         recipe = replace(recipe, n_targets=layout.n_context + 1, in_order=True)
     sample = PromptBatches(data.sample, BatchRecipe(), batch_size, data.slots)
@@ -71,9 +72,10 @@ def prompt_course(
     return PromptCourse(source, plan, criterion, examples, data.n_prompts, batch_size)
 
 
-def held_out_batches(prompts: Examples, training: BatchRecipe, plan: Plan) -> PromptBatches:
+def held_out_batches(
+    prompts: Examples, training: BatchRecipe, plan: Plan, wanted: int
+) -> PromptBatches:
     """As many targets a prompt as it takes to steady the loss, and no more."""
-    wanted = min(_VALIDATION_TARGETS_A_STEP * plan.epoch_steps, _MOST_VALIDATION_TARGETS)
     n_targets = min(training.n_targets, ceil_divide(wanted, len(prompts.labels)))
     recipe = BatchRecipe(n_targets=n_targets, in_order=training.in_order)
     return PromptBatches(prompts, recipe, VALIDATION_BATCH_FACTOR * plan.batch_size)
