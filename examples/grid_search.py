@@ -3,8 +3,8 @@ Search width and depth by truncated KL
 ======================================
 
 Each task is the exclusive or of two features out of seven, so a network needs room for 21 rules.
-Fit transformers and MLPs of four sizes in parallel, score each against the exact Bayes
-probabilities, and check the best on new prompts.
+Fit transformers and MLPs of four sizes in parallel, all with the same parts and steps. Score each
+against the exact Bayes probabilities, and check the best on new prompts.
 """
 
 from pathlib import Path
@@ -31,7 +31,7 @@ figure, panels = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained", shar
 
 for Classifier, panel in zip((ICLTransformerClassifier, ICLMLPClassifier), panels, strict=True):
     search = GridSearchCV(
-        Classifier(max_steps=250, random_state=0),
+        Classifier(parts=["rules"], max_steps=250, early_stopping=False, random_state=0),
         {"width": widths, "depth": depths},
         scoring=make_truncated_kl_scorer(oracle=tasks.bayes_proba),
         cv=3,

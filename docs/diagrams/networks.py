@@ -24,8 +24,8 @@ def attention(text):
 PROMPT = data("N labelled examples and a query")
 TOKENS = data("N + 1 tokens, each with p features and K label slots")
 FLAT = data("the prompt as one vector of (p + K)(N + 1) numbers")
-COLUMNS = layer("columns: the p features, and the answers to the learned rules")
-BANK = layer("add the votes of the metric or of the bank, if the fit kept one")
+COLUMNS = layer("columns: the p features, and the answers to any learned rules")
+BANK = layer("add the votes of the metric and the bank, if the fit kept them")
 RESULT = data("K probabilities")
 FLOOR, CLAMP = (
     layer("the floor"),
@@ -86,9 +86,9 @@ NETWORKS = {
         data("TrainingData"),
         layer("2. inspect: does the order matter, do classes differ, are these episodes?"),
         data("Findings"),
-        layer("3. train the bank, on its own", "3. train the network, with\nits rules and metric"),
-        data("a Candidate for each plausible symmetry"),
-        layer("4. combine: weigh the bank, and keep the best candidate"),
+        layer("3. train the network with its parts, and set aside those that do not help"),
+        data("Training"),
+        layer("4. combine: keep what helped, and complete the report"),
         data("PromptFit"),
     ],
     "vanilla_transformer": [

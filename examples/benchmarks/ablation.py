@@ -82,11 +82,9 @@ def run(part, name):
             if CUTS[part] is not None:
                 CUTS[part](self)
 
-    if part == "the bank":
-        Without._parts = {name: kind for name, kind in Without._parts.items() if name != "bank"}
-
     model = ICLTransformerClassifier(
         architecture=Without,
+        parts=["rules"] if part == "the bank" else "auto",
         exchangeable="Markov" not in name,
         symmetric_classes=name not in ("modular", "hidden Markov"),
         max_steps=report.size(300, 1),

@@ -86,7 +86,9 @@ def bare_loop(module, X, y, n_steps):
 
 def skorch_overhead():
     X, y = tasks.sample(2_000, 12, 0)
-    model = ours(100, exchangeable=True, symmetric_classes=True, validation_fraction=None)
+    model = ours(
+        100, parts=["rules"], exchangeable=True, symmetric_classes=True, validation_fraction=None
+    )
     ratios = [
         seconds(model.fit, X, y)
         / seconds(bare_loop, copy.deepcopy(model.module_), X, y, model.max_steps)

@@ -55,6 +55,8 @@ class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
         The labels, sorted.
     estimators_ : list
         The fitted networks.
+    fit_report_ : FitReport
+        The steps, seconds, held-out loss and reason for stopping of each member. Print it.
     n_features_in_ : int
         The number of columns in the table, `group` and `order` included.
     feature_names_in_ : ndarray of shape (n_columns,)

@@ -47,6 +47,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
     ----------
     estimators_ : list
         The skorch nets of the members, each with its ``module_`` and ``history``.
+    fit_report_ : FitReport
+        The steps, seconds, held-out loss and reason for stopping of each member. Print it.
     n_features_in_ : int
         The number of columns in the table, `group` and `order` included.
     feature_names_in_ : ndarray of shape (n_columns,)

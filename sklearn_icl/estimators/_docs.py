@@ -5,7 +5,11 @@ OWN_ARCHITECTURE = """A network of your own is a ``torch.nn.Module`` class, or a
         ``n_context``, ``width`` and ``depth``, and the module maps tokens (B, N + 1, p + K) to
         logits (B, K). A subclass of :class:`~sklearn_icl.nn.PromptNetwork` can do more."""
 
-PARAMETERS = """constraints : PaperConstraints, default=None
+PARAMETERS = """parts : list of {"rules", "metric", "bank"}, or "auto", default="auto"
+        The optional parts of a default network; ``[]`` is the plain network. "auto" tries them
+        during the first steps, and keeps those that held-out prompts gain by. On episodes,
+        "auto" and ``["metric"]`` give the metric alone.
+    constraints : PaperConstraints, default=None
         Train inside the paper's constrained classes. Needs ``architecture="paper"``.
     n_context : int or "auto", default="auto"
         The context length N. "auto" infers it, and fits X without a prompt layout as plain
@@ -19,18 +23,20 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         True treats every example as a query for the others: the default networks ignore the
         order, and vanilla ones and your own train on shuffled examples. False keeps the order, and
         the default networks then learn to predict each example from those before it. "auto"
-        tests the prompts for order effects; if these leave a doubt, it trains both and keeps the
-        better on held-out true queries.
+        tests the prompts for order effects; if these leave a doubt, it tries both briefly and goes
+        on with the better on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
         True makes the default networks treat all classes alike, and trains vanilla ones and your
         own on shuffled classes. False lets a network also learn what each class means across
         tasks. "auto" tests the prompts for differences between classes.
     max_steps : int or "auto", default="auto"
-        Optimiser steps. "auto" grows with the square root of T. The default networks take up to
-        half as many again while their held-out loss is still falling. Their bank trains first,
-        for a number of steps of its own.
+        The most optimiser steps that a fit takes, all its parts and trials together. "auto" grows
+        with the square root of T and follows the parts in use. Without a metric or bank, the
+        default networks take up to half as many again while their held-out loss is still falling.
     batch_size : int or "auto", default="auto"
-        Prompts in a step. "auto" is between 4 and 128, by the size of a prompt.
+        Prompts in a step. "auto" is between 4 and 128, by the size of a prompt. If `max_steps` and
+        `learning_rate` are "auto" too, a plain default network takes half as many steps of twice
+        the size and rate.
     learning_rate : float or "auto", default="auto"
         AdamW's peak rate. "auto" depends on the network and its width.
     weight_decay : float or "auto", default="auto"
@@ -39,8 +45,9 @@ PARAMETERS = """constraints : PaperConstraints, default=None
         1 / T, or 1 over the number of groups, and at most 0.001.
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
-        best weights. With None, or under 50 prompts, every prompt is trained on, and the default
-        networks get no bank, since only held-out prompts tell how far to trust it.
+        best weights. With None, every prompt is trained on, though a tenth join only once they
+        have served to choose and weigh the parts. Under 50 prompts, none are held out and no part
+        is tried. Copies of a prompt are held out together.
     early_stopping : bool, default=True
         Whether the held-out loss decides when to stop and which weights to keep. With False,
         the fit takes all planned steps, through any plateau, and keeps the last.
@@ -56,12 +63,13 @@ PARAMETERS = """constraints : PaperConstraints, default=None
     skorch_callbacks : list, default=None
         skorch callbacks to add. The planned steps are cut into at most 20 epochs of equal length,
         and further steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
-        ``EarlyStopping`` the built-in stopping rule. They see a default network without its bank.
+        ``EarlyStopping`` the built-in stopping rule. They see every step of the fit.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the
         call resumes it, to the same result; other data or parameters get a file of their own.
     verbose : int, default=0
-        1 shows a progress bar; 2 prints skorch's table of epochs instead.
+        1 shows one progress bar, with the parts in use and the time left;
+        2 prints skorch's table of epochs instead.
     random_state : int, Generator, RandomState or None, default=None
         With an int, fits on a CPU are repeatable, and global random state is left alone."""
 
@@ -80,7 +88,9 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
         The skorch net around `module_`.
     history_ : skorch.history.History
         One dict an epoch, with ``train_loss`` and, if prompts were held out, ``valid_loss``.
-        These are a default network's losses before its bank is added.
+        If there were trials of the order, their epochs come first, and ``network`` names each.
+    fit_report_ : FitReport
+        What the fit decided and trained. Print it.
     n_prompts_seen_ : int
         T, the number of prompts given so far, or drawn by :meth:`fit_tasks` before it ended.
     n_features_in_ : int

@@ -78,7 +78,8 @@ def held_out_batches(
     """As many targets a prompt as it takes to steady the loss, and no more."""
     n_targets = min(training.n_targets, ceil_divide(wanted, len(prompts.labels)))
     recipe = BatchRecipe(n_targets=n_targets, in_order=training.in_order)
-    return PromptBatches(prompts, recipe, VALIDATION_BATCH_FACTOR * plan.batch_size)
+    factor = 2 if plan.of_parts else VALIDATION_BATCH_FACTOR  # voters hold more at once
+    return PromptBatches(prompts, recipe, factor * plan.batch_size)
 
 
 def step_shape(

@@ -25,7 +25,7 @@ _MIN_RANK = 8
 class EvidenceTransformer(EvidenceNetwork):
     """A transformer that first works out which columns matter in a task, and then reads by them.
 
-    An example's columns are its features and its answers to a list of learned rules. The first
+    An example's columns are its features and its answers to any learned rules. The first
     layer weighs every column by how well it explains the context's labels, and lets it vote. Each
     block then attends across the features, in the light of what the layers before it found, and
     across the examples that are near the target in those features. A target keeps one state for
