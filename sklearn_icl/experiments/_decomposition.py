@@ -85,7 +85,8 @@ def _measure(
     )
     plenty = run.training_prompts(tasks, n_reference, n_context)
     reference = run.fit(same_class, *plenty, n_context)
-    n_steps = _LONGER * estimator._settings().steps_for(model.module_, n_tasks)
+    pace = model.module_.training_defaults.steps_per_root_prompt
+    n_steps = _LONGER * estimator._settings().steps_for(pace, n_tasks)
     same_class.set_params(max_steps=n_steps, validation_fraction=None, weight_decay=0.0)
     fits = [model, reference, run.fit(same_class, X, y, n_context)]
 

@@ -386,5 +386,9 @@ def test_pretraining_repeats_from_a_seed_and_learns():
     tasks = [script["draw_task"](np.random.default_rng(seed)) for seed in range(80)]
     first, second = (script["pretrain"](list(tasks), 20, seed=0) for _ in range(2))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
-    batch, loss = script["Tasks"](script["grouped"](tasks), 1)(0)[0], script["Loss"]()
-    assert loss.run(first, batch, "cpu") < loss.run(weights.SPEC.build(0), batch, "cpu")
+    batches, loss = script["Tasks"](script["grouped"](tasks), 1), script["Loss"]()
+    trained, untrained = (
+        sum(loss.run(network, batch, "cpu").item() for batch, _ in batches)
+        for network in (first, weights.SPEC.build(0))
+    )
+    assert trained < untrained

@@ -31,6 +31,7 @@ def fitted(confidence, **parameters):
     generator = torch.Generator().manual_seed(0)
     tokens = torch.zeros(400, 2, 3)
     tokens[:, 0] = torch.tensor([0.3, 1, 0])
+    tokens[:, 0, 0] = torch.linspace(0, 1, 400)  # or the prompts would be copies of two
     tokens[:, 1, 0] = 2.0 * torch.randint(2, (400,), generator=generator) - 1
     model = ICLMLPClassifier(
         architecture=type("Network", (Scripted,), {"confidence": staticmethod(confidence)}),

@@ -128,15 +128,16 @@ def test_flat_episodes_keep_a_prior_that_follows_the_counts():
     X = make_prompts(features[:, :-1], slots[:, :-1] * 1, features[:, -1], classes=[0, 1])
     model = ICLMLPClassifier(width=4, max_steps=200, random_state=0).fit(X, slots[:, -1] * 1)
     assert not model.module_.has_columns
-    classifier = model.with_context(rng.normal(size=(10, 2)), [0] * 8 + [1] * 2)
-    share = classifier.predict_proba(rng.normal(size=(200, 2)))[:, 0].mean()
+    context, queries = rng.normal(size=(10, 2)), rng.normal(size=(200, 2))
+    X = make_prompts(context, [0] * 8 + [1] * 2, queries, classes=[0, 1])
+    share = model.predict_proba(X)[:, 0].mean()
     assert share == pytest.approx(9 / 12, abs=0.08)
 
 
 @pytest.mark.parametrize(("separation", "has_metric"), [(1.0, True), (1e-3, False)])
 def test_fresh_prompts_keep_a_metric_only_where_it_helps(separation, has_metric):
     X, y = GaussianMixtureTasks(24, 2, n_informative=2, separation=separation).sample(600, 8, 0)
-    model = ICLMLPClassifier(width=4, max_steps=10, random_state=0).fit(X, y)
+    model = ICLMLPClassifier(width=4, max_steps=24, random_state=0).fit(X, y)
     assert ("metric" in model.fit_report_.parts) == has_metric
 
 

@@ -13,6 +13,7 @@ from skorch.callbacks import Callback, EarlyStopping, Freezer
 from sklearn_icl import FewShotClassifier, FewShotRegressor, ICLMLPClassifier, make_prompts
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks, ParityTasks
 
+N_STEPS = 96  # enough for all trials
 EPISODES = EpisodeTasks(*pool(12), n_classes=3)
 
 
@@ -52,11 +53,16 @@ DATA = {
 
 
 @pytest.mark.parametrize("data", DATA.values(), ids=DATA)
-def test_every_step_is_seen_and_the_parts_can_be_given_back(quick, data):
-    X, y = data()
-    quick.set_params(max_steps=14, early_stopping=False, skorch_callbacks=[watch := Watch()])
+def test_every_step_is_seen_and_the_parts_can_be_given_back(data):
+    (X, y), quick = data(), ICLMLPClassifier(width=4, depth=1, batch_size=8, random_state=0)
+    quick.set_params(max_steps=N_STEPS, early_stopping=False, skorch_callbacks=[watch := Watch()])
     report = quick.fit(X, y).fit_report_
-    assert len(watch.sizes_) == report.n_steps == sum(quick.history_[:, "train_batch_count"]) == 14
+    assert (
+        len(watch.sizes_)
+        == report.n_steps
+        == sum(quick.history_[:, "train_batch_count"])
+        == N_STEPS
+    )
     assert (len(report.networks) > 1) == (data is in_doubt)
     assert shapes(quick).keys() <= watch.names_
     for change in ({"parts": report.parts}, {"validation_fraction": None}):
@@ -145,11 +151,11 @@ def test_the_report_names_the_reason_and_adds_up_passes(quick, prompts):
 
 
 def test_one_labelled_bar_covers_all_networks(quick, capsys):
-    quick.set_params(max_steps=14, verbose=1).fit(*in_doubt())
+    quick.set_params(max_steps=N_STEPS, verbose=1).fit(*in_doubt())
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
     assert "trial of any order" in shown
-    assert "14/14 [" in shown.split("\r")[-1]
+    assert f"{N_STEPS}/{N_STEPS} [" in shown.split("\r")[-1]
 
 
 @pytest.mark.parametrize("Estimator", [FewShotClassifier, FewShotRegressor])

@@ -78,10 +78,10 @@ class Targets(Callback):
         self.counts.append(len(later))
 
 
-@pytest.mark.parametrize(("query_is_special", "counts"), [(False, [17]), (True, [17, 1])])
+@pytest.mark.parametrize(("query_is_special", "counts"), [(False, [17]), (True, [17, 1, 1])])
 def test_ordered_prompts_train_every_position_where_that_is_valid(query_is_special, counts):
     X, y = MarkovChainTasks(concentration=0.1).sample(1500, 16, random_state=0)
-    model = ICLMLPClassifier(width=4, max_steps=1, exchangeable=False, symmetric_classes=True)
+    model = ICLMLPClassifier(width=4, max_steps=80, exchangeable=False, symmetric_classes=True)
     model.set_params(skorch_callbacks=[targets := Targets()], random_state=0)
     model.fit(X, (y + query_is_special) % 3)
     assert targets.counts == counts

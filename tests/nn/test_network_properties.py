@@ -58,6 +58,8 @@ def test_rows_sum_to_one_and_respect_the_floor(Network, seed, scale, epsilon):
 @pytest.mark.parametrize("metric", ["added", "alone"])
 def test_with_a_metric_each_target_equals_a_prompt_without_it(Network, metric):
     network, tokens = random_network(Network, metric=metric), random_tokens()[:, :-1]
+    if metric == "added":  # as after a search; rounding would break ties between rules
+        network.columns.rules.log_prior.normal_(generator=torch.Generator().manual_seed(0))
     targets = torch.arange(N)
     visible = (targets[:, None] != targets).double().expand(10, -1, -1)
     together = network(Prompts(tokens[..., :P], tokens[..., P:], targets, visible))

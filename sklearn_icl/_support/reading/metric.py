@@ -32,10 +32,13 @@ class TrainedMetric:
         self.metric = self.copy.module.metric.requires_grad_(False)
         self.origin = model._fit.slots.origin
         sample = dense(rows[spread_rows(rows.shape[0], _ROWS_MEASURED)])
-        z = self.describe(np.unique(sample, axis=0)).z[0]
-        z = (z / (1 + self.metric.discriminant.spread).sqrt()).cpu().numpy()
-        size = np.median((z**2).mean(1))
-        spread = np.median(((z - z.mean(0)) ** 2).mean(1)) * len(z) / max(1, len(z) - 1)
+        sample, discriminant = np.unique(sample, axis=0), self.metric.discriminant
+        z = (self.describe(sample).z[0] / (1 + discriminant.spread).sqrt()).cpu().numpy()
+        size, scale = np.median((z**2).mean(1)), discriminant.scale.cpu().numpy()
+        squares = (((sample - sample.mean(0)) * scale) ** 2).sum(1) / max(
+            1, np.count_nonzero(scale)
+        )
+        spread = np.median(squares) * len(z) / max(1, len(z) - 1)  # 1 in training
         # Rows on another scale, or from another encoder, leave nothing to trust.
         self.sense = float(np.clip(min(2.5 - size, 10 * spread - 0.5), 0, 1))
         self.familiarity = float(expit((1.03 - size) / 0.03))

@@ -15,6 +15,7 @@ from .symmetry import MIN_PROMPTS
 from .treatments import continued_symmetries, plausible_symmetries
 
 _MOST_FEATURES_WITHOUT_METRIC = 16  # so few, the columns' own weights soon learn to combine
+_LEAST_STEPS_TO_TRY = 20
 _WORTH_THE_EPISODES = (0.02, 3)  # in log loss and in its errors; other fits do worse on new classes
 
 
@@ -23,6 +24,7 @@ class Findings:
     seed: int
     symmetries: list[Symmetries]  # if there are several, each is tried
     parts: list[str]  # the optional parts that the network starts with
+    tries_parts: bool
     decisions: list[Decision]
     episodes: Episodes | None = None  # if the prompts are episodes of one pool of rows
 
@@ -35,12 +37,18 @@ def inspect_prompts(job: Job, data: TrainingData) -> Findings:
     seed = int(job.rng.integers(2**31))
     if episodes is not None:
         symmetries = Symmetries(exchangeable=True, symmetric_classes=True)
-        return Findings(seed, [symmetries], ["metric"], decisions, episodes)
+        return Findings(seed, [symmetries], ["metric"], False, decisions, episodes)
     spec = job.spec(data.slots.layout)
     parts = _parts(job, spec, data, has_pool=bool(decisions))
-    return Findings(
-        seed, plausible_symmetries(job, spec.outline, data, decisions), parts, decisions
-    )
+    symmetries = plausible_symmetries(job, spec.outline, data, decisions)
+    if parts and job.settings.parts is None and not _tries_parts(job, data):
+        decisions.append(Decision("parts", "not tried", "too few steps or held-out prompts"))
+    return Findings(seed, symmetries, parts, _tries_parts(job, data), decisions)
+
+
+def _tries_parts(job: Job, data: TrainingData) -> bool:
+    has_time = (job.settings.max_steps or _LEAST_STEPS_TO_TRY) >= _LEAST_STEPS_TO_TRY
+    return job.settings.parts is None and data.trial is not None and has_time
 
 
 def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episodes | None:
@@ -73,7 +81,7 @@ def _parts(job: Job, spec: NetworkSpec, data: TrainingData, *, has_pool: bool = 
         return list(job.settings.parts)
     layout, n_prompts = data.slots.layout, len(data.sample.labels)
     is_wide = has_pool or layout.n_features > _MOST_FEATURES_WITHOUT_METRIC
-    suits = {"metric": is_wide and n_prompts >= MIN_PROMPTS, "bank": data.trial is not None}
+    suits = {"metric": is_wide and n_prompts >= MIN_PROMPTS, "bank": _tries_parts(job, data)}
     return [name for name in spec.optional_parts if layout.n_context and suits.get(name, True)]
 
 
@@ -89,11 +97,13 @@ def _for_a_fitted_network(job: Job, fit: PromptFit, data: TrainingData) -> Findi
         parts = fitted
     else:
         # A part that was of no use on earlier prompts gets another chance on these.
-        further = _parts(job, spec, data) if data.trial else []
+        further = _parts(job, spec, data) if _tries_parts(job, data) else []
         parts = [*fitted, *further] if asked is None else list(asked)
     if job.single_pass:
-        return Findings(fit.trained.seed, [fit.symmetries], parts, fit.trained.decisions)
+        return Findings(fit.trained.seed, [fit.symmetries], parts, False, fit.trained.decisions)
     # The seed names the checkpoint, which has to differ with the weights that the run starts from.
     weights = [each.numpy() for each in network.state_dict().values()]
     seed = int(joblib.hash((weights, job.rng.integers(2**31)))[:7], 16)
-    return Findings(seed, [continued_symmetries(job, fit, data)], parts, [])
+    return Findings(
+        seed, [continued_symmetries(job, fit, data)], parts, _tries_parts(job, data), []
+    )

@@ -1,7 +1,7 @@
 """Find the pool of labelled rows behind prompts, if they are episodes of one.
 
 Examples that share a slot in a prompt are of one class, and equal examples are one row. Some labels
-are wrong and some rows fit several classes, so a class is a set of rows that *mostly* keep together.
+are wrong and some rows fit several classes, so a class is a set of rows that mostly keep together.
 The prompts are episodes if such classes recur, in other slots and beside other classes.
 """
 
@@ -80,12 +80,13 @@ def _links(rows: np.ndarray, cells: np.ndarray) -> Any:
     """Count how often two rows share a cell. A few neighbours each will do, and keep it linear."""
     shuffled = np.random.default_rng(0).permutation(len(cells))
     order = shuffled[cells[shuffled].argsort(kind="stable")]
-    rows, cells, pairs = rows[order], cells[order], []
+    rows, cells, pairs = rows[order].astype(np.int32), cells[order], []
     for lag in (1, 2, 3):
         is_link = (cells[lag:] == cells[:-lag]) & (rows[lag:] != rows[:-lag])
         pairs.append([rows[lag:][is_link], rows[:-lag][is_link]])
     one, other = np.hstack(pairs)
-    return _tally(np.r_[one, other], np.r_[other, one], (rows.max() + 1,) * 2)
+    links = _tally(one, other, (rows.max() + 1,) * 2)
+    return links + links.T
 
 
 def _classes(links: Any) -> np.ndarray:

@@ -25,6 +25,7 @@ from .part_trials import PartTrials
 from .prompt_course import PromptCourse, held_out_batches, prompt_course
 
 _SHARE_OF_A_TRIAL = 0.15  # of the planned steps, for each treatment of order
+_STEPS_OF_A_TRIAL, _LEAST_STEPS_OF_A_TRIAL = 40, 16  # in a short fit
 _PROMPTS_OF_A_LOOK, _TARGETS_OF_A_LOOK = 4096, 8000
 _START_PROMPTS_A_STEP = 2
 
@@ -45,8 +46,10 @@ def train_parts(job: Job, data: TrainingData, findings: Findings) -> Training:
             return _on_episodes(job, data, findings, bar)
         outline = _spec(job, data, findings, findings.symmetries[-1]).outline
         n_steps = job.settings.steps_for(steps_per_root_prompt(outline), data.n_prompts)
-        each_trial = int(_SHARE_OF_A_TRIAL * _steps_without_voters(job, outline, data))
-        if len(findings.symmetries) == 1 or not each_trial:
+        plain_steps = _steps_without_voters(job, outline, data)
+        affordable = min(_STEPS_OF_A_TRIAL, plain_steps // 2 // len(findings.symmetries))
+        each_trial = max(int(_SHARE_OF_A_TRIAL * plain_steps), affordable)
+        if len(findings.symmetries) == 1 or each_trial < _LEAST_STEPS_OF_A_TRIAL:
             return _on_prompts(job, data, findings, findings.symmetries[-1], n_steps, bar)
 
         # The trials are the same whatever the parts and the validation, and so is their outcome.
@@ -101,7 +104,7 @@ def _on_prompts(
         network, scaling = _continued(job, spec, data, course, fresh), previous.scaling
 
     trials = []
-    may_choose = job.settings.parts is None and not spec.is_metric_alone
+    may_choose = findings.tries_parts and not spec.is_metric_alone
     doubted = [name for name in spec.optional_parts if name in fresh or name in network._voters()]
     if data.trial is not None and (network._voters() or (may_choose and doubted)):
         draw: Any = course.source.draw

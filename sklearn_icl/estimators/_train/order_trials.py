@@ -11,13 +11,13 @@ from .._fitted import Symmetries
 def best_order(
     trials: dict[Symmetries, Trained], held_out: Examples, device: str
 ) -> tuple[Symmetries, list[Decision]]:
-    """The simplest stays, unless a later one is clearly better on the true queries."""
+    """The last is always valid. It stays unless another is clearly better on the true queries."""
     features, labels, weights = held_out
     losses, decisions = {}, []
     for symmetries, trained in trials.items():
         log_proba = Predictor(trained.network, device).log_proba(features, labels[:, :-1])
         losses[symmetries] = -log_proba[labels[:, -1]] * weights
-    best, *rivals = trials
+    best, *rivals = reversed(trials)
     for rival in rivals:
         gain = Gain.of(losses[best], losses[rival])
         winner = rival if gain.is_clear() else best

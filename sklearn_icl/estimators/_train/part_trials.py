@@ -1,4 +1,4 @@
-"""Try a network's parts while it trains, and set aside those that held-out prompts gain nothing by."""
+"""Try a network's parts while it trains, and set aside those that do not help."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -63,7 +63,8 @@ class PartTrials(Callback):
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         step = dataset_train.step
-        n_due = sum(step >= share * self.n_steps for share in _LOOKS) * (step >= _LEAST_STEPS)
+        is_ripe = step >= min(_LEAST_STEPS, self.n_steps / 2)
+        n_due = is_ripe * sum(step >= share * self.n_steps for share in _LOOKS)
         if n_due > self.n_looks_ and step < dataset_train.last_step:
             losses = net.history[-1, "batches", :, "train_loss"]
             if at_chance(float(np.mean(losses)), self.chance) and n_due < len(_LOOKS):
@@ -80,6 +81,8 @@ class PartTrials(Callback):
             self._silence(
                 net.module_, {*self.silenced_} - {"columns"}
             )  # they may still help a little
+            if self.n_looks_ == len(_LOOKS):  # without validation, this look would not take place
+                self.on_trial = []
             self._look(net, X.step, 0, may_rest=False)
         del self.held_out_, self.whole_
 
@@ -110,6 +113,8 @@ class PartTrials(Callback):
                 rivals["rules"] = self._votes(net)[0]
         for name, instead in rivals.items():
             without = _weigh(network, votes | instead, answers)
+            with network._without(name):  # a voter without a vote still puts a floor on the rest
+                without = min(without, _weigh(network, votes | instead, answers), key=np.mean)
             gain = Gain.of(without, losses)
             if not gain.is_clear() and head_start and name in network._voters():
                 alone = {each: own * (each == name) for each, own in votes.items()}

@@ -38,7 +38,8 @@ class EvidenceNetwork(PromptNetwork):
         super().__init__(shape.n_features, shape.n_classes, ProbabilityFloor(epsilon))
         check_option("metric", metric, ("none", "added", "alone"))
         self._any_classes, self.has_columns = not shape.class_identity, metric != "alone"
-        # The columns come first, so that their initial weights do not depend on the parts.
+        self.register_module("metric", None)
+        # The columns are drawn first, so that their initial weights do not depend on the parts.
         if self.has_columns:
             self.columns = ColumnMaker(shape)
             self._build_readers(shape)
