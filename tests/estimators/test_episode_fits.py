@@ -158,7 +158,8 @@ def test_rows_wider_than_the_rank_of_the_metric_are_reduced():
     model = ICLMLPClassifier(width=4, max_steps=4, random_state=0)
     model.fit_tasks(EpisodeTasks(X @ spread_out, y, n_classes=4), n_context=12)
     X, y = pool(4, 40, seed=1)
-    proba = model.with_context(X[::8] @ spread_out, y[::8]).predict_proba(X @ spread_out)
+    prompts = make_prompts(X[::8] @ spread_out, y[::8], X @ spread_out, classes=range(4))
+    proba = model.predict_proba(prompts)
     assert truncated_kl(bayes_proba(X[::8], y[::8], X), proba) < 0.1
 
 
