@@ -97,7 +97,7 @@ class NetworkSpec:
         return [name for name, kind in kinds.items() if self.named(**kind.included)]
 
     def with_parts(self, names: Collection[str]) -> Self:
-        arguments = {}
+        arguments: dict[str, Any] = {}
         for name in self.optional_parts:
             kind = self.outline._kinds_of_part[name]
             arguments |= kind.included if name in names else kind.left_out

@@ -36,8 +36,8 @@ def inspect_prompts(job: Job, data: TrainingData) -> Findings:
     episodes = _episodes(job, data, decisions)
     seed = int(job.rng.integers(2**31))
     if episodes is not None:
-        symmetries = Symmetries(exchangeable=True, symmetric_classes=True)
-        return Findings(seed, [symmetries], ["metric"], False, decisions, episodes)
+        both = Symmetries(exchangeable=True, symmetric_classes=True)
+        return Findings(seed, [both], ["metric"], False, decisions, episodes)
     spec = job.spec(data.slots.layout)
     parts = _parts(job, spec, data, has_pool=bool(decisions))
     symmetries = plausible_symmetries(job, spec.outline, data, decisions)

@@ -33,8 +33,8 @@ def read_arrays(
         n_tasks = len(whole.rows)
     elif not job.single_pass:
         units = groups_with_repeats(pool, given)
-    if units is not None or given is not None:
-        n_tasks = len(np.unique(given if units is None else units))
+    if (tasks := given if units is None else units) is not None:
+        n_tasks = len(np.unique(tasks))
 
     fraction, training, held_out = job.settings.validation_fraction, whole, None
     n_distinct = len(rows) if given is not None else n_tasks
