@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from .inputs import check_index, from_tensor
+
 _Estimator = TypeVar("_Estimator")
 
 
@@ -31,6 +33,13 @@ def shallow_copy(estimator: _Estimator, /, **changed: Any) -> _Estimator:
     return result
 
 
+def to_score(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """Return the targets and the weights in a form that scikit-learn's metrics read rightly."""
+    check_index(X, y, "y")
+    check_index(X, sample_weight, "sample_weight")
+    return from_tensor(y), from_tensor(sample_weight)
+
+
 class ProbabilisticClassifier(ClassifierMixin):
     """Predicts by the subclass's `predict_proba`."""
 
@@ -40,3 +49,7 @@ class ProbabilisticClassifier(ClassifierMixin):
         """Return each row's most probable class; for a prompt, that of its query."""
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of :meth:`predict`."""
+        return float(super().score(X, *to_score(X, y, sample_weight)))

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import torch
-from narwhals.dependencies import is_pandas_dataframe, is_pyarrow_table
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series, is_pyarrow_table
+from scipy.sparse import issparse, vstack
 from sklearn.utils import check_array
 
 from .arrays import row_chunks
@@ -39,6 +41,7 @@ def is_missing(value: Any) -> bool:
 def missing_as_nan(X: Any) -> Any:
     """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
     X = from_tensor(X)
+    X = unpacked(X) if is_column_of_vectors(X) else X
     if is_pandas_dataframe(X):
         return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
     if isinstance(X, np.ma.MaskedArray):
@@ -111,3 +114,56 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
     return weights
+
+
+def check_index(X: Any, other: Any, name: str) -> None:
+    """Rows are paired by position, which is wrong if pandas' labels say that one was reordered."""
+    if not all(is_pandas_dataframe(each) or is_pandas_series(each) for each in (X, other)):
+        return
+    if len(X) == len(other) and not X.index.equals(other.index) and X.index.isin(other.index).all():
+        raise ValueError(
+            f"The index of {name} has the table's labels in another order. To pair the rows by "
+            "label, reindex it; to pair them by position, pass an array."
+        )
+
+
+def is_column_of_vectors(X: Any) -> bool:
+    cells = single_column(X)
+    return cells is not None and any(map(_is_vector, cells[:100]))
+
+
+def _is_vector(cell: Any) -> bool:
+    shape = np.shape(from_tensor(cell))
+    return len(shape) == 1 or (len(shape) == 2 and shape[0] == 1)
+
+
+def single_column(X: Any) -> Any:
+    """Return the entries of a single column whose type may hold vectors, or else None."""
+    column = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    if isinstance(column, nw.Series):
+        return None if column.dtype.is_numeric() else column.to_list()
+    is_column = isinstance(X, np.ndarray) and X.dtype.kind in "OUT" and X.shape[1:] in ((), (1,))
+    return X.ravel() if is_column else None
+
+
+def unpacked(X: Any) -> Any:
+    """Turn a column of vectors into a matrix."""
+    if not is_column_of_vectors(X):
+        frame = nw.from_native(X, eager_only=True, pass_through=True) if column_names(X) else None
+        if isinstance(frame, nw.DataFrame):
+            for name, dtype in frame.schema.items():
+                if not dtype.is_numeric() and is_column_of_vectors(frame[name]):
+                    raise ValueError(
+                        f"X has vectors in {name!r}, beside other columns. Give that column alone, "
+                        "or join all of them into one matrix."
+                    )
+        return X
+    cells = [from_tensor(each) for each in single_column(X)]
+    usual = np.shape(next(filter(_is_vector, cells)))
+    for row, cell in enumerate(cells):
+        if np.shape(cell) != usual:
+            found = f"has {np.shape(cell)[-1]}" if _is_vector(cell) else f"is {cell!r}"
+            raise ValueError(f"X holds vectors of {usual[-1]} numbers, but row {row} {found}.")
+    return vstack(cells) if issparse(cells[0]) else np.vstack(cells)

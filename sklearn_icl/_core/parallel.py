@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
 from .._version import __version__
+from .torch_state import torch_defaults
 
 Cache: TypeAlias = joblib.Memory | str | PathLike[str] | None
 
@@ -39,6 +40,7 @@ class _Reporting(Parallel):
         self.bar.update(self.n_completed_tasks - self.bar.n)
 
 
+@torch_defaults()
 def _call(function: Callable[..., Any], job: tuple[Any, ...], version: str) -> Any:
     """`version` is part of the cache's key, so that an upgrade does not serve old results."""
     return function(*job)

@@ -54,6 +54,8 @@ class FeatureRanges:
         name: Callable[[int], str],
         advice: str,
         origin: np.ndarray | float,
+        *,
+        refuse: bool = False,
     ) -> None:
         """Warn of the first strange feature in (n, p) values, which are measured from `origin`."""
         beyond = np.maximum(self.low - values, values - self.high) - self.margin  # NaN is neither
@@ -78,4 +80,7 @@ class FeatureRanges:
         elif not is_far[at]:
             problem = f"all far nearer to 0 than in fit, whose range was {low} to {high}."
             problem += " Are the units the same?"
-        warn(f"{name(at)} has values such as {worst}, {problem} {advice}")
+        message = f"{name(at)} has values such as {worst}, {problem} {advice}"
+        if refuse:
+            raise ValueError(message)
+        warn(message)

@@ -3,9 +3,6 @@
 import sys
 import traceback
 import warnings
-from typing import Any
-
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 # A pipeline or a search stands between the user and the package, and so do some decorators.
 _NOT_THE_USERS = ("sklearn_icl", "sklearn", "joblib", "contextlib", "functools")
@@ -18,14 +15,3 @@ def warn(message: str) -> None:
             break
         level += 1
     warnings.warn(message, stacklevel=level)
-
-
-def warn_of_other_index(X: Any, other: Any, name: str) -> None:
-    """Rows are paired by position, which is wrong if pandas' labels say that one was reordered."""
-    if not all(is_pandas_dataframe(each) or is_pandas_series(each) for each in (X, other)):
-        return
-    if len(X) == len(other) and not X.index.equals(other.index) and X.index.isin(other.index).all():
-        warn(
-            f"The index of {name} has the table's labels in another order. Rows are paired by "
-            "position: reindex it if they should be paired by label, or else pass an array."
-        )

@@ -10,6 +10,7 @@ from .._core.arrays import one_hot, positions
 from .._core.estimator import ProbabilisticClassifier
 from .._core.parameters import check_number
 from .._core.seeds import Seed
+from .._core.torch_state import torch_defaults
 from .._core.warnings import warn
 from .._tables.columns import Column
 from .._tables.ids import GroupColumns
@@ -103,6 +104,7 @@ class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
         self.random_state = random_state
 
     @of_tables
+    @torch_defaults()
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's class probabilities, given the known rows of its group.
 
@@ -122,6 +124,7 @@ class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
         return np.log(self.predict_proba(X))
 
     @of_tables
+    @torch_defaults()
     def explain(self, X: Any, *, label: Any = None, n_rows: int = 3) -> dict[str, Any]:
         """Say for each query what its group's known rows added, and which of them mattered most.
 
@@ -180,9 +183,11 @@ class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
         self.estimators_, self.classes_ = members, members[0].classes_
         if not members[0].module_._learns_from_prompts:
             networks = [member.module_ for member in members]
-            self._ensemble = HistoryEnsemble(networks, members[0].device, self._code())
+            self._ensemble = HistoryEnsemble(networks, self._device, self._code())
         else:
-            self._ensemble = PromptEnsemble(members, ordered=self._known.store.ordered)
+            self._ensemble = PromptEnsemble(
+                members, self._device, ordered=self._known.store.ordered
+            )
 
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         return self._slot_numbers("y", _check_y(y, n_rows))

@@ -2,7 +2,8 @@
 
 A known row holds a *credit* for each of its ids: its residual net of the other ids' effects, times
 a weight, and then that weight. An id's effect is the shrunken mean of its rows' credits. A row's
-credits are settled when it arrives, so adding rows costs only what they do.
+credits are settled when it arrives, so adding rows costs only what they do. They are settled again
+when a row that they rest on is corrected or forgotten.
 """
 
 from collections.abc import Iterable

@@ -10,12 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.estimator import restored_on_failure, shallow_copy
-from .._core.inputs import check_weights, from_tensor
+from .._core.inputs import check_index, check_weights, from_tensor
 from .._core.parallel import run_jobs
 from .._core.parameters import check_integer
 from .._core.seeds import Seed
 from .._core.storage.pickling import StoredEstimator
-from .._core.warnings import warn_of_other_index
+from .._core.torch_state import torch_defaults
 from .._tables.frames import Table
 from .._tables.ids import GroupColumns
 from .._tables.known_rows import KnownRows, ReadRows
@@ -34,7 +34,7 @@ from .windows import Code
 
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
-        *("_ensemble", "_known", "_longest_gap", "_sees_one_row_ahead"),
+        *("_ensemble", "_known", "_longest_gap", "_members", "_sees_one_row_ahead"),
         *("classes_", "estimators_", "feature_names_in_", "fit_report_", "n_features_in_"),
     )
 
@@ -50,14 +50,24 @@ class BaseFewShot(StoredEstimator):
     random_state: Seed
     estimators_: list[Any]
     _ensemble: Ensemble
+    _members: list[Any]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; an ``estimator__`` one first fills in the default estimator."""
         nested = any(name.startswith("estimator__") for name in params)
         if nested and params.get("estimator", self.estimator) is None:
             params["estimator"] = ICLTransformerClassifier()
-        return super().set_params(**params)
+        device = self._device
+        super().set_params(**params)
+        if self._device != device and self.__sklearn_is_fitted__():
+            self._adopt_members(self._members)
+        return self
 
+    @property
+    def _device(self) -> str:
+        return getattr(self.estimator, "device", "cpu")
+
+    @torch_defaults()
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from a table's groups, and remember its rows as their context.
 
@@ -81,8 +91,8 @@ class BaseFewShot(StoredEstimator):
         n_members = check_integer("n_members", self.n_members, 1, auto=True)
         with restored_on_failure(self):
             table = Table(X)
-            warn_of_other_index(X, y, "y")
-            warn_of_other_index(X, sample_weight, "sample_weight")
+            check_index(X, y, "y")
+            check_index(X, sample_weight, "sample_weight")
             reader, read = TableReader.of_groups(table, self.group, self.order)
             targets, labels = self._fit_targets(y, table.n_rows)
             weights = self._weigh(labels, check_weights(sample_weight, table.n_rows))
@@ -128,7 +138,7 @@ class BaseFewShot(StoredEstimator):
         table = Table(X, may_be_empty=True)
         if not table.n_rows and not np.size(from_tensor(y)):
             return self._knowing(self._known)
-        warn_of_other_index(X, y, "y")
+        check_index(X, y, "y")
         targets = self._read_targets(y, table.n_rows)
         read = self._read(table, as_context=True)
         return self._knowing(self._known.with_rows(read, targets, self._code()))
@@ -151,7 +161,7 @@ class BaseFewShot(StoredEstimator):
             The copy. This model is unchanged.
         """
         check_is_fitted(self)
-        return self._knowing(self._known.without(groups))
+        return self._knowing(self._known.without(groups, self._code()))
 
     @abstractmethod
     def _fit_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -213,6 +223,7 @@ class BaseFewShot(StoredEstimator):
     def _adopt(self, known: Knowledge, members: list[Any]) -> None:
         self._known, self.feature_names_in_ = known, known.reader.column_names
         self.n_features_in_ = len(self.feature_names_in_)
+        self._members = members
         self._adopt_members(members)
         self.fit_report_ = joint_report(members)
         self._sees_one_row_ahead = known.store.ordered and not self._ensemble.looks_ahead

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from datetime import datetime, timedelta
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from sklearn.model_selection import BaseCrossValidator
 from .._core.parameters import check_integer
 from .._core.storage.names import StoredByName
 from .._tables.frames import Table
-from .._tables.order import elapsed, times_of
+from .._tables.order import elapsed, is_dated, times_of
+from .._tables.stamps import STAMPS
 from .._tables.values import amount
 
 _ROUNDING = 1e-6  # of the horizon: twelve steps of 1 / 12 are to make a year
@@ -40,6 +43,8 @@ class ForwardSplit(StoredByName, BaseCrossValidator):
         How far a fold reaches: a number in the column's units, or for dates and durations a
         ``timedelta``. Whole calendar months or years are given as in ``numpy.timedelta64(3, "M")``
         or ``pandas.DateOffset(months=3)``; the last fold then ends with the latest row's month.
+        Days and months are those of the times' own zone. For dates written as 202401 or 20240131,
+        a number counts months or days.
     gap : number or duration, default=None
         How late the labels arrive, in the same form.
 
@@ -69,21 +74,23 @@ class ForwardSplit(StoredByName, BaseCrossValidator):
         """Yield training and test row numbers, the earliest origin first. `groups` is unused."""
         check_integer("n_splits", self.n_splits, 1)
         reading, times = times_of(Table(X), self.order)
-        horizon: float | None = _months(self.horizon)
-        gap = _months(self.gap)
-        if reading["kind"] == "date" and horizon is not None:
+        kind = "date" if is_dated(reading) else reading["kind"]
+        reach, wait = (_in_units(each, reading.get("stamp")) for each in (self.horizon, self.gap))
+        horizon: float | None = _months(reach)
+        gap = _months(wait)
+        if kind == "date" and horizon is not None:
             if horizon <= 0 or (gap or 0) < 0:
                 raise ValueError(f"horizon must be positive and gap not negative; got {self!r}.")
-            delay = 0 if gap is not None else _length("gap", self.gap, "date")
+            delay = 0 if gap is not None else _length("gap", wait, kind)
             months, delayed = (_month_of(times[:, 0] + each) for each in (0, delay))
             ago, known_ago = months.max() - months, months.max() - delayed - (gap or 0)
         else:
-            horizon = _length("horizon", self.horizon, reading["kind"])
+            horizon = _length("horizon", reach, kind)
             if not horizon:
                 raise ValueError(f"horizon must be positive; got {self.horizon!r}.")
             latest = times[np.lexsort(times.T[::-1])[-1]]
             ago = elapsed(times, latest) + min(_ROUNDING * horizon, _ROUNDING)
-            known_ago = ago - _length("gap", self.gap, reading["kind"])
+            known_ago = ago - _length("gap", wait, kind)
 
         folds: list[tuple[np.ndarray, np.ndarray]] = []
         for origin in horizon * np.arange(self.n_splits, 0, -1):
@@ -96,6 +103,17 @@ class ForwardSplit(StoredByName, BaseCrossValidator):
                 )
             folds.append((np.flatnonzero(train), np.flatnonzero(test)))
         yield from folds
+
+
+def _in_units(length: Any, stamp: str | None) -> Any:
+    """Turn an offset of fixed length, or a count of a stamp's last unit, into a duration."""
+    if stamp and isinstance(length, Integral):
+        return np.timedelta64(int(length), STAMPS[stamp])  # type: ignore[call-overload]
+    if not hasattr(length, "kwds") or _months(length) is not None:
+        return length
+    starts = (datetime(2001, 1, 1) + timedelta(days=45 * each) for each in range(8))
+    lengths = {start + length - start for start in starts}
+    return lengths.pop() if len(lengths) == 1 else length
 
 
 def _months(length: Any) -> int | None:

@@ -30,14 +30,20 @@ class Knowledge:
     store: RowStore
     crossed: CrossedEffects | None
     times: KnownTimes
+    n_fitted: int  # the rows that were given to fit have the numbers below this
 
     @classmethod
     def of(
-        cls, reader: TableReader, rows: KnownRows, n_given: int, crossed: CrossedEffects | None
+        cls,
+        reader: TableReader,
+        rows: KnownRows,
+        crossed: CrossedEffects | None,
+        n_given: int,
+        n_fitted: int,
     ) -> Self:
         ordered = reader.order is not None
         times = KnownTimes.of(rows) if ordered else KnownTimes()
-        return cls(reader, RowStore.of(rows, n_given, ordered=ordered), crossed, times)
+        return cls(reader, RowStore.of(rows, n_given, ordered=ordered), crossed, times, n_fitted)
 
     @classmethod
     def first(cls, reader: TableReader, rows: KnownRows, code: Code) -> Self:
@@ -47,7 +53,7 @@ class Knowledge:
             values = _as_numbers(code, rows)
             crossed = CrossedEffects.fit(rows, values)
             rows = crossed.credited(rows, values, None, ordered=reader.order is not None)
-        return cls.of(reader, rows, len(rows), crossed)
+        return cls.of(reader, rows, crossed, len(rows), len(rows))
 
     def with_rows(self, read: ReadRows, targets: np.ndarray, code: Code) -> Self:
         rows = read.labelled(targets, self.store.n_given)
@@ -56,9 +62,10 @@ class Knowledge:
             rows = self.crossed.credited(
                 rows, _as_numbers(code, rows), store, ordered=store.ordered
             )
-        return replace(self, store=store.added(rows), times=self.times.widened(rows.times))
+        store = self._settled(store.added(rows), [each.rows for each in store.replaced], code)
+        return replace(self, store=store, times=self.times.widened(rows.times))
 
-    def without(self, groups: Any) -> Self:
+    def without(self, groups: Any, code: Code) -> Self:
         if groups is None:
             return replace(self, store=self.store.emptied())
         ids = named_ids(groups, self.reader.spellings)
@@ -67,7 +74,23 @@ class Knowledge:
                 f"The model knows no rows of group {unknown[0]!r}, so it cannot forget them "
                 f"({len(unknown)} of the {len(ids)} groups are unknown). Nothing was forgotten."
             )
-        return replace(self, store=self.store.without(ids))
+        store = self.store.without(ids)
+        return replace(self, store=self._settled(store, [self.store.select(sorted(ids))], code))
+
+    def _settled(self, store: RowStore, gone: list[KnownRows], code: Code) -> RowStore:
+        """Rows that are gone have shaped the credits of those that came with or after them."""
+        if self.crossed is None or not any(map(len, gone)):
+            return store
+        is_fitted = any((each.numbers < self.n_fitted).any() for each in gone)
+        store, rows = store.split(0 if is_fitted else self.n_fitted)
+        # In the same two stages as if the others had never been given.
+        for is_own in (rows.numbers < self.n_fitted, rows.numbers >= self.n_fitted):
+            if len(some := rows.subset(np.flatnonzero(is_own))):
+                values = _as_numbers(code, some)
+                store = store.added(
+                    self.crossed.credited(some, values, store, ordered=store.ordered)
+                )
+        return store
 
     def read(self, table: Table, owner: str | None, *, as_context: bool) -> ReadRows:
         self.reader.align(table, owner, labelled=as_context)
@@ -107,6 +130,7 @@ class Knowledge:
             "reader": asdict(self.reader),
             "known_rows": vars(rows) | {"keys": rows.keys.ravel()},
             "n_given": self.store.n_given,
+            "n_fitted": self.n_fitted,
             "crossed": self.crossed and asdict(self.crossed),
         }
 
@@ -116,7 +140,7 @@ class Knowledge:
         rows = KnownRows(**plain["known_rows"])
         rows = replace(rows, keys=rows.keys.reshape(len(rows), len(reader.key)))
         crossed = plain["crossed"] and CrossedEffects(**plain["crossed"])
-        return cls.of(reader, rows, plain["n_given"], crossed)
+        return cls.of(reader, rows, crossed, plain["n_given"], plain["n_fitted"])
 
 
 def _as_numbers(code: Code, rows: KnownRows) -> np.ndarray:

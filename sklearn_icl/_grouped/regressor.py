@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from .._core.estimator import to_score
 from .._core.parameters import check_levels
 from .._core.seeds import Seed
+from .._core.torch_state import torch_defaults
 from .._tables.ids import GroupColumns
 from .._tables.known_rows import KnownRows
 from .._tables.targets import read_numbers
@@ -69,7 +71,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
     (1, 2)
     """
 
-    _fitted_attributes = (*BaseFewShot._fitted_attributes, "_scale", "_trained")
+    _fitted_attributes = (*BaseFewShot._fitted_attributes, "_scale")
     _ensemble: NumberEnsemble
 
     def __init__(
@@ -97,6 +99,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         self.verbose = verbose
         self.random_state = random_state
 
+    @torch_defaults()
     def predict(self, X: Any) -> np.ndarray:
         """Return the mean of each row's distribution, given the known rows of its group.
 
@@ -107,6 +110,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         return self._ensemble.predict(rows, queries).mean(0)[:, 0]
 
     @of_tables
+    @torch_defaults()
     def predict_quantiles(self, X: Any, quantiles: ArrayLike) -> np.ndarray:
         """Return quantiles of each row's distribution, in the target's units.
 
@@ -125,6 +129,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         return self._ensemble.quantiles(rows, queries, levels)
 
     @of_tables
+    @torch_defaults()
     def explain(self, X: Any, *, n_rows: int = 3) -> dict[str, Any]:
         """Say for each query what its group's known rows added, and which of them mattered most.
 
@@ -140,6 +145,10 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
             self, rows, queries, informed, lambda means, _: means[..., 0], n_rows
         )
         return table | {"row_labels": [rows.labels[each].tolist() for each in named]}
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the coefficient of determination, R², of :meth:`predict`."""
+        return float(super().score(X, *to_score(X, y, sample_weight)))
 
     def _checked_estimator(self) -> BaseICLClassifier:
         estimator = super()._checked_estimator()
@@ -171,16 +180,14 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         return fit_numbers
 
     def _adopt_members(self, members: list[Any]) -> None:
-        self._trained = members
-        self.estimators_ = [each.net for each in self._trained]
-        device = "cpu" if self.estimator is None else self.estimator.device
-        networks = [each.network for each in self._trained]
+        self.estimators_ = [each.net for each in self._members]
+        networks = [each.network for each in self._members]
         self._ensemble = NumberEnsemble(
-            HistoryEnsemble(networks, device, self._code()), self._scale
+            HistoryEnsemble(networks, self._device, self._code()), self._scale
         )
 
     def _fitted_state(self) -> dict[str, Any]:
-        members = [each.to_plain() for each in self._trained]
+        members = [each.to_plain() for each in self._members]
         return super()._fitted_state() | {"members": members, "scale": asdict(self._scale)}
 
     def _restore(self, state: dict[str, Any]) -> None:

@@ -173,4 +173,6 @@ def _fair_sample(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _typical_distance(y: np.ndarray, anchor: float) -> float:
     distances = np.abs(y - anchor)
-    return float(np.median(distances[distances > 0])) if distances.any() else abs(anchor) or 1.0
+    if not distances.any():  # a large unit would round away any later change
+        return min(abs(anchor), 1.0) or 1.0
+    return float(np.median(distances[distances > 0]))

@@ -85,18 +85,18 @@ class PromptEnsemble:
 
     looks_ahead = False
 
-    def __init__(self, members: list[BaseICLClassifier], *, ordered: bool) -> None:
-        self.members = members
+    def __init__(self, members: list[BaseICLClassifier], device: str, *, ordered: bool) -> None:
+        self.members, self.device = members, device
         self.rule = ContextRule(members[0].layout_.n_context, ordered)
         self.n_classes = len(members[0].classes_)
 
     @cached_property
     def _exact(self) -> list[Predictor]:
-        return [Predictor(member.module_, member.device) for member in self.members]
+        return [Predictor(member.module_, self.device) for member in self.members]
 
     @cached_property
     def _fast(self) -> list[Predictor]:
-        return [Predictor(member.module_, member.device, fast=True) for member in self.members]
+        return [Predictor(member.module_, self.device, fast=True) for member in self.members]
 
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
         features, _, starts, n_known = queries

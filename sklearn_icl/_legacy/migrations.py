@@ -48,7 +48,7 @@ def _few_shot_of_3(fitted: dict[str, Any]) -> dict[str, Any]:
     reader = dict(fitted["reader"])
     name = "TableReaderOf1" if reader.pop("is_of_format_1") else "TableReader"
     reader["encoders"] = list(map(_encoder_of_3, reader["encoders"]))
-    fitted = fitted | {"reader": reader, "reader_class": name}
+    fitted = fitted | {"reader": reader, "reader_class": name, "n_fitted": 0}
     if "scale" not in fitted:
         return fitted
     return fitted | {"members": list(map(_network_of_3, fitted["members"]))}

@@ -5,22 +5,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import from_tensor
+from .._core.inputs import check_index, from_tensor, is_column_of_vectors
 from .._core.parameters import check_integer, check_number
 from .._core.storage.pickling import StoredEstimator
-from .._core.warnings import warn_of_other_index
+from .._core.torch_state import torch_defaults
 from ..prompts._labels import check_labels, encode_labels
 from .advice import effects, suggestions
-from .prompted import check_features
+from .prompted import check_features, check_support
 from .reading.reader import Reader
 from .reading.weights import Pretrained, shipped
 from .recipe import Recipe, shares_metric
 from .shares import checked_priors
-from .support import Support, is_column_of_vectors, is_empty, read_rows
+from .support import Support, is_empty, read_rows
 
 
 class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
@@ -83,6 +84,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         self.other = other
         self.other_share = other_share
 
+    @torch_defaults()
     def fit(
         self,
         X: ArrayLike,
@@ -114,6 +116,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             self._read(support, model, shipped() if shares_metric(model) else None)
         return self
 
+    @torch_defaults()
     def partial_fit(
         self,
         X: ArrayLike,
@@ -139,6 +142,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             self._read(old.support + more, old.model, pretrained)
         return self
 
+    @torch_defaults()
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         check_is_fitted(self)
@@ -149,6 +153,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
 
+    @torch_defaults()
     def explain(self, X: ArrayLike, *, n_rows: int = 3) -> dict[str, Any]:
         """Name the `n_rows` examples that bear most on each prediction.
 
@@ -177,6 +182,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             "row_labels": support.labels[rows].tolist(),
         }
 
+    @torch_defaults()
     def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
         """Return the positions of the `n` rows of X that are most worth labelling, the best first.
 
@@ -195,7 +201,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         if nested := [name for name in params if name.startswith("model__")]:
             raise ValueError(
                 f"{nested[0]} would have no effect, since the model is not trained again. Fit "
-                "several models, and search over the parameter model itself."
+                "several models, wrap each in FrozenEstimator, and search over the parameter model."
             )
         return super().set_params(**params)
 
@@ -215,21 +221,23 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return tags
 
     def _checked_model(self) -> Any:
-        if self.model is None:
+        model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
+        if model is None:
             return None
-        if not hasattr(self.model, "fit_tasks") or not hasattr(self.model, "_spec"):
+        if not hasattr(model, "fit_tasks") or not hasattr(model, "_spec"):
             raise ValueError(
                 "model must be None, or a fitted ICLTransformerClassifier or ICLMLPClassifier; "
                 f"got {self.model!r}."
             )
-        check_is_fitted(self.model, msg="The model, an %(name)s, must be fitted on prompts first.")
-        return shallow_copy(self.model)
+        problem = "The model, an %(name)s, must be fitted on prompts first. A search forgets the"
+        check_is_fitted(model, msg=f"{problem} fits in its grid, unless each is a FrozenEstimator.")
+        return shallow_copy(model)
 
     def _checked_support(
         self, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, *, reset: bool
     ) -> Support:
-        warn_of_other_index(X, y, "y")
-        warn_of_other_index(X, sample_weight, "sample_weight")
+        check_index(X, y, "y")
+        check_index(X, sample_weight, "sample_weight")
         rows = self._check_rows(X, reset=reset)
         if X_unlabeled is None or is_empty(X_unlabeled):
             return Support.of(rows, y, sample_weight, rows[:0])
@@ -249,6 +257,8 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
     def _read(self, support: Support, model: Any, pretrained: Pretrained | None) -> None:
+        if pretrained is None:
+            check_support(model._fit, support.counted()[0])
         share = check_number("other_share", self.other_share, 0, 1)
         priors = checked_priors(self.priors, np.unique(support.counted()[1]), self.other)
         self._adopt(Recipe(support, model, pretrained, priors, from_tensor(self.other), share))
@@ -277,5 +287,5 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         if (names := state.pop("column_names")) is not None:
             self.feature_names_in_ = names
         if isinstance(state["model"], str):
-            state["model"] = shallow_copy(self.model)
+            state["model"] = self._checked_model()
         self._adopt(Recipe.from_plain(state))

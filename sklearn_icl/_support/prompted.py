@@ -14,7 +14,7 @@ from .shares import Shares
 
 _MIN_ROWS_FOR_FLOAT32 = 2000
 _ROWS_CHECKED = 500
-_MAX_NUMBERS = 2**28  # that a network holds of a support: 2 GB
+_MAX_NUMBERS = 2**29  # that a network holds of a support and its queries: 4 GB
 
 
 class PromptReader:
@@ -52,6 +52,11 @@ def _from_origin(fit: Any, rows: Any) -> np.ndarray:
     rows = dense(rows)
     fit.check(rows[spread_rows(len(rows), _ROWS_CHECKED)])
     return rows - fit.slots.origin if fit.slots.origin.any() else rows
+
+
+def check_support(fit: Any, rows: Any) -> None:
+    """Every prediction rests on the support, and a network clips what it has never seen."""
+    fit.check(dense(rows[spread_rows(rows.shape[0], _ROWS_CHECKED)]), refuse=True)
 
 
 def check_features(fit: Any, p: int, names: list[str] | None) -> None:
@@ -98,7 +103,7 @@ def _room_for(fit: Any, n_examples: int, n_classes: int) -> int:
     network, layout = fit.trained.network, fit.slots.layout
     n_limited = 0 if network._any_classes else n_examples  # the others are limited by memory
     check_layout_size(PromptLayout(layout.n_features, n_classes, n_limited))
-    if (numbers := network.cost(n_examples + 1, 1) + n_examples * n_classes) > _MAX_NUMBERS:
+    if (numbers := 2 * network.cost(n_examples + 1, 1) + n_examples * n_classes) > _MAX_NUMBERS:
         raise ValueError(
             f"{n_examples:,} examples would take about {numbers * 8e-9:,.1f} GB of memory; the "
             f"limit is {_MAX_NUMBERS * 8e-9:.1f} GB. Use fewer."

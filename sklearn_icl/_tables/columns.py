@@ -113,16 +113,12 @@ class Column:
             clocks = {"naive" if x is None else "zoned" if x else "either" for x in offsets}
         elif (self.values != self.values).all():
             clocks = set()
-        problem = (
-            f"Column {self.name!r} has times both with and without a time zone, here or in fit"
-        )
-        if {"naive", "zoned"} <= clocks | {fitted}:
+        if "naive" in clocks | {fitted} and (clocks | {fitted}) & {"zoned", "either"}:
             raise ValueError(
-                f"{problem}, so they cannot be compared. Give a zone to all or to none."
+                f"Column {self.name!r} has times both with and without a time zone, here or in "
+                "fit, so they cannot be compared. Give a zone to all or to none."
             )
-        if {"naive", "either"} <= clocks | {fitted}:  # many tools drop the zone of UTC times
-            warn(f"{problem}. Those without are taken to be in UTC; give a zone to all or to none.")
-        return max(clocks, default="either")
+        return max(clocks, default="unknown")
 
     def finite(self, amounts: np.ndarray) -> np.ndarray:
         if (infinite := np.isinf(amounts[:, 0])).any():

@@ -9,11 +9,12 @@ from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 
 from .._core.arrays import one_hot, positions
 from .._core.warnings import warn
+from .clocks import on_clock, zone_of
 from .columns import FEW_VALUES, Column
 from .familiar import seen_in
 from .names import folded, literal, matched, positions_among
 from .order import CALENDAR
-from .suspicions import warn_of_amounts_as_categories, warn_of_leaks, warn_of_merges, warn_of_unseen
+from .suspicions import check_for_amounts, warn_of_leaks, warn_of_merges, warn_of_unseen
 from .values import Kind, amount
 
 Encoder = dict[str, Any]
@@ -78,7 +79,8 @@ def rates_to_train_on(
 
 def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
     few_texts = not column.is_typed and len(column.meanings) <= FEW_VALUES
-    amounts = column.amounts(kind, lenient=few_texts)
+    zone = zone_of(column) if kind == "date" else None
+    amounts = on_clock(column.amounts(kind, lenient=few_texts), zone)
     # Measured from one of them, large integers and times keep their last digits.
     origin = float(np.nanquantile(amounts[:, 0], 0.5, method="lower"))
     values = _from_origin(amounts, origin)
@@ -101,7 +103,7 @@ def _fit_amounts(column: Column, kind: Kind, labels: np.ndarray) -> Encoder:
     }
     if kind == "date":  # a cycle is of use only if it varies, and has come round at least once
         cycles = (np.ptp(present[:, None] % _PERIODS, axis=0) > 0) & (np.ptp(present) >= _PERIODS)
-        encoder |= {"periods": _PERIODS[cycles].tolist(), "clock": column.clock()}
+        encoder |= {"periods": _PERIODS[cycles].tolist(), "clock": column.clock(), "zone": zone}
     if kind == "number" and not column.is_typed and len(distinct) < len(column.levels[0]):
         warn_of_merges(column, amount, "number", "If they are codes, give a categorical dtype")
     dense = present[-1] - present[0] < 20 * len(values) or (values[1:] > values[:-1]).all()
@@ -117,6 +119,7 @@ def _from_origin(amounts: np.ndarray, origin: float) -> np.ndarray:
 
 def _encode_amounts(encoder: Encoder, column: Column) -> Encoded:
     amounts = column.amounts(encoder["kind"], lenient=encoder["lenient"])
+    amounts = on_clock(amounts, encoder.get("zone"))
     values = _from_origin(amounts, encoder["origin"])
     if encoder["kind"] == "date":
         column.clock(encoder["clock"])
@@ -138,7 +141,7 @@ def _fit_categories(column: Column, labels: np.ndarray) -> Encoder:
     keys, codes = column.keys(_SPELLINGS[spelling])
     if not column.is_declared_category:
         warn_of_merges(column, folded, "category", "If they differ, give a categorical dtype")
-        warn_of_amounts_as_categories(column)
+        check_for_amounts(column)
     warn_of_leaks(column.name, codes, labels, could_be_id=True)
     common: Encoder = {"spelling": spelling, "keys": keys}
     common["missing_share"] = float((codes == 0).mean()) * (keys[0] == "")

@@ -8,8 +8,7 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 from scipy.sparse import issparse
 
-from .._core.inputs import from_tensor
-from .._core.warnings import warn_of_other_index
+from .._core.inputs import check_index, from_tensor
 
 
 class Table:
@@ -33,7 +32,7 @@ class Table:
             raise ValueError("The table is empty: it has 0 rows, and at least one is needed.")
         self.n_rows = lengths.pop()
         for name, column in self.columns.items() if isinstance(given, Mapping) else []:
-            warn_of_other_index(labelled[0][1], column, f"column {name!r}")
+            check_index(labelled[0][1], column, f"column {name!r}")
 
     @property
     def names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import unicodedata
 from bisect import bisect_left
 from decimal import Decimal
 from functools import lru_cache
@@ -12,6 +13,7 @@ import numpy as np
 from .._core.inputs import is_missing
 from .values import EPOCH, SECOND, TRUTHS, amount, cast, text_of
 
+_ACCENTS = set(map(chr, range(0x300, 0x370)))
 _TIMES = dt.date | dt.timedelta | np.datetime64 | np.timedelta64
 
 
@@ -51,6 +53,13 @@ def folded(value: Any) -> str:
     return " ".join(text.split()).casefold()
 
 
+def loosened(name: str) -> str:
+    """Also disregard width, accents, invisible signs, quotes and closing punctuation."""
+    signs = unicodedata.normalize("NFKD", name)
+    signs = "".join(x for x in signs if unicodedata.category(x) != "Cf" and x not in _ACCENTS)
+    return folded(signs).rstrip(".,;:!?").strip("'\" ") or name
+
+
 def matched(names: list[str], known: list[str]) -> list[str]:
     """Replace each unknown name by the one known name that is only another spelling of it."""
     if (exact := set(known)).issuperset(names):
@@ -76,5 +85,5 @@ def _by_loose_name(known: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 def _loose(name: str) -> str:
-    text = identifier(folded(name))
+    text = identifier(loosened(name))
     return str(TRUTHS.get(text, text))

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .clocks import on_clock, zone_of
 from .columns import ADVICE, Column
 from .frames import Table
 from .names import literal, matched
+from .stamps import as_seconds, stamp_form, ticks_a_second
 
 OrderReading = dict[str, Any]
 
@@ -21,7 +23,7 @@ def elapsed(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 
 def fit_order(column: Column) -> OrderReading:
-    """Return the column's kind and clock, or the names of its ranks."""
+    """Return the column's kind with its clock or form, or the names of its ranks."""
     if column.declared_order is not None and not _ascend(Column.of("", column.declared_order)):
         return {"kind": "category", "ranks": [literal(each) for each in column.declared_order]}
     kind = replace(column, is_declared_category=False).kind()
@@ -31,8 +33,16 @@ def fit_order(column: Column) -> OrderReading:
             f"categories, not other text. {ADVICE['date']}."
         )
     if kind == "date":
-        return {"kind": kind, "clock": column.clock()}
+        return {"kind": kind, "clock": column.clock(), "zone": zone_of(column)}
+    if kind == "number":
+        numbers = column.amounts(kind)[:, 0]
+        return {"kind": kind, "stamp": stamp_form(numbers), "ticks": ticks_a_second(numbers)}
     return {"kind": "number" if kind == "empty" else kind}
+
+
+def is_dated(reading: OrderReading) -> bool:
+    """Whether the times are seconds since 1970."""
+    return reading["kind"] == "date" or bool(reading.get("stamp"))
 
 
 def read_order(column: Column, reading: OrderReading) -> np.ndarray:
@@ -50,8 +60,14 @@ def read_order(column: Column, reading: OrderReading) -> np.ndarray:
         times = column.amounts(reading["kind"])
     if reading["kind"] == "date":
         column.clock(reading["clock"])
+        times = on_clock(times, reading.get("zone"))
     if (missing := np.isnan(times[:, 0])).any():
         raise column.error(missing, "a missing order value. Fill it in or drop the row.")
+    if form := reading.get("stamp"):
+        times[:, 0] = as_seconds(times[:, 0], form)
+        if (other := np.isnan(times[:, 0])).any():
+            problem = f"but in fit all values were dates written as {form}. If they are not dates"
+            raise column.error(other, f"{problem}, subtract the first from all of them.")
     return times
 
 
@@ -64,7 +80,7 @@ def times_of(table: Table, order: str | int) -> tuple[OrderReading, np.ndarray]:
 
 def for_display(times: np.ndarray, reading: OrderReading) -> np.ndarray:
     """Return dates as NumPy's, durations in seconds and categories as their ranks."""
-    if reading["kind"] == "date":
+    if is_dated(reading):
         return (times.sum(1) * 1e6).round().astype(np.int64).astype("M8[us]")
     return times.sum(1)
 
@@ -74,7 +90,8 @@ def fit_order_features(times: np.ndarray, reading: OrderReading) -> dict[str, An
     first = times[np.lexsort(times.T[::-1])[0]]
     distinct = np.unique(elapsed(first, times).clip(0, 1e300))
     finest, span = np.diff(distinct).min(initial=np.inf), float(distinct[-1])
-    periods = CALENDAR if reading["kind"] == "date" else ()
+    ticks = 1 if is_dated(reading) else reading.get("ticks")
+    periods = [ticks * each for each in CALENDAR] if ticks else []
     shown = [each for each in periods if 2 * finest <= each <= span / _LEAST_CYCLES]
     return {"first": first, "span": span, "periods": shown}
 

@@ -25,6 +25,7 @@ from .ids import (
 )
 from .known_rows import KnownRows, ReadRows
 from .links import hashed
+from .names import loosened
 from .order import OrderReading, fit_order, fit_order_features, order_features, read_order
 from .suspicions import warn_of_fractional_ids
 
@@ -42,6 +43,7 @@ class TableReader(StoredByName):
     order_features: dict[str, Any] | None = None  # they follow the other features
     crossed: dict[str, int | None] = field(default_factory=dict)  # each column's `id_digits`
     key: dict[str, int | None] = field(default_factory=dict)  # the same, for one column or none
+    loose: list[str] = field(default_factory=list)  # crossed columns whose spelling is immaterial
 
     @classmethod
     def of_groups(
@@ -71,7 +73,11 @@ class TableReader(StoredByName):
         digits = [
             {n: id_digits(self._column(table, n)) for n in each} for each in (sorted(names), keys)
         ]
-        return replace(self, crossed=digits[0], key=digits[1])
+        reader, loose = replace(self, crossed=digits[0], key=digits[1]), []
+        for name in sorted(names):  # unless fit has ids that differ in nothing but their spelling
+            ids, _ = reader._crossed_ids(table, name)
+            loose += [name] * (len(set(map(loosened, ids))) == len(ids))
+        return replace(reader, loose=loose)
 
     def with_features(
         self, table: Table, rows: ReadRows, labels: np.ndarray
@@ -170,7 +176,7 @@ class TableReader(StoredByName):
         """A table without features gets a constant one. Only labelled rows need their keys."""
         if self.crossed:
             ids = [(rows.ids, rows.groups)]
-            ids += [spelled_ids(*self._id_column(table, *each)) for each in self.crossed.items()]
+            ids += [self._crossed_ids(table, name) for name in self.crossed]
             rows = replace(
                 rows, links=np.column_stack([hashed(each)[codes] for each, codes in ids])
             )
@@ -191,6 +197,10 @@ class TableReader(StoredByName):
         return ReadRows(
             ids, groups, times, *(np.empty((len(groups), 0), each) for each in ("f4", "u8", "U1"))
         )
+
+    def _crossed_ids(self, table: Table, name: str) -> tuple[list[str], np.ndarray]:
+        ids, codes = spelled_ids(*self._id_column(table, name, self.crossed[name]))
+        return list(map(loosened, ids)) if name in self.loose else ids, codes
 
     def _id_column(self, table: Table, name: str, digits: int | None) -> tuple[Column, Spelling]:
         return self._column(table, name), partial(padded_id, digits=digits)

@@ -44,7 +44,8 @@ class RowStore:
     """Segments of rows that never change, so that copies of a model share them.
 
     New rows become a segment. Small segments of like size are merged, so that there are few. A row
-    that is replaced stays where it is, and is also entered among the `replaced` ones.
+    that is replaced stays where it is, and is also entered among the `replaced` ones,
+    until a `split` clears those out. Sums of credits need that.
     """
 
     segments: _Segments
@@ -67,7 +68,8 @@ class RowStore:
 
     def added(self, rows: KnownRows) -> "RowStore":
         segments = self._extended(self.segments, rows)
-        return replace(self, segments=segments, n_given=self.n_given + len(rows))
+        n_given = int(rows.numbers.max(initial=self.n_given - 1)) + 1
+        return replace(self, segments=segments, n_given=n_given)
 
     def without_keys(self, keys: np.ndarray) -> "RowStore":
         """Take out the rows that have these (n, 1) keys, or nothing if the table has no key."""
@@ -93,6 +95,19 @@ class RowStore:
         segments, replaced = (tuple(map(kept, each)) for each in (self.segments, self.replaced))
         return replace(self, segments=segments, replaced=replaced)
 
+    def split(self, number: int) -> tuple["RowStore", KnownRows]:
+        """Return a store of the rows that were given before this number, and all later rows."""
+        earlier, later = [], []
+        for segment in self.segments:
+            rows, is_later = segment.rows, segment.rows.numbers >= number
+            if is_later.any():
+                segment = _Segment(rows.subset(np.flatnonzero(~is_later)), self.ordered)
+            earlier.append(segment)
+            later.append(rows.subset(np.flatnonzero(is_later)))
+        segments = (earlier[0], *(each for each in earlier[1:] if len(each.rows)))
+        rest = _less(KnownRows.joined(later), [each.rows for each in self.replaced])
+        return replace(self, segments=segments, replaced=()), rest
+
     def emptied(self) -> "RowStore":
         return RowStore.of(self.segments[0].select([]), self.n_given, ordered=self.ordered)
 
@@ -111,11 +126,10 @@ class RowStore:
         """Return the (C, n, D) sums of the credits that each of these `addresses` reads."""
         result = np.zeros((*where.shape[:2], self.segments[0].rows.credits.shape[2]))
         only_before |= self.ordered
-        for sign, segments in ((1, self.segments), (-1, self.replaced)):
-            for segment in segments:
-                for column in range(skip_group, len(where)):
-                    ranges = segment.links[column].ranges(where[column], only_before=only_before)
-                    result[column] += sign * ranges.sums(segment.totals[column])
+        for segment in self.segments:
+            for column in range(skip_group, len(where)):
+                ranges = segment.links[column].ranges(where[column], only_before=only_before)
+                result[column] += ranges.sums(segment.totals[column])
         return result
 
     def _extended(self, segments: _Segments, rows: KnownRows) -> _Segments:

@@ -1,4 +1,4 @@
-"""Warnings about columns that can be read, but probably not as they were meant."""
+"""Messages about columns that can be read, but probably not as they were meant."""
 
 import re
 from collections.abc import Callable
@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._core.warnings import warn
-from .columns import Column
+from .columns import FEW_VALUES, Column
 from .names import folded, positions_among
-from .values import NO_AMOUNT
+from .values import NO_AMOUNT, Kind
 
 _MIN_ROWS_TO_SUSPECT = 30
 _MIN_UNCOMMON_LABELS = 10
 _UNSEEN_SHARE = 0.2
 # It only warns and never decides a meaning, so it can be crude: digits first, or in several runs.
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
+_IS_A_DATE = re.compile(r"(\d+/\d\d?/\d+|\d\d?[-.]\d\d?[-.]\d{4})( [\d:]+( ?[ap]m)?)?")
+_SIGN, _DIGITS = r"([$€£¥%]|eur|usd|gbp|chf)", r"[-+]?\d[\d.,' ]*"
+_IS_AN_AMOUNT = re.compile(
+    rf"{_IS_A_DATE.pattern}|{_DIGITS},\d+(\.\d+)?|-?{_SIGN} ?{_DIGITS}|{_DIGITS}{_SIGN}"
+)
 _BAND = re.compile(r"\W*(\d+\.?\d*)[^\d/:]{0,4}?(?:[-\N{EN DASH}]|to|;) ?\W?(\d+\.?\d*)\D*")
 
 
@@ -86,12 +91,17 @@ def _is_too_sorted_for_chance(labels: np.ndarray) -> bool:
     return n_uncommon >= _MIN_UNCOMMON_LABELS and bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def warn_of_amounts_as_categories(column: Column) -> None:
+def check_for_amounts(column: Column) -> None:
+    """Refuse many amounts that are about to become categories. A few may do as such."""
     texts = [column.levels[0][level] for level, each in column.meanings.items() if each is None]
     n_amounts = len(column.meanings) - len(texts)
     suspects = [text for text in texts if _LOOKS_LIKE_AN_AMOUNT.search(folded(text))]
     if 3 * sum(map(_is_band, texts)) >= len(column.meanings):  # the ends may be open, as in "65+"
         return
+    sure = [text for text in texts if _IS_AN_AMOUNT.fullmatch(folded(text))]
+    if sure and n_amounts + len(sure) > max(FEW_VALUES, 0.75 * len(column.meanings)):
+        kind: Kind = "date" if _IS_A_DATE.fullmatch(folded(sure[0])) else "number"
+        raise column.unreadable(column.levels[1] == column.levels[0].index(sure[0]), kind)
     if 0 < 2 * len(texts) < n_amounts:
         problem = f"has {str(texts[0])!r} among numbers or dates"
     elif suspects and n_amounts + len(suspects) > 0.75 * len(column.meanings):

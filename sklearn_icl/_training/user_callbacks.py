@@ -50,6 +50,23 @@ def without_names(callbacks: Sequence[Any]) -> list[Any]:
     return [each() if isinstance(each, type) else each for each in bare]
 
 
+def with_parameter(callbacks: Sequence[Any] | None, path: str, value: Any) -> list[Any]:
+    """Return the list with a changed copy of one callback. `path` is ``name__parameter``."""
+    result, (name, _, parameter) = list(callbacks or ()), path.partition("__")
+    bare = without_names(result)
+    pairs = zip(result, bare, strict=True)
+    names = [x[0] if isinstance(x, tuple | list) else type(own).__name__ for x, own in pairs]
+    if names.count(name) != 1:
+        raise ValueError(f"skorch_callbacks needs one callback named {name!r}; it has {names}.")
+    at = names.index(name)
+    if parameter and parameter not in bare[at].get_params():
+        raise ValueError(f"The callback {name!r} has no parameter {parameter!r}.")
+    changed = copy.copy(bare[at])
+    changed.set_params(**{parameter: value} if parameter else {})
+    result[at] = name, changed if parameter else value
+    return result
+
+
 def working_copy(callback: Any) -> Any:
     """Copy skorch's own callbacks, which keep weights and optimisers; users read from theirs."""
     if isinstance(callback, tuple | list):

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from .._core.arrays import row_chunks
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import n_columns_of
+from .._core.inputs import check_index, n_columns_of
 from .._core.parameters import check_integer
 from .._core.storage.pickling import StoredEstimator
-from .._core.warnings import warn_of_other_index
+from .._core.torch_state import torch_defaults
 from .._support.classifier import InContextClassifier
+from .._training.user_callbacks import with_parameter
 from ..nn._base import PromptNetwork
 from ..nn._predictor import Predictor
 from ..prompts._layout import PromptLayout
@@ -41,6 +42,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
     )
 
+    @torch_defaults()
     def fit(
         self,
         X: ArrayLike,
@@ -70,8 +72,8 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         """
         with restored_on_failure(self):
             job = self._job_of_a_fit()
-            warn_of_other_index(X, sample_weight, "sample_weight")
-            warn_of_other_index(X, groups, "groups")
+            check_index(X, sample_weight, "sample_weight")
+            check_index(X, groups, "groups")
             has_names = job.is_warm_start and hasattr(self, "feature_names_in_")
             keeps_names = has_names and n_columns_of(X) == self.n_features_in_
             X, y = check_data(self, X, y, reset=not keeps_names)
@@ -81,6 +83,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             training = train_parts(job, data, findings)
             return self._adopt(combine_parts(job, data, findings, training))
 
+    @torch_defaults()
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
         """Train as :meth:`fit` does, on fresh prompts at every step.
 
@@ -139,6 +142,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         classifier = InContextClassifier(shallow_copy(self), **parameters)
         return classifier.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
 
+    @torch_defaults()
     def partial_fit(
         self,
         X: ArrayLike,
@@ -159,8 +163,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         y : array-like of shape (T,)
             The label of each prompt's query.
         classes : array-like of shape (K,), default=None
-            All labels, in any order, in case the first batch lacks some. The slots follow the
-            estimator's own `classes` if that is set, and sorted order otherwise.
+            All labels, in any order, in case the first batch lacks some.
         sample_weight : array-like of shape (T,), default=None
             Weight of each prompt in the loss.
         groups : array-like of shape (T,), default=None
@@ -180,6 +183,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             job = Job.of_a_pass(self._spec, settings, previous, self.random_state)
             return self._learn(job, read_arrays(job, X, y, sample_weight, groups))
 
+    @torch_defaults()
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         prompts, layout = check_queries(self, X)
@@ -213,6 +217,15 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         """
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, and those of callbacks as ``skorch_callbacks__name__parameter``."""
+        prefix = "skorch_callbacks__"
+        nested = {name: params.pop(name) for name in list(params) if name.startswith(prefix)}
+        callbacks = params.get("skorch_callbacks", self.skorch_callbacks)
+        for name, value in nested.items():
+            callbacks = with_parameter(callbacks, name.removeprefix(prefix), value)
+        return super().set_params(**params | {"skorch_callbacks": callbacks})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")

@@ -15,7 +15,7 @@ PARAMETERS = """parts : list of {"rules", "metric", "bank"}, or "auto", default=
         The context length N. "auto" infers it, and fits X without a prompt layout as plain
         rows, with a warning. 0 asks for plain rows.
     classes : array-like of shape (K,), default=None
-        The labels, in slot order. By default slot k is the k-th label in sorted order.
+        All labels, sorted, in case y lacks some. Slot k stands for the k-th.
     epsilon : float or "auto", default="auto"
         The floor: no probability is under ``epsilon / 2K``. "auto" is ``T ** -0.75 / K`` for the
         T prompts given to the fit.

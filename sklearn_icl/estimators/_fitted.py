@@ -39,13 +39,17 @@ class PromptFit:
     ranges: FeatureRanges | None = None  # from the slots' origin
     split_state: dict[str, Any] | None = None  # of the generator that chose what was held out
 
-    def check(self, examples: np.ndarray) -> None:
-        """Warn if (n, p) features, as the user gave them, are unlike those of training."""
+    def check(self, examples: np.ndarray, *, refuse: bool = False) -> None:
+        """Warn or `refuse` if (n, p) features, as the user gave them, are unlike the fit's."""
         if self.ranges is not None:
             names, origin = self.feature_names or range(examples.shape[1]), self.slots.origin
             advice = "Encode and scale the features as in training."
             self.ranges.check(
-                examples - origin, lambda at: f"Feature {names[at]!r}", advice, origin
+                examples - origin,
+                lambda at: f"Feature {names[at]!r}",
+                advice,
+                origin,
+                refuse=refuse,
             )
 
     def can_read(self, n_context: int) -> bool:

@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._core.inputs import FLOAT32_LIMIT, check_finite, missing_as_nan, n_columns_of
+from .._core.inputs import FLOAT32_LIMIT, check_finite, check_index, missing_as_nan, n_columns_of
 from .._core.parameters import is_auto
-from .._core.warnings import warn_of_other_index
 from ..prompts._examples import some_examples
 from ..prompts._labels import check_classes, check_labels
 from ..prompts._layout import (
@@ -26,7 +25,7 @@ from ._read.slots import TABLE_ADVICE
 def check_data(model: Any, X: Any, y: Any, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:
     if reset:
         check_size(model, n_columns_of(X), model.n_context)
-    warn_of_other_index(X, y, "y")
+    check_index(X, y, "y")
     prompts, labels = check_prompts(model, X, reset=reset), check_labels(y)
     check_consistent_length(prompts, labels)
     return prompts, labels

@@ -84,6 +84,7 @@ class Parameters:
     depth: int
     classes: ArrayLike | None
     warm_start: bool
+    skorch_callbacks: list[Any] | None
     device: str
     random_state: Seed
 

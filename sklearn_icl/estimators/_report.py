@@ -13,6 +13,7 @@ from .._core.arrays import spread_rows
 from .._core.parameters import check_number
 from .._core.seeds import Seed, as_generator
 from .._core.storage.names import StoredByName
+from .._core.torch_state import torch_defaults
 from ..prompts._layout import check_layout, flatten, unflatten
 from ._input import check_prompts
 
@@ -55,6 +56,7 @@ class ArchitectureReport(StoredByName):
     gamma: float | None = None
 
 
+@torch_defaults()
 def architecture_report(
     estimator: Any, X: ArrayLike, *, step: float = 0.01, random_state: Seed = 0
 ) -> ArchitectureReport:

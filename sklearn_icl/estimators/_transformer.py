@@ -13,6 +13,7 @@ from .._core.constraints import PaperConstraints
 from .._core.parameters import check_option
 from .._core.seeds import Seed
 from .._core.storage.files import FilePath
+from .._core.torch_state import torch_defaults
 from ..nn._predictor import Predictor
 from ..nn._spec import TRANSFORMERS
 from ._classifier import BaseICLClassifier
@@ -164,6 +165,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
         """
         return self._look_inside("hidden_states", X)
 
+    @torch_defaults()
     def _look_inside(self, method: str, X: ArrayLike) -> np.ndarray:
         prompts, layout = check_queries(self, X)
         predictor = Predictor(self.module_, self.device)

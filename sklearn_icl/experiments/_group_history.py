@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.storage.names import StoredByName
+from .._core.torch_state import torch_defaults
 from .._grouped.estimator import BaseFewShot
 from ._display import as_text, pyplot
 from ._results import Results, as_arrays
@@ -113,4 +114,5 @@ def _as_rows_arrive(model: BaseFewShot, X: Any) -> np.ndarray:
     arrival = np.lexsort((rows.numbers, *rows.times.T[::-1]))
     counts = np.arange(query.n_known[0] + 1)
     copies = query.take(counts * 0)._replace(n_known=counts)
-    return model._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)
+    with torch_defaults():
+        return model._ensemble.predict(rows.take(arrival, rows.ids, rows.groups), copies)

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
-from .._core.inputs import check_weights, from_tensor
+from .._core.inputs import check_index, check_weights, from_tensor
 from ._scorer import RoutedScorer
 
 _LEVELS = (np.arange(100) + 0.5) / 100
@@ -56,6 +56,7 @@ class CRPSScorer(RoutedScorer):
 
 
 def crps_by_row(estimator: Any, X: Any, y: Any) -> np.ndarray:
+    check_index(X, y, "y")
     y = column_or_1d(check_array(from_tensor(y), ensure_2d=False, input_name="y"))
     quantiles = _quantiles(estimator, X)
     check_consistent_length(quantiles, y)

@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import column_or_1d
 
 from .._core.arrays import one_hot, positions
-from .._core.inputs import from_tensor
+from .._core.estimator import to_score
 from .._core.storage.names import StoredByName
 from ._divergences import check_probabilities, check_truncation, truncated_kl
 
@@ -103,9 +103,10 @@ class TruncatedKLScorer(RoutedScorer):
         p_true: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
+        y_true, sample_weight = to_score(X, y_true, sample_weight)
         predicted = np.asarray(estimator.predict_proba(X))
         known = np.asarray(estimator.classes_).tolist()
-        y = [] if y_true is None else column_or_1d(from_tensor(y_true)).tolist()
+        y = [] if y_true is None else column_or_1d(y_true).tolist()
         try:
             labels = sorted({*known, *y})
         except TypeError as error:

@@ -54,7 +54,9 @@ class Predictor(PrivateCopy[PromptNetwork]):
 
     def _queries_at_once(self, length: int) -> int:
         further_cost = max(1, self.module.cost(length, 2) - self.module.cost(length, 1))
-        affordable = _CHUNK_BYTES // self.dtype.itemsize // further_cost
+        # Each chunk reads the context anew, so a long context needs larger chunks.
+        budget = max(_CHUNK_BYTES // self.dtype.itemsize, self.module.cost(length, 1))
+        affordable = budget // further_cost
         return max(1, min(affordable, _MOST_QUERIES)) if self.module.many_targets else 1
 
     def _shared_runs(self, features: np.ndarray, labels: np.ndarray) -> Iterator[slice]:

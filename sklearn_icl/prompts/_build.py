@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from .._core.inputs import from_tensor, missing_as_nan
 from .._core.parameters import check_integer
 from ._infer import require_layout
-from ._labels import check_classes, slot_numbers
+from ._labels import check_classes, check_sorted, slot_numbers
 from ._layout import PADDING, flatten, unflatten
 
 
@@ -37,8 +37,7 @@ def make_prompts(
     query_X : array-like of shape (T, p)
         Features of the queries.
     classes : array-like of shape (K,)
-        The labels, in slot order. If they are not sorted, give the estimator the same list, and do
-        not take its ``classes_``, which is sorted, in their place.
+        All labels, sorted. Slot k stands for the k-th.
     n_context : int, default=None
         Examples to make room for; by default, as many as the longest context has.
 
@@ -54,6 +53,7 @@ def make_prompts(
     array([[0.1, 1. , 0. , 0.9, 0. , 1. , 0.8, 0. , 0. ]])
     """
     classes = check_classes(classes)
+    check_sorted(classes)
     queries = _as_features(query_X, "query_X")
     if queries.ndim != 2:
         raise ValueError(f"query_X must have shape (T, p); got {queries.shape}.")

@@ -94,10 +94,19 @@ def check_present(values: np.ndarray, name: str, what: str) -> None:
 
 
 def check_classes(classes: Any) -> np.ndarray:
-    checked = np.asarray(_plain(classes))
+    checked = np.array(_plain(classes))
     if checked.ndim != 1 or not 0 < len(set(checked.tolist())) == len(checked):
         raise ValueError(f"classes must list each label once, in slot order; got {classes!r}.")
     return checked
+
+
+def check_sorted(classes: np.ndarray) -> None:
+    """scikit-learn sorts ``classes_``. Were the slots in another order, labels would be swapped."""
+    if (np.sort(classes) != classes).any():
+        raise ValueError(
+            f"classes={classes.tolist()} is not sorted, but the slots of a prompt follow the "
+            "sorted labels. Give make_prompts and the estimator sorted(classes)."
+        )
 
 
 def slot_numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -123,7 +132,7 @@ def name_slots(y: np.ndarray, n_slots: int, classes: np.ndarray | None) -> np.nd
     if are_codes:
         return np.arange(n_slots, dtype=seen.dtype)
     remedy = (
-        "Pass classes, the labels in slot order."
+        "Pass classes, the sorted labels."
         if len(seen) < n_slots
         else "Correct y, or build the prompts with a slot for every class."
     )

@@ -84,6 +84,8 @@ def layout_at_width(fitted: PromptLayout, n_columns: int, owner: str) -> PromptL
 
 
 def width_error(fitted: PromptLayout, n_columns: int, owner: str, remedy: str) -> ValueError:
+    if n_columns == fitted.n_features:
+        remedy = "To classify plain rows, give the examples to with_context, and ask its result."
     return ValueError(
         f"X has {n_columns} features, but {owner} is expecting {fitted.n_columns} features as "
         f"input: prompts with {fitted}. {remedy}"

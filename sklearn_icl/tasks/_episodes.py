@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length
 
 from .._core.arrays import spread_rows
-from .._core.inputs import check_rows, column_names
+from .._core.inputs import check_index, check_rows, column_names
 from .._core.parameters import check_integer, check_number
 from .._core.seeds import Seed, as_generator
-from .._core.warnings import warn_of_other_index
 from ..prompts._examples import origin_of
 from ..prompts._labels import check_labels, group_numbers
 from ..prompts._layout import PromptLayout, check_layout_size
@@ -54,7 +53,7 @@ class EpisodeTasks(TaskFamily):
 
     def __init__(self, X: ArrayLike, y: ArrayLike, *, n_classes: int = 5) -> None:
         self.n_classes = check_integer("n_classes", n_classes, 2)
-        warn_of_other_index(X, y, "y")
+        check_index(X, y, "y")
         features, labels = check_rows(X), check_labels(y)
         self._origin = origin_of(features[spread_rows(len(features), 2000)])
         features = features.astype(np.float64 if self._origin.any() else np.float32)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
+from ..torch_state import torch_defaults
 from .formats import FORMAT_VERSION, check_format, upgraded
 from .names import StoredByName
 
@@ -26,6 +27,7 @@ class StoredEstimator(StoredByName, BaseEstimator):
     def _restore(self, state: dict[str, Any]) -> None:
         """Set the `_fitted_attributes` from what `_fitted_state` returned."""
 
+    @torch_defaults()
     def __getstate__(self) -> dict[str, Any]:
         # Parameters, and whatever scikit-learn or a user has attached, such as metadata requests.
         attributes = {k: v for k, v in vars(self).items() if k not in self._fitted_attributes}
@@ -35,6 +37,7 @@ class StoredEstimator(StoredByName, BaseEstimator):
             "fitted": self._fitted_state() if self.__sklearn_is_fitted__() else None,
         }
 
+    @torch_defaults()
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = check_format(state.get("format_version"), f"This pickled {type(self).__name__}")
         # A parameter that is newer than the pickle gets its default.

@@ -91,15 +91,17 @@ def _cycles(rows: Stretch, unit: float) -> list[float]:
     is_step &= rows.place[1:] > 0
     changes, run = np.diff(rows.values, axis=0), np.cumsum(~is_step)
     changes = np.sign(changes - np.median(changes, axis=0)) * is_step[:, None]
-    echoes = np.zeros(BLOCK)
+    products, sizes = np.zeros((2, BLOCK))
     for lag in range(1, min(BLOCK, len(changes))):
         is_pair = (run[lag:] == run[:-lag]) & is_step[:-lag]
-        products = (changes[lag:] * changes[:-lag])[is_pair].sum()
-        echoes[lag] = products / ((changes[lag:][is_pair] ** 2).sum() + 500)
-    # A trend echoes at every lag, and a cycle only at its own.
-    peaks = echoes[2:-1] - np.maximum(echoes[1:-2], 0)
-    is_cycle = (peaks > _LEAST_ECHO) & (echoes[2:-1] > 0.7 * echoes[2:].max())
-    return [float(is_cycle.argmax() + 2)] if is_cycle.any() else []
+        products[lag] = (changes[lag:] * changes[:-lag])[is_pair].sum()
+        sizes[lag] = (changes[lag:][is_pair] ** 2).sum()
+    echoes, rates = products[1:] / (sizes[1:] + 500), products[1:] / (sizes[1:] + 1)
+    # A trend echoes at every lag. A cycle's echo fades before it returns, at once or smoothly.
+    peaks = echoes[1:-1] - np.minimum.accumulate(echoes)[:-2].clip(min=0)
+    is_top = rates[1:-1] >= np.maximum(rates[:-2], rates[2:])
+    peaks = np.where(is_top & (peaks > _LEAST_ECHO), echoes[1:-1], 0)
+    return [float((peaks > 0.7 * peaks.max()).argmax() + 2)] if peaks.any() else []
 
 
 def _with_slopes(

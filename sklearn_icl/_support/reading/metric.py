@@ -16,6 +16,7 @@ from .exemplars import Exemplars
 from .views import Stages, View
 
 _ROWS_MEASURED = 1000
+_OTHER_SCALE = (1.6, 2.0)  # a smaller ratio of lengths may be the luck of a few classes
 _MOST_A_CLASS, _MOST_EXAMPLES = 32, 8192  # that the model's own scores rest on
 MOST_SCORED_CLASSES = 1024
 
@@ -33,13 +34,16 @@ class TrainedMetric:
         self.origin = model._fit.slots.origin
         sample = dense(rows[spread_rows(rows.shape[0], _ROWS_MEASURED)])
         sample, discriminant = np.unique(sample, axis=0), self.metric.discriminant
+        centre, scale = discriminant.centre.cpu().numpy(), discriminant.scale.cpu().numpy()
+        usual = ((centre + self.origin) ** 2).sum() + (scale[scale > 0] ** -2.0).sum()
+        self.factor = _factor_to(usual, np.median((sample.astype(np.float64) ** 2).sum(1)))
         z = (self.describe(sample).z[0] / (1 + discriminant.spread).sqrt()).cpu().numpy()
-        size, scale = np.median((z**2).mean(1)), discriminant.scale.cpu().numpy()
-        squares = (((sample - sample.mean(0)) * scale) ** 2).sum(1) / max(
-            1, np.count_nonzero(scale)
+        size, deviations = (
+            np.median((z**2).mean(1)),
+            (sample - sample.mean(0)) * self.factor * scale,
         )
-        spread = np.median(squares) * len(z) / max(1, len(z) - 1)  # 1 in training
-        # Rows on another scale, or from another encoder, leave nothing to trust.
+        spread = np.median((deviations**2).mean(1)) * len(z) / max(1, len(z) - 1)  # 1 in training
+        # Rows from another place, or from another encoder, leave nothing to trust.
         self.sense = float(np.clip(min(2.5 - size, 10 * spread - 0.5), 0, 1))
         self.familiarity = float(expit((1.03 - size) / 0.03))
 
@@ -48,9 +52,8 @@ class TrainedMetric:
         return View("cosine", self._points)
 
     def describe(self, rows: Any) -> Views:
-        features = (dense(rows) - self.origin).astype(np.float32, order="C")
-        with torch.autocast(self.copy.device.type, enabled=False):
-            return self.metric.describe(self.copy.tensor(features[None]))
+        features = (dense(rows) * self.factor - self.origin).astype(np.float32, order="C")
+        return self.metric.describe(self.copy.tensor(features[None]))
 
     def _points(self, rows: Stages) -> np.ndarray:
         parts = []
@@ -69,19 +72,17 @@ class OwnScores:
         self.examples, self.described = examples[self.kept], trained.describe(rows[self.kept])
         labels = self._tensor(one_hot(self.examples.labels, len(examples.counts))[None])
         context = _context(labels, self._tensor(self.examples.weights[None]))
-        with torch.autocast(labels.device.type, enabled=False):
-            self.summary = metric.summarise(self.described, context)
+        self.summary = metric.summarise(self.described, context)
 
     def logits(self, queries: Any, without: np.ndarray | None = None) -> np.ndarray:
         """Return (Q, K) logits. `without` names an example to leave out for each query."""
         metric, asked = self.trained.metric, self.trained.describe(queries)
-        with torch.autocast(asked.z.device.type, enabled=False):
-            logits = metric.read(self.summary, asked)[0].cpu().double().numpy()
-            if without is not None:
-                for some in row_chunks(len(without), 1, 64):
-                    chosen = Views(*(each[0, some, None] for each in asked))
-                    own = self._of_own_class(chosen, without[some])
-                    logits[np.arange(some.start, some.stop), self.labels[without[some]]] = own
+        logits = metric.read(self.summary, asked)[0].cpu().double().numpy()
+        if without is not None:
+            for some in row_chunks(len(without), 1, 64):
+                chosen = Views(*(each[0, some, None] for each in asked))
+                own = self._of_own_class(chosen, without[some])
+                logits[np.arange(some.start, some.stop), self.labels[without[some]]] = own
         return logits
 
     def _of_own_class(self, asked: Views, without: np.ndarray) -> np.ndarray:
@@ -99,6 +100,12 @@ class OwnScores:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return self.trained.copy.tensor(array)
+
+
+def _factor_to(usual: float, squared_length: float) -> float:
+    """Return what brings rows back to their length in training, if that is clearly another."""
+    log_ratio = np.log(usual / squared_length) / 2 if usual and squared_length else 0.0
+    return float(np.exp(log_ratio * np.interp(abs(log_ratio), np.log(_OTHER_SCALE), [0, 1])))
 
 
 def _context(labels: Tensor, weights: Tensor) -> Context:

@@ -83,8 +83,7 @@ class Reader:
         tensor = torch.from_numpy(reads)[None]
         network = self.pretrained.single if reads.dtype == np.float32 else self.pretrained.double
         verdict = Verdict(*(each.to(tensor.dtype) for each in self.verdict))
-        with torch.autocast("cpu", enabled=False):
-            outputs = network.logits(verdict, self.gates.to(tensor.dtype), tensor)
+        outputs = network.logits(verdict, self.gates.to(tensor.dtype), tensor)
         return outputs[0][0].double().numpy(), outputs[1][0].double().numpy()
 
     def _logits_without(self, rows: Stages, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

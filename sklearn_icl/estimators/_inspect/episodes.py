@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ..._core.arrays import one_hot, row_chunks, spread_rows
+from ..._support.reading.views import tameness
 from ...tasks._episodes import EpisodeTasks
 from .._evidence import Gain, best_shares
 from .pool import Pool
@@ -33,6 +34,8 @@ class Episodes:
     def of(cls, pool: Pool, k: int) -> Self:
         features, classes, weights, slots = pool
         members = np.split(classes.argsort(kind="stable"), np.bincount(classes).cumsum()[:-1])
+        is_tame = tameness(features, classes) > 0.5  # one wild row would be most of the variance
+        members = [each[is_tame[each]] if is_tame[each].sum() > 1 else each for each in members]
         counted = np.flatnonzero(weights > _LEAST_WEIGHT * weights.mean())
         if len(counted) >= 2 * k:
             members, weights = [members[each] for each in counted], weights[counted]

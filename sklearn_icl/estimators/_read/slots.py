@@ -9,7 +9,7 @@ from ..._core.arrays import spread_rows
 from ..._core.warnings import warn
 from ...prompts._examples import Slots, origin_of, some_examples
 from ...prompts._infer import infer_layout
-from ...prompts._labels import check_classes, name_slots
+from ...prompts._labels import check_classes, check_sorted, name_slots
 from ...prompts._layout import (
     PromptLayout,
     check_layout,
@@ -48,39 +48,32 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
             warn(
                 f"X holds no prompt layout, so its {X.shape[1]} columns are fitted as plain rows "
                 "with no context. Build prompts with make_prompts, or pass n_context=0 to confirm. "
+                "To classify single rows from a few labelled ones, use InContextClassifier. "
                 f"{TABLE_ADVICE}"
             )
         layout = PromptLayout(X.shape[1], n_classes or n_labels, 0, "plain")
     check_layout_size(layout)
     origin = origin_of(some_examples(X, layout))
     slots = Slots(layout, name_slots(y, layout.n_classes, classes), origin)
-    if layout.n_context:
-        _warn_if_unsorted(slots.labels, classes)
-    if n_labels < layout.n_classes and layout.n_context:
-        _warn_of_slots_never_asked(X, y, slots)
+    if layout.n_context and classes is not None:
+        check_sorted(classes)
+    elif layout.n_context and n_labels < layout.n_classes:
+        _check_that_slots_are_asked(X, y, slots)
     return slots
 
 
-def _warn_if_unsorted(labels: np.ndarray, classes: np.ndarray | None) -> None:
-    if classes is not None and labels is classes and (np.sort(classes) != classes).any():
-        warn(
-            f"classes={classes.tolist()} is not sorted, but classes_ will be, as scikit-learn "
-            "requires. Prompts made with classes=model.classes_ would have their labels swapped: "
-            "make them with this same list, or sort it both here and in make_prompts."
-        )
-
-
-def _warn_of_slots_never_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:
+def _check_that_slots_are_asked(X: np.ndarray, y: np.ndarray, slots: Slots) -> None:
     """A small fold may lack a class by chance, but not one that is common among the examples."""
     _, examples = unflatten(X[spread_rows(len(X), 256)], slots.layout)
     counts = np.bincount(examples[examples >= 0], minlength=slots.layout.n_classes)
     expected = len(y) * counts / max(1, counts.sum()) * ~np.isin(slots.labels, y)
     if expected.max() > _SURELY_SEEN:
         slot = expected.argmax()
-        warn(
+        raise ValueError(
             f"Slot {slot} is common among the examples in X, but no query in y has its label, "
             f"{slots.labels.tolist()[slot]!r}. y must name the same classes as the slots. Wrappers "
-            "such as OneVsRestClassifier recode y and break that; they are not needed here."
+            "such as OneVsRestClassifier recode y and break that; they are not needed here. "
+            "If y is right, give classes."
         )
 
 
@@ -94,10 +87,10 @@ def _continued_slots(
     pairs = zip(fit.slots.labels.tolist(), labels.tolist(), strict=True)
     moved = [old for old, new in pairs if old != new and old in labels.tolist()]
     if moved and not fit.symmetries.symmetric_classes:
-        warn(
+        raise ValueError(
             f"The slots were {fit.slots.labels.tolist()} and are now {labels.tolist()}, so what "
-            f"the network has learned of {moved[0]!r} goes to another class. To prevent that, "
-            "keep each label in its slot with classes."
+            f"the network has learned of {moved[0]!r} would go to another class. Name the "
+            "classes so that each keeps its place in the sorted order, or fit without warm_start."
         )
     return replace(fit.slots, layout=layout, labels=labels)
 
@@ -135,9 +128,9 @@ def _continued_labels(slots: Slots, y: np.ndarray, classes: Any) -> np.ndarray:
     classes = None if classes is None else check_classes(classes)
     if classes is not None and len(classes) != n_slots:
         raise ValueError(f"A warm start needs the fitted {n_slots} classes; got classes={classes}.")
-    labels = name_slots(y, n_slots, classes)
-    _warn_if_unsorted(labels, classes)
-    return labels
+    if classes is not None and slots.layout.n_context:
+        check_sorted(classes)
+    return name_slots(y, n_slots, classes)
 
 
 def slot_labels_of_a_pass(known: Any, classes: Any) -> Any:

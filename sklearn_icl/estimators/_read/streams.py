@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from ..._core.inputs import FLOAT32_LIMIT, check_finite, from_tensor
 from ...prompts._examples import Examples, Slots
-from ...prompts._labels import check_classes, check_labels, encode_labels, name_slots
+from ...prompts._labels import check_classes, check_labels, check_sorted, encode_labels, name_slots
 from ...prompts._layout import PromptLayout, check_layout, check_layout_size, check_stated_size
 from ...tasks._episodes import EpisodeTasks
 from .._job import Job
@@ -42,6 +42,8 @@ def _slot_labels(n_slots: int, classes: Any) -> np.ndarray:
     """Name the slots of a family whose labels are their numbers."""
     if classes is not None and len(check_classes(classes)) != n_slots:
         raise ValueError(f"classes must name the family's {n_slots} slots; got {classes!r}.")
+    if classes is not None:
+        check_sorted(check_classes(classes))
     return name_slots(
         np.arange(n_slots), n_slots, classes if classes is None else check_classes(classes)
     )

@@ -161,8 +161,12 @@ class FixedBatch(Batches):
         yield _batch(self.arrays)
 
     @property
-    def X(self) -> np.ndarray:
-        return self.episodes.features[_of_queries(self.arrays, "rows")]
+    def X(self) -> Any:
+        """Episodes are no matrix. The net predicts for this object as it does in validation."""
+        return self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.episodes.features[_of_queries(self.arrays, "rows")], dtype)
 
     @property
     def y(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from ...._core.arrays import spread_rows
 from ..context import inner, weighted_outer
 
-MAX_RANK = 512  # wider rows are reduced to their principal components
+MAX_RANK, _SKETCHED_AXES = 512, 128  # wider rows are reduced
 _MAX_DEVIATIONS = 30.0
 _LEAST_VARIANCE = 1e-4  # in units of the features' mean variance
 _MAX_NUMBERS_FOR_COMPONENTS = 2**23
@@ -76,13 +76,12 @@ class Covariances(NamedTuple):
     @classmethod
     def of(cls, rows: Tensor, classes: Tensor, *, standardise: bool) -> "Covariances":
         variance, centre = torch.var_mean(rows.double(), dim=0, correction=0)
-        variance = variance if standardise else variance.mean().expand_as(variance)
+        # A feature that never varied may yet tell new classes apart.
+        variance = variance.where((variance > 0) & standardise, variance.mean())
         centre, scale = centre.float(), variance.rsqrt().float().nan_to_num(posinf=0.0)
         rows, basis = _scaled(rows, centre, scale), torch.eye(len(centre))
         if len(basis) > MAX_RANK:
-            some = rows[spread_rows(len(rows), _MAX_NUMBERS_FOR_COMPONENTS // len(basis))]
-            found = torch.from_numpy(randomized_svd(some.numpy(), MAX_RANK, random_state=0)[2])
-            basis = nn.functional.pad(found, (0, 0, 0, MAX_RANK - len(found))).T
+            basis = _reduction(rows)
             rows = rows @ basis
         _, codes, counts = classes.unique(return_inverse=True, return_counts=True)
         means = rows.new_zeros(len(counts), rows.shape[1]).index_add(0, codes, rows)
@@ -182,6 +181,20 @@ def _calibrated(logits: Tensor, answers: Tensor) -> tuple[float, float]:
 
     found = minimize_scalar(loss, bounds=_LOG_TEMPERATURES, options={"xatol": 0.01})
     return found.fun, math.exp(found.x)
+
+
+def _reduction(rows: Tensor) -> Tensor:
+    """Return (p, `MAX_RANK`) axes: the principal ones, and a random sketch of all the others.
+
+    New classes may differ in just those directions that the old ones leave unused.
+    """
+    p = rows.shape[1]
+    some = rows[spread_rows(len(rows), _MAX_NUMBERS_FOR_COMPONENTS // p)]
+    found = randomized_svd(some.numpy(), MAX_RANK - _SKETCHED_AXES, random_state=0)[2]
+    principal, n_sketched = torch.from_numpy(found).T, MAX_RANK - len(found)
+    sketch = torch.randn(p, n_sketched, generator=torch.Generator().manual_seed(0))
+    sketch = torch.linalg.qr(sketch - principal @ (principal.T @ sketch)).Q
+    return torch.cat([principal, sketch], dim=1)
 
 
 def _scaled(features: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
