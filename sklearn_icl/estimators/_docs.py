@@ -61,8 +61,8 @@ PARAMETERS = """parts : list of {"rules", "metric", "bank"}, or "auto", default=
         The torch device that trains and predicts. A fitted model is kept on the CPU, and predicts
         there on a machine that lacks the device.
     skorch_callbacks : list, default=None
-        skorch callbacks to add. The planned steps are cut into at most 20 epochs of equal length,
-        and further steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
+        skorch callbacks to add. The planned steps are cut into at most 20 epochs, and further
+        steps add epochs. An ``LRScheduler`` replaces the built-in schedule, and an
         ``EarlyStopping`` the built-in stopping rule. They see every step of the fit.
     checkpoint : str or path-like, default=None
         A folder where `fit` and `fit_tasks` save their progress after every epoch. Repeating the

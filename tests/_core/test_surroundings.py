@@ -137,7 +137,10 @@ def test_a_callbacks_parameter_can_be_searched(prompts):
     model = network(skorch_callbacks=[("stop", stop)]).set_params(max_steps=8)
     scoring = lambda fitted, *_: fitted.fit_report_.n_steps  # noqa: E731
     steps = GridSearchCV(model, grid, cv=2, scoring=scoring).fit(*prompts).cv_results_
-    assert steps["mean_test_score"].tolist() == [2, 4]
+    assert steps["mean_test_score"].tolist() == [
+        4,
+        6,
+    ]  # epochs of 2 steps, the first being the best
     assert model.set_params(skorch_callbacks__stop__patience=5).skorch_callbacks[0][1].patience == 5
     assert stop.patience == 1
     with pytest.raises(ValueError, match="has no parameter 'patients'"):

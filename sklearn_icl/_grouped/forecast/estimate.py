@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..._tables.order import elapsed
 from ..minimise import logistic_losses, minimise
+from .cycles import find_cycles
 from .forecaster import N_HARMONICS, Forecaster, Stretch, summarise
 from .process import Kernel
 from .timeline import BLOCK, Timeline, lines_and_spans
@@ -22,7 +23,6 @@ _RIDGES = np.logspace(-5, 2, 15)
 _SHARE_WITHIN_REACH = 0.999
 _N_ERAS = 6
 _HEDGE, _LARGEST_SHOCK = 20.0, 3.0
-_LEAST_ECHO = 0.15  # the autocorrelation that makes a cycle
 
 
 def estimate_forecaster(
@@ -36,7 +36,7 @@ def estimate_forecaster(
     gaps = elapsed(rows.times[:-1], rows.times[1:])[rows.place[1:] > 0]
     unit = float(np.median(gaps[gaps > 0]).clip(1e-30, 1e30)) if (gaps > 0).any() else 1.0
     waits = elapsed(rows.times[latest], rows.times)[latest >= 0].clip(0, 1e30)
-    periods = [each / unit for each in calendar] or _cycles(rows, unit)
+    periods = [each / unit for each in calendar] or find_cycles(rows, unit)
     waves = np.array(calendar)[:, None] / np.arange(1, N_HARMONICS + 1)
     finest = np.diff(np.unique(rows.times[:, 0])).min(initial=np.inf)
     k = rows.values.shape[1]
@@ -83,25 +83,6 @@ def _first_kernel(rows: Stretch, n_periods: int) -> np.ndarray:
     step = np.square(changes).sum() / max(1, changes.size) + 1e-6 * level
     singles = [step / 6, level / 2, step / 6, 2, step / 20, 50, step / 300, 20, 300, 10]
     return np.log([*singles, *[step / 5] * n_periods, *[4] * n_periods])
-
-
-def _cycles(rows: Stretch, unit: float) -> list[float]:
-    """Without a calendar, find a cycle of a whole number of gaps in the echoes of the changes."""
-    is_step = np.isclose(elapsed(rows.times[:-1], rows.times[1:]) / unit, 1, atol=0.05)
-    is_step &= rows.place[1:] > 0
-    changes, run = np.diff(rows.values, axis=0), np.cumsum(~is_step)
-    changes = np.sign(changes - np.median(changes, axis=0)) * is_step[:, None]
-    products, sizes = np.zeros((2, BLOCK))
-    for lag in range(1, min(BLOCK, len(changes))):
-        is_pair = (run[lag:] == run[:-lag]) & is_step[:-lag]
-        products[lag] = (changes[lag:] * changes[:-lag])[is_pair].sum()
-        sizes[lag] = (changes[lag:][is_pair] ** 2).sum()
-    echoes, rates = products[1:] / (sizes[1:] + 500), products[1:] / (sizes[1:] + 1)
-    # A trend echoes at every lag. A cycle's echo fades before it returns, at once or smoothly.
-    peaks = echoes[1:-1] - np.minimum.accumulate(echoes)[:-2].clip(min=0)
-    is_top = rates[1:-1] >= np.maximum(rates[:-2], rates[2:])
-    peaks = np.where(is_top & (peaks > _LEAST_ECHO), echoes[1:-1], 0)
-    return [float((peaks > 0.7 * peaks.max()).argmax() + 2)] if peaks.any() else []
 
 
 def _with_slopes(

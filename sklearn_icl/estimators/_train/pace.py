@@ -11,6 +11,7 @@ from ..._training.plan import Plan
 
 # Most of a plain step is overhead, so half as many steps of twice the size and rate are quicker.
 _PLAIN_STRIDE = 2
+_EPOCHS_OF_VOTERS = 7  # their steps are so cheap that validation would take much of the time
 
 
 def steps_per_root_prompt(network: Any) -> float:
@@ -29,6 +30,8 @@ class Pace(Callback):
         stride = _PLAIN_STRIDE if self.may_stride and not net.module_._parts() else 1
         share = steps_per_root_prompt(net.module_) / self.steps_per_root_prompt / stride
         plan = replace(self.plan, n_steps=math.ceil(share * self.plan.n_steps))
+        if "columns" in net.module_._silenced:
+            plan = replace(plan, most_epochs=_EPOCHS_OF_VOTERS)
         draw = replace(dataset_train.source.draw, size=stride * plan.batch_size)
         dataset_train.source = replace(dataset_train.source, draw=draw)
         dataset_train.batch_size, dataset_train.epoch_steps = draw.size, plan.epoch_steps
