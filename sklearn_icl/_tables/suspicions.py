@@ -16,10 +16,13 @@ _MIN_UNCOMMON_LABELS = 10
 _UNSEEN_SHARE = 0.2
 # It only warns and never decides a meaning, so it can be crude: digits first, or in several runs.
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
-_IS_A_DATE = re.compile(r"(\d+/\d\d?/\d+|\d\d?[-.]\d\d?[-.]\d{4})( [\d:]+( ?[ap]m)?)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = rf"\d+/\d\d?/\d+|(\d\d?[-.]\d\d?[-.]|\d\d? {_MONTH} |(\w+, )?{_MONTH} \d\d?, )\d{{4}}"
+_IS_A_DATE = re.compile(rf"({_DAY})( [\d:]+( ?[ap]m)?)?")
 _SIGN, _DIGITS = r"([$€£¥%]|eur|usd|gbp|chf)", r"[-+]?\d[\d.,' ]*"
+_UNIT = r"([mck]?[mgl]|s|ms|min|h|lbs?|ft|kwh|[kmg]b|°[cf])"
 _IS_AN_AMOUNT = re.compile(
-    rf"{_IS_A_DATE.pattern}|{_DIGITS},\d+(\.\d+)?|-?{_SIGN} ?{_DIGITS}|{_DIGITS}{_SIGN}"
+    rf"{_IS_A_DATE.pattern}|-?{_SIGN} ?{_DIGITS}|{_DIGITS}(,\d+(\.\d+)?|{_SIGN}| {_UNIT})"
 )
 _BAND = re.compile(r"\W*(\d+\.?\d*)[^\d/:]{0,4}?(?:[-\N{EN DASH}]|to|;) ?\W?(\d+\.?\d*)\D*")
 

@@ -50,14 +50,14 @@ def file(tasks, tmp_path):
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"exchangeable": False, "symmetric_classes": False, "classes": ("b", "c", "a")},
+        {"exchangeable": False, "symmetric_classes": False, "classes": ("a", "b", "c")},
         {"architecture": "paper", "constraints": PaperConstraints(max_nonzero=50)},
     ],
     ids=["standard", "paper"],
 )
 def test_a_classifier_comes_back_whole(quick, prompts, stored, parameters):
     X = pd.DataFrame(StandardScaler().fit_transform(prompts[0])).add_prefix("x")
-    y = np.array(["b", "c", "a"], dtype=object)[prompts[1]]
+    y = np.array(["a", "b", "c"], dtype=object)[prompts[1]]
     copy = stored(quick.set_params(**parameters).fit(X, y))
     assert (repr(copy), vars(copy).keys()) == (repr(quick), vars(quick).keys())
     assert copy.history_ == quick.history_

@@ -1,7 +1,6 @@
 """Later rows that are unlike those of the fit give the right result, or a message that says why."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -94,12 +93,7 @@ def test_times_with_and_without_a_zone_are_never_mixed_in_silence(fitted, later,
         days = pd.Timestamp("2024-01-01", tz=zone) + pd.to_timedelta(TABLE.day, "D")
         return TABLE.assign(day=days.map(pd.Timestamp.isoformat) if as_text else days)
 
-    told = (
-        partial(pytest.warns, UserWarning)
-        if "UTC" in (fitted, later)
-        else partial(pytest.raises, ValueError)
-    )
-    with told(match="with and without a time zone"):
+    with pytest.raises(ValueError, match="with and without a time zone"):
         few_shot_regressor(1, order="day").fit(dated(fitted), FARE).predict(dated(later))
 
 

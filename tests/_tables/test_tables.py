@@ -38,7 +38,6 @@ SAME_TABLE = {
     "spelled missing": lambda t: t.astype(object).fillna({"price": "N/A", "shop": ""}),
     "yes and no": lambda t: t.assign(member=np.where(t.member, "Yes", "no")),
     "date objects": lambda t: t.assign(day=t.day.dt.date),
-    "UTC": lambda t: t.assign(day=t.day.dt.tz_localize("UTC")),
     "pandas text": lambda t: pd.read_csv(as_csv(t), dtype=str),
     "polars": lambda t: pl.read_csv(as_csv(t), try_parse_dates=True),
     "polars text": lambda t: pl.read_csv(as_csv(t), infer_schema_length=0),
@@ -150,7 +149,10 @@ OTHER_SPELLINGS = [
 @pytest.mark.parametrize("change", OTHER_SPELLINGS)
 def test_numbers_and_dates_in_another_spelling_are_never_read_silently(model, change):
     (name,) = change
-    with pytest.warns(UserWarning, match=f"'{name}' has text such as .* read as categories"):
+    message = pytest.warns(UserWarning, match=f"'{name}' has text such as .* read as categories")
+    if len(set(change[name])) > 12:
+        message = pytest.raises(ValueError, match=f"'{name}' .* without guessing")
+    with message:
         few_shot(1).fit(TABLE.assign(**change), Y)
     with pytest.raises(ValueError, match=rf"Row \d of column '{name}' .* without guessing"):
         model.predict_proba(TABLE.assign(**change))

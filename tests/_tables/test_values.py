@@ -222,12 +222,12 @@ def test_intervals_as_labels_become_text():
     assert informed.explain(TABLE.drop(columns="price")[:1])["n_known"] == 7
 
 
-def test_a_reordered_series_gets_a_warning(model, prompts):
+def test_a_reordered_series_is_refused(model, prompts):
     shuffled = pd.Series(Y).sample(frac=1, random_state=0)
     for call in (few_shot(1).fit, model.with_context):
-        with pytest.warns(UserWarning, match="index of y has the table's labels in another order"):
+        with pytest.raises(ValueError, match="index of y has the table's labels in another order"):
             call(TABLE, shuffled)
-    with pytest.warns(UserWarning, match="index of y"):
+    with pytest.raises(ValueError, match="index of y"):
         ICLMLPClassifier(max_steps=1).fit(pd.DataFrame(prompts[0]), pd.Series(prompts[1])[::-1])
 
 

@@ -51,12 +51,13 @@ def test_strange_features_get_a_warning_on_every_way_in(model, change):
         lambda: model.predict(changed(change)[:1]),
         lambda: model.attention_maps(changed(change)),
         lambda: copy.copy(model).partial_fit(changed(change), Y),
-        lambda: model.with_context(change(support[0]), support[1]),
         lambda: model.with_context(*support).predict(change(QUERIES)),
     ]
     for way in ways:
         with pytest.warns(UserWarning, match="Feature 1 has values .* Are the units the same"):
             way()
+    with pytest.raises(ValueError, match=r"Feature 1 has values .* Are the units the same"):
+        model.with_context(change(support[0]), support[1])
 
 
 def test_a_feature_that_was_constant_gets_a_warning():
@@ -102,9 +103,9 @@ def test_episodes_keep_their_digits_under_an_offset():
     assert model.score(*tasks.sample(50, 6, random_state=0)) > 0.95
 
 
-def test_unsorted_classes_get_a_warning_since_classes_differs_from_them():
+def test_unsorted_classes_are_refused_since_classes_differs_from_them():
     names = np.array(["spam", "ham", "eggs"])
-    with pytest.warns(UserWarning, match=r"classes=model.classes_ would have their labels swapped"):
+    with pytest.raises(ValueError, match="is not sorted"):
         ICLMLPClassifier(classes=names, **SMALL).fit(X, names[Y])
 
 

@@ -18,10 +18,8 @@ from sklearn_icl import (
     ICLTransformerClassifier,
     PaperConstraints,
     load,
-    make_prompts,
     make_truncated_kl_scorer,
     save,
-    split_prompts,
 )
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks, MarkovChainTasks, ModularTasks
 
@@ -116,11 +114,8 @@ def test_each_stage_names_the_slots_as_a_first_fit_would(tasks, prompts):
     for rows in (y >= 0, y > 0):
         assert model.fit(X[rows], names[y[rows]]).classes_.tolist() == ["a", "b", "c"]
         assert_allclose(model.predict_proba(X), expected, atol=1e-5)
-    context, slots, queries = split_prompts(X)
-    rotated = make_prompts(context, names[slots], queries, classes=["c", "a", "b"])
-    with pytest.warns(UserWarning, match="is not sorted"):
-        model.set_params(classes=["c", "a", "b"]).fit(rotated, names[y])
-    assert_allclose(model.predict_proba(rotated), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="is not sorted"):
+        model.set_params(classes=["c", "a", "b"]).fit(X, names[y])
 
 
 def test_a_stage_may_not_reorder_named_features(prompts):
@@ -213,10 +208,10 @@ def test_constants_that_a_module_drew_at_random_survive_every_stage(prompts):
     assert_array_equal(copied.module_.network.mix, mix)
 
 
-def test_a_label_that_moves_to_another_slot_warns_unless_classes_are_alike(prompts):
+def test_a_label_that_moves_to_another_slot_is_refused_unless_classes_are_alike(prompts):
     X, y = prompts
     model = ICLMLPClassifier(architecture="vanilla", symmetric_classes=False, **SMALL).fit(X, y)
-    with pytest.warns(UserWarning, match="learned of 1 goes to another class"):
+    with pytest.raises(ValueError, match="learned of 1 would go to another class"):
         model.fit(X, y + 1)
 
 

@@ -102,6 +102,6 @@ def test_sorted_alternating_and_repeated_contexts_raise_no_doubt():
 
 
 @pytest.mark.parametrize("Wrapper", [OneVsOneClassifier, OneVsRestClassifier])
-def test_a_wrapper_that_recodes_y_gets_a_warning(prompts, Wrapper):
-    with pytest.warns(UserWarning, match="Slot 2 is common among the examples"):
+def test_a_wrapper_that_recodes_y_is_refused(prompts, Wrapper):
+    with pytest.raises(ValueError, match="Slot 2 is common among the examples"):
         Wrapper(ICLMLPClassifier(architecture="vanilla", max_steps=1)).fit(*prompts)

@@ -21,8 +21,10 @@ def test_a_prompt_is_examples_then_the_query():
     assert_array_equal(X, [[1, 2, 0, 1, 0, 3, 4, 1, 0, 0, 5, 6, 0, 0, 0]])
 
 
-def test_slots_follow_the_order_of_classes():
-    assert_array_equal(make_prompts([[7]], ["a"], [[8]], classes=["b", "a"]), [[7, 0, 1, 8, 0, 0]])
+def test_slots_follow_the_sorted_classes():
+    assert_array_equal(make_prompts([[7]], ["b"], [[8]], classes=["a", "b"]), [[7, 0, 1, 8, 0, 0]])
+    with pytest.raises(ValueError, match="is not sorted"):
+        make_prompts([[7]], ["b"], [[8]], classes=["b", "a"])
 
 
 def test_short_and_empty_contexts_are_padded():
