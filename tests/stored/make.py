@@ -111,7 +111,7 @@ models["few_shot_regressor"] = regressor(transformer, order=1).fit(table, amount
 models["few_shot_regressor_mlp"] = regressor(mlp).fit(table, rng.lognormal(amounts / 4))
 
 classes = np.arange(60) // 6
-points = rng.normal(size=(10, 2))[classes] + 0.5 * rng.normal(size=(60, 2))
+points = 0.8 * rng.random((10, 2))[classes] + 0.2 * rng.random((60, 2))
 episodes, inputs["rows"] = tasks.EpisodeTasks(points, classes, n_classes=3), points[:10]
 for name, Classifier in (("transformer", Transformer), ("mlp", MLP)):
     model = Classifier(**small | {"width": 1, "depth": 2})
