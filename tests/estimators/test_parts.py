@@ -113,6 +113,36 @@ def test_parts_that_add_nothing_are_dropped_early_and_the_plain_network_strides(
     assert model.fit_report_.n_steps < 8 * 1500**0.5
 
 
+class PowerCut(Callback):
+    after = None
+
+    def on_epoch_begin(self, net, dataset_train, **kwargs):
+        if PowerCut.after and dataset_train.step >= PowerCut.after:
+            raise MemoryError
+
+
+@pytest.mark.parametrize("fraction", [0.1, None])
+def test_a_fit_resumes_after_it_has_dropped_its_parts(tasks, tmp_path, monkeypatch, fraction):
+    X, y = tasks.sample(400, 8, random_state=0)
+    model = ICLMLPClassifier(width=8, validation_fraction=fraction, random_state=0)
+    whole = clone(model).fit(X, y)
+    model.set_params(checkpoint=tmp_path, skorch_callbacks=[PowerCut()])
+    monkeypatch.setattr(PowerCut, "after", whole.fit_report_.n_steps - 25)
+    with pytest.raises(MemoryError):
+        model.fit(X, y)
+    monkeypatch.setattr(PowerCut, "after", None)
+    for _ in range(2):
+        assert_array_equal(model.fit(X, y).predict_proba(X), whole.predict_proba(X))
+        assert model.fit_report_.decisions == whole.fit_report_.decisions
+    assert "dropped" in str(model.fit_report_)
+
+
+def test_a_stream_counts_every_prompt_that_it_trained_on(tasks):
+    stop = EarlyStopping(patience=1, threshold=1.0)
+    model = ICLMLPClassifier(width=2, parts=[], skorch_callbacks=[stop, watch := Watch()])
+    assert model.fit_tasks(tasks, n_context=3).n_prompts_seen_ == sum(watch.sizes_)
+
+
 def test_rules_are_kept_where_only_they_explain_the_labels():
     X, y = ParityTasks(5, n_relevant=2).sample(1000, 16, random_state=0)
     assert "rules" in ICLMLPClassifier(max_steps=60, random_state=0).fit(X, y).fit_report_.parts

@@ -43,11 +43,14 @@ def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmet
     for name in ("exchangeable", "symmetric_classes"):
         built = getattr(fitted, name)
         if built != getattr(found, name) and (built or getattr(settings, name)):
-            warn(
+            message = (
                 f"The network was built with {name}={built}, which these prompts or parameters "
                 f"contradict. A warm start cannot change that: set {name}={not built} from the "
                 "first fit on."
             )
+            if getattr(job.settings, name) is not None:
+                raise ValueError(message)
+            warn(message)  # a test may have raised a false alarm
     if fitted.exchangeable or found.exchangeable:
         return fitted
     return fitted._replace(every_position=found.every_position)

@@ -63,7 +63,9 @@ def train_parts(job: Job, data: TrainingData, findings: Findings) -> Training:
         best, decisions = best_order(trials, data.trial.held_out, job.settings.device)
         findings = replace(findings, decisions=findings.decisions + decisions)
         last = _on_prompts(job, data, findings, best, n_steps, bar, start=trials[best].network)
-        return last._replace(trained=_after(list(trials.values()), last.trained))
+        n_drawn = 0 if data.n_prompts else sum(map(_n_drawn, trials.values()))
+        trained = _after(list(trials.values()), last.trained)
+        return last._replace(trained=trained, n_prompts=last.n_prompts + n_drawn)
 
 
 def _on_episodes(job: Job, data: TrainingData, findings: Findings, bar: tqdm) -> Training:
@@ -103,18 +105,7 @@ def _on_prompts(
         ]
         network, scaling = _continued(job, spec, data, course, fresh), previous.scaling
 
-    trials = []
-    may_choose = findings.tries_parts and not spec.is_metric_alone
-    doubted = [name for name in spec.optional_parts if name in fresh or name in network._voters()]
-    if data.trial is not None and (network._voters() or (may_choose and doubted)):
-        draw: Any = course.source.draw
-        some = data.trial.held_out.take(slice(_PROMPTS_OF_A_LOOK))
-        held_out = held_out_batches(some, draw.recipe, course.plan, _TARGETS_OF_A_LOOK)
-        whole = None if draw.draw is data.trial.draw else draw.draw
-        source = replace(course.source, draw=replace(draw, draw=data.trial.draw))
-        course = replace(course, source=source)
-        trial = PartTrials(doubted * may_choose, may_choose, n_steps, course.plan.chance)
-        trials = [trial.set_data(held_out, whole)]
+    course, trials = _with_part_trials(spec, network, data, course, findings, fresh)
     label = f"trial of {symmetries.order}" if later_steps else "network"
     progress = Progress(bar, label, later_steps)
     paces, settings = [], job.settings
@@ -125,6 +116,28 @@ def _on_prompts(
     decisions = findings.decisions + [each for trial in trials for each in trial.decisions]
     trained = replace(trained, decisions=decisions)
     return Training(trained, symmetries, scaling, course.examples, n_prompts)
+
+
+def _with_part_trials(
+    spec: NetworkSpec,
+    network: PromptNetwork,
+    data: TrainingData,
+    course: PromptCourse,
+    findings: Findings,
+    fresh: list[str],
+) -> tuple[PromptCourse, list[PartTrials]]:
+    """If any part is to be tested or weighed, keep held-out prompts from the course for that."""
+    may_choose, voters = findings.tries_parts and not spec.is_metric_alone, network._voters()
+    on_trial = [name for name in spec.optional_parts if may_choose and name in (*fresh, *voters)]
+    if data.trial is None or not (voters or on_trial):
+        return course, []
+    batch: Any = course.source.draw
+    some = data.trial.held_out.take(slice(_PROMPTS_OF_A_LOOK))
+    held_out = held_out_batches(some, batch.recipe, course.plan, _TARGETS_OF_A_LOOK)
+    trials = PartTrials(on_trial, may_choose, course.plan.n_steps, course.plan.chance)
+    trials.set_data(held_out, None if batch.draw is data.trial.draw else batch.draw)
+    source = replace(course.source, draw=replace(batch, draw=data.trial.draw))
+    return replace(course, source=source), [trials]
 
 
 def _run(
@@ -138,18 +151,21 @@ def _run(
 ) -> tuple[Trained, int]:
     """Return the trained network, and the number of prompts that it has been given."""
     settings, previous, n_steps = job.settings, job.previous, course.plan.n_steps
-
-    def n_prompts(n_steps: int) -> int:
-        earlier = 0 if previous is None else previous.n_prompts
-        return earlier + (course.n_prompts or n_steps * course.prompts_a_step)
-
-    network.floor.epsilon = settings.floor(n_prompts(n_steps), network.n_classes)
+    earlier = 0 if previous is None else previous.n_prompts
+    n_planned = course.n_prompts or n_steps * course.prompts_a_step
+    network.floor.epsilon = settings.floor(earlier + n_planned, network.n_classes)
     so_far = previous.trained.continuation if previous and job.single_pass else None
     aids = network._aids(scaling, settings.constraints, 0 if so_far and so_far.step else n_steps)
     aids = aids._replace(last=(*aids.last, *callbacks, *[progress] * (settings.verbose == 1)))
     trained = train(spec, network, course, settings, aids, so_far)
     run = trained.runs[0]._replace(network="partial_fit" if job.single_pass else progress.label)
-    return replace(trained, runs=[run]), n_prompts(trained.continuation.step)
+    n_drawn = run.n_steps * course.prompts_a_step if spec.is_metric_alone else _n_drawn(trained)
+    return replace(trained, runs=[run]), earlier + (course.n_prompts or n_drawn)
+
+
+def _n_drawn(trained: Trained) -> int:
+    batches = (batch for epoch in trained.continuation.history for batch in epoch["batches"])
+    return sum(batch.get("train_batch_size", 0) for batch in batches)
 
 
 def _spec(job: Job, data: TrainingData, findings: Findings, symmetries: Symmetries) -> NetworkSpec:

@@ -40,9 +40,8 @@ class PartTrials(Callback):
     n_steps: int
     chance: float  # while the loss stays there, nothing can be judged
 
-    def set_data(self, held_out: Batches, whole: Any) -> Self:
+    def set_data(self, held_out: Batches, whole: Any) -> None:
         self.held_out_, self.whole_ = held_out, whole
-        return self
 
     def initialize(self) -> Self:
         self.n_looks_ = 0
@@ -78,9 +77,8 @@ class PartTrials(Callback):
     def on_train_end(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         self._apply(net)
         if not net.interrupted_ and not self._has_let_go(net.module_):
-            self._silence(
-                net.module_, {*self.silenced_} - {"columns"}
-            )  # they may still help a little
+            # Columns that were trained no further may still help a little.
+            self._silence(net.module_, {*self.silenced_} - {"columns"})
             if self.n_looks_ == len(_LOOKS):  # without validation, this look would not take place
                 self.on_trial = []
             self._look(net, X.step, 0, may_rest=False)
