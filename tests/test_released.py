@@ -50,7 +50,7 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
         model = model.with_context(earlier, model.predict(X))
     elif path.stem.startswith("in_context"):
         classes = model.classes_[model.classes_ != model.other]
-        model.fit(X[::-1][: len(classes)], classes)
+        model.fit(X[::-1][: len(classes)] % 1, classes)  # within any model's range
     elif path.stem == "member":
         with pytest.raises(ValueError, match="member of a FewShotClassifier"):
             model.partial_fit(X, model.predict(X))

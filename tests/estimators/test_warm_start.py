@@ -75,7 +75,7 @@ def test_shuffling_follows_the_new_family_and_a_built_in_symmetry_warns():
     with pytest.warns(UserWarning, match="built with exchangeable=True"):
         default.fit_tasks(ordered, n_context=8)
     default = ICLTransformerClassifier(**SMALL, exchangeable=False).fit_tasks(ordered, n_context=8)
-    with pytest.warns(UserWarning, match="built with exchangeable=False"):
+    with pytest.raises(ValueError, match="built with exchangeable=False"):
         default.set_params(exchangeable=True).fit_tasks(unordered, n_context=8)
 
 

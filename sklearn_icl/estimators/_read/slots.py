@@ -57,7 +57,7 @@ def read_slots(X: np.ndarray, y: np.ndarray, n_context: int | None, classes: Any
     slots = Slots(layout, name_slots(y, layout.n_classes, classes), origin)
     if layout.n_context and classes is not None:
         check_sorted(classes)
-    elif layout.n_context and n_labels < layout.n_classes:
+    elif layout.n_context and n_labels < layout.n_classes and y.max() < n_labels:  # as if recoded
         _check_that_slots_are_asked(X, y, slots)
     return slots
 
