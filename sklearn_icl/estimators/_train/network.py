@@ -165,7 +165,9 @@ def _run(
 
 def _n_drawn(trained: Trained) -> int:
     batches = (batch for epoch in trained.continuation.history for batch in epoch["batches"])
-    return sum(batch.get("train_batch_size", 0) for batch in batches)
+    sizes = [batch["train_batch_size"] for batch in batches if "train_batch_size" in batch]
+    n_unfinished = trained.continuation.step - len(sizes)  # a callback may stop within a step
+    return sum(sizes) + n_unfinished * (sizes[-1] if sizes else trained.net.batch_size)
 
 
 def _spec(job: Job, data: TrainingData, findings: Findings, symmetries: Symmetries) -> NetworkSpec:
