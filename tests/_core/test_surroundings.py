@@ -19,8 +19,10 @@ from sklearn_icl import (
     FewShotRegressor,
     ICLMLPClassifier,
     InContextClassifier,
+    load,
     make_crps_scorer,
     make_truncated_kl_scorer,
+    save,
 )
 from sklearn_icl.nn import _copies
 from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
@@ -161,3 +163,12 @@ def test_frozen_models_can_be_searched_and_others_are_told_so():
     search.set_params(param_grid={"model": [FrozenEstimator(models[0])]}).fit(ROWS, CLASSES)
     expected = models[0].with_context(ROWS, CLASSES).predict_proba(ROWS + 1)
     assert_array_equal(pickle.loads(pickle.dumps(search)).predict_proba(ROWS + 1), expected)
+
+
+@each_job
+def test_torchs_global_settings_do_not_change_a_stored_model(job, tmp_path):
+    fitted, X, _, expected = usual(job)
+    with everything_at_once():
+        save(fitted, tmp_path / "model")
+        loaded = load(tmp_path / "model")
+    assert_array_equal(output(loaded, X), expected)

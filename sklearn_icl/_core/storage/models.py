@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 
 from ..inputs import from_tensor
 from ..seeds import generator_at
+from ..torch_state import torch_defaults
 from ..warnings import warn
 from .files import FilePath, read_file, write_file
 from .formats import upgraded
@@ -54,6 +55,7 @@ def save(model: StoredEstimator, path: FilePath) -> None:
     write_file(path, "model", model, _describe)
 
 
+@torch_defaults()
 def load(path: FilePath, architecture: Callable[..., torch.nn.Module] | None = None) -> Any:
     """Open a file written by :func:`save` in this or any earlier release.
 
