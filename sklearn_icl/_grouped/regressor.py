@@ -180,8 +180,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         return fit_numbers
 
     def _adopt_members(self, members: list[Any]) -> None:
-        self.estimators_ = [each.net for each in self._members]
-        networks = [each.network for each in self._members]
+        self.estimators_ = [each.net for each in members]
+        networks = [each.network for each in members]
         self._ensemble = NumberEnsemble(
             HistoryEnsemble(networks, self._device, self._code()), self._scale
         )

@@ -8,12 +8,11 @@ The prompts are episodes if such classes recur, in other slots and beside other 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..._core.arrays import row_chunks, spread_rows
 from .._read.data import StoredPrompts
-from .._read.repeats import ExampleKeys, numbered
+from .._read.repeats import ExampleKeys, numbered, tally
 
 _MAX_NUMBERS_READ, _EXAMPLES_OF_A_FIRST_LOOK = 2**27, 2**18
 _LEAST_REPEATS = 0.02  # the share of examples that have occurred before
@@ -71,8 +70,8 @@ def _behind(stored: StoredPrompts, prompts: np.ndarray) -> Pool | None:
 
 def _is_ambiguous(rows: np.ndarray, cells: np.ndarray, k: int) -> np.ndarray:
     """Mark rows that fit any class, such as zeros. A cell is ``prompt * k + slot``."""
-    row, cell = _tally(rows, cells).nonzero()
-    in_prompts = _tally(row, cell // k)
+    row, cell = tally(rows, cells).nonzero()
+    in_prompts = tally(row, cell // k)
     return (in_prompts > 1).sum(1) > _MOST_AMBIGUITY * (in_prompts > 0).sum(1)
 
 
@@ -85,7 +84,7 @@ def _links(rows: np.ndarray, cells: np.ndarray) -> Any:
         is_link = (cells[lag:] == cells[:-lag]) & (rows[lag:] != rows[:-lag])
         pairs.append([rows[lag:][is_link], rows[:-lag][is_link]])
     one, other = np.hstack(pairs)
-    links = _tally(one, other, (rows.max() + 1,) * 2)
+    links = tally(one, other, (rows.max() + 1,) * 2)
     return links + links.T
 
 
@@ -93,16 +92,16 @@ def _classes(links: Any) -> np.ndarray:
     """Join sets of rows until each keeps to itself, and let each row follow most of its links."""
     rows, sets = np.arange(links.shape[0]), np.arange(links.shape[0])
     for _ in range(_MAX_ROUNDS):
-        n_sets, members = sets.max() + 1, _tally(rows, sets)
+        n_sets, members = sets.max() + 1, tally(rows, sets)
         between = (members.T @ links @ members).tocoo()
         size = between.sum(1)
         is_open = between.diagonal() < (1 - _MOST_LINKS_OUTSIDE) * size
         one, other, count = between.row, between.col, between.data
         mixes = count * (1 / size[one] + 1 / size[other]) > _LEAST_MIXING
         may_join = (one != other) & (is_open[one] | mixes)
-        joins = _tally(*_strongest(one[may_join], other[may_join], count[may_join]), between.shape)
+        joins = tally(*_strongest(one[may_join], other[may_join], count[may_join]), between.shape)
         sets = connected_components(joins, directed=False)[1][sets]
-        members = _tally(rows, sets)
+        members = tally(rows, sets)
         votes = (links @ members + 0.5 * members).tocoo()
         sets = numbered(_strongest(votes.row, votes.col, votes.data)[1])[0]
         if sets.max() + 1 == n_sets:
@@ -111,16 +110,16 @@ def _classes(links: Any) -> np.ndarray:
 
 
 def _are_episodes(classes: np.ndarray, rows: np.ndarray, cells: np.ndarray, k: int) -> bool:
-    votes = _tally(cells, classes[rows]).tocoo()
+    votes = tally(cells, classes[rows]).tocoo()
     filled, of_cell = _strongest(votes.row, votes.col, votes.data)
     fits = of_cell[np.searchsorted(filled, cells)] == classes[rows]
     # Rows that are equal by chance string cells together, but hardly ever close a loop.
-    graph = _tally(rows[fits], cells[fits])
+    graph = tally(rows[fits], cells[fits])
     n_rows, n_classes = np.count_nonzero(np.diff(graph.indptr)), len(np.unique(of_cell))
     n_loops = graph.nnz - n_rows - len(filled) + n_classes
     if fits.mean() < _LEAST_PURITY or n_loops < _LEAST_LOOPS * (len(rows) - len(classes)):
         return False
-    in_prompts, in_slots = _tally(of_cell, filled // k), _tally(of_cell, filled % k)
+    in_prompts, in_slots = tally(of_cell, filled // k), tally(of_cell, filled % k)
     if (in_prompts > 1).sum() > _MAX_CLASHES * in_prompts.shape[1]:
         return False
     # A class of a grouped table meets only the other classes of its own group.
@@ -128,12 +127,6 @@ def _are_episodes(classes: np.ndarray, rows: np.ndarray, cells: np.ndarray, k: i
     has_rows = np.bincount(classes)[: len(company)] > 1
     recur = (np.diff(in_slots.indptr) > 1) & (company > k) & has_rows
     return bool(recur[of_cell].mean() > 0.5)
-
-
-def _tally(first: np.ndarray, second: np.ndarray, shape: Any = None) -> Any:
-    """Count each pair of numbers, in a sparse matrix."""
-    ends = np.array([first, second], dtype=np.int32)  # SciPy 1.11 misreads wider indices
-    return coo_array((np.ones(len(first), dtype=np.float32), tuple(ends)), shape=shape).tocsr()
 
 
 def _strongest(one: np.ndarray, other: np.ndarray, count: np.ndarray) -> tuple[Any, Any]:

@@ -1,5 +1,7 @@
 """Recognise examples and prompts that occur more than once, even after rounding."""
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -42,6 +44,12 @@ def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first.argsort().argsort()[inverse], np.sort(first)
 
 
+def tally(first: np.ndarray, second: np.ndarray, shape: Any = None) -> Any:
+    """Count each pair of numbers, in a sparse matrix."""
+    ends = np.array([first, second], dtype=np.int32)  # SciPy 1.11 misreads wider indices
+    return coo_array((np.ones(len(first), dtype=np.float32), tuple(ends)), shape=shape).tocsr()
+
+
 def groups_with_repeats(stored: StoredPrompts, groups: np.ndarray | None) -> np.ndarray | None:
     """Return groups in which all copies of a prompt are together, or None if none are needed."""
     keys_of, keys = ExampleKeys(stored), []
@@ -56,9 +64,8 @@ def groups_with_repeats(stored: StoredPrompts, groups: np.ndarray | None) -> np.
         return groups
     if groups is None:
         return copy_of
-    ends = np.array([groups, groups[first[copy_of]]], dtype=np.int32)
-    links = coo_array((np.ones(len(groups)), tuple(ends)), shape=(groups.max() + 1,) * 2)
-    joined = connected_components(links.tocsr(), directed=False)[1][groups]
+    links = tally(groups, groups[first[copy_of]], (groups.max() + 1,) * 2)
+    joined = connected_components(links, directed=False)[1][groups]
     return joined if np.ptp(joined) else groups
 
 

@@ -40,13 +40,13 @@ def read_tasks(job: Job, tasks: Any, n_context: int) -> TrainingData:
 
 def _slot_labels(n_slots: int, classes: Any) -> np.ndarray:
     """Name the slots of a family whose labels are their numbers."""
-    if classes is not None and len(check_classes(classes)) != n_slots:
-        raise ValueError(f"classes must name the family's {n_slots} slots; got {classes!r}.")
+    names = None
     if classes is not None:
-        check_sorted(check_classes(classes))
-    return name_slots(
-        np.arange(n_slots), n_slots, classes if classes is None else check_classes(classes)
-    )
+        names = check_classes(classes)
+        if len(names) != n_slots:
+            raise ValueError(f"classes must name the family's {n_slots} slots; got {classes!r}.")
+        check_sorted(names)
+    return name_slots(np.arange(n_slots), n_slots, names)
 
 
 def _stream(job: Job, tasks: Any, held_out: Any, n_context: int) -> TrainingData:

@@ -19,7 +19,7 @@ from ..._training.net import Criterion
 from ..._training.plan import Plan
 from ...nn._spec import NetworkSpec
 from ...nn._standard.metric.cross_fitting import Folds
-from ...nn._standard.metric.discriminant import Trial
+from ...nn._standard.metric.discriminant import Quiz
 from ...prompts._examples import Slots
 from .._inspect.episodes import Episodes
 from .._job import Job
@@ -62,9 +62,9 @@ def episode_course(
     held_out = FixedBatch(episodes, draw.of_held_out(_HELD_OUT_ROWS // length + 1, rng))
     criterion = EpisodeLoss(episodes.features, draw.n_classes)
     folds = zip(draw.training, *criterion.episodes(_batch(held_out.arrays)[0]), strict=True)
-    trials = [_trial(_rows_of(episodes, classes, rng), *rest) for classes, *rest in folds]
+    quizzes = [_quiz(_rows_of(episodes, classes, rng), *rest) for classes, *rest in folds]
     rows, classes = _rows_of(episodes, np.arange(len(episodes.members)), rng)
-    criterion.folds = Folds(metric, rows, classes, trials)
+    criterion.folds = Folds(metric, rows, classes, quizzes)
     sample = FixedBatch(episodes, draw.arrays(0), data.slots)
     source = BatchSource(draw=draw, sample=sample, validation=held_out if validates else None)
     return PromptCourse(source, plan, criterion, rows.numpy(), n_prompts, a_step)
@@ -106,9 +106,9 @@ def _rows_of(
     return torch.from_numpy(episodes.features[np.concatenate(rows)]), torch.from_numpy(owners)
 
 
-def _trial(rows: tuple[Tensor, Tensor], features: Tensor, labels: Tensor, answers: Tensor) -> Trial:
+def _quiz(rows: tuple[Tensor, Tensor], features: Tensor, labels: Tensor, answers: Tensor) -> Quiz:
     examples, queries = features.tensor_split([labels.shape[1]], dim=1)
-    return Trial(*rows, examples, labels, queries, answers)
+    return Quiz(*rows, examples, labels, queries, answers)
 
 
 @dataclass(frozen=True)

@@ -159,8 +159,10 @@ def _run(
     aids = aids._replace(last=(*aids.last, *callbacks, *[progress] * (settings.verbose == 1)))
     trained = train(spec, network, course, settings, aids, so_far)
     run = trained.runs[0]._replace(network="partial_fit" if job.single_pass else progress.label)
-    n_drawn = run.n_steps * course.prompts_a_step if spec.is_metric_alone else _n_drawn(trained)
-    return replace(trained, runs=[run]), earlier + (course.n_prompts or n_drawn)
+    n_prompts = course.n_prompts or (
+        run.n_steps * course.prompts_a_step if spec.is_metric_alone else _n_drawn(trained)
+    )
+    return replace(trained, runs=[run]), earlier + n_prompts
 
 
 def _n_drawn(trained: Trained) -> int:

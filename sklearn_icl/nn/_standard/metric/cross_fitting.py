@@ -12,23 +12,23 @@ import torch
 from torch import Tensor, nn
 
 from ..context import Context
-from .discriminant import Trial, choose_setting
+from .discriminant import Quiz, choose_setting
 from .part import Metric, Views
 
 
 class Folds(nn.ModuleList):
-    """A copy for each trial's rows. Making them also starts the metric, from all the rows."""
+    """A copy for each quiz's rows. Making them also starts the metric, from all the rows."""
 
     def __init__(
-        self, metric: Metric, rows: Tensor, classes: Tensor, trials: Sequence[Trial]
+        self, metric: Metric, rows: Tensor, classes: Tensor, quizzes: Sequence[Quiz]
     ) -> None:
         super().__init__()
-        choice = choose_setting(trials)
+        choice = choose_setting(quizzes)
         metric.start_from(rows, classes, choice)
-        for trial in trials:
+        for quiz in quizzes:
             fold = copy.deepcopy(metric)
             fold.mixing = metric.mixing
-            fold.start_from(trial.rows, trial.classes, choice)
+            fold.start_from(quiz.rows, quiz.classes, choice)
             self.append(fold)
 
     def follow(self, metric: Metric) -> None:

@@ -28,7 +28,7 @@ _EDGE_MARGIN = 1.3  # classes of unequal size widen the bulk
 _LOG_TEMPERATURES = (-7.0, 0.5)
 
 
-class Trial(NamedTuple):
+class Quiz(NamedTuple):
     """Rows to estimate the covariances from, and episodes of other classes to judge them on."""
 
     rows: Tensor  # (n, p)
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
     answers: Tensor  # (B, Q, K): one-hot labels times weights
 
     @classmethod
-    def of_prompts(cls, features: Tensor, labels: Tensor) -> "Trial":
+    def of_prompts(cls, features: Tensor, labels: Tensor) -> "Quiz":
         """Hold out a third of the prompts, and predict the last quarter of each from the rest."""
         held, n_queries = len(labels) // 3 + 1, labels.shape[1] // 4 + 1
         x, y = features[:held], labels[:held]
@@ -136,28 +136,30 @@ class Discriminant(nn.Module):
         constant = (mean.square() / variance + (variance / total).log()).sum(3)
         return mean / variance, (1 / total - 1 / variance) / 2, -constant / 2
 
-    def log_ratios(self, trial: Trial) -> Tensor:
-        examples, z = (self.scaled(x) @ self.axes for x in (trial.examples, trial.queries))
-        weights = trial.labels.sum(2)[:, None]
-        sums = weighted_outer(weights, trial.labels, examples)
-        a, b, c = self.predictive(sums, weights @ trial.labels)
+    def log_ratios(self, quiz: Quiz) -> Tensor:
+        examples, z = (self.scaled(x) @ self.axes for x in (quiz.examples, quiz.queries))
+        weights = quiz.labels.sum(2)[:, None]
+        sums = weighted_outer(weights, quiz.labels, examples)
+        a, b, c = self.predictive(sums, weights @ quiz.labels)
         return inner(z, a) + inner(z.square(), b) + c
 
 
 @torch.no_grad()
-def choose_setting(trials: Sequence[Trial]) -> Choice:
-    """Walk downhill in the trials' log loss, one step of one shrinkage at a time."""
-    answers = torch.cat([trial.answers.flatten(0, 1) for trial in trials])
+def choose_setting(quizzes: Sequence[Quiz]) -> Choice:
+    """Walk downhill in the quizzes' log loss, one step of one shrinkage at a time."""
+    answers = torch.cat([quiz.answers.flatten(0, 1) for quiz in quizzes])
 
     @cache
     def covariances(standardise: bool) -> list[Covariances]:
-        return [Covariances.of(each.rows, each.classes, standardise=standardise) for each in trials]
+        return [
+            Covariances.of(each.rows, each.classes, standardise=standardise) for each in quizzes
+        ]
 
     @cache
     def loss_and_temperature(setting: Setting) -> tuple[float, float]:
         ratios = [
-            Discriminant(1).fit(each, setting).log_ratios(trial).flatten(0, 1)
-            for each, trial in zip(covariances(setting.standardise), trials, strict=True)
+            Discriminant(1).fit(each, setting).log_ratios(quiz).flatten(0, 1)
+            for each, quiz in zip(covariances(setting.standardise), quizzes, strict=True)
         ]
         return _calibrated(torch.cat(ratios), answers)
 

@@ -15,7 +15,7 @@ from ..._base import Prompts, TrainingDefaults
 from ..._layers import linear, zeros
 from ..._part import Shape, Voter
 from ..context import Context, inner, weighted_outer
-from .discriminant import Choice, Covariances, Discriminant, Trial, choose_setting, rows_by_class
+from .discriminant import Choice, Covariances, Discriminant, Quiz, choose_setting, rows_by_class
 
 _EMBEDDING_SIZE = 128
 _UNITS_A_UNIT = 6  # of the network's width; the transformer has twice as many
@@ -77,7 +77,7 @@ class Metric(Voter):
         self.shares = nn.Parameter(torch.full((2,), 0.5))
 
     def start(self, scaled: tuple[Tensor, Tensor], labels: Tensor, generator: Any) -> None:
-        choice = choose_setting([Trial.of_prompts(scaled[0], labels)])
+        choice = choose_setting([Quiz.of_prompts(scaled[0], labels)])
         self.start_from(*rows_by_class(scaled[0], labels), choice)
 
     def votes(self, prompts: Prompts, columns: Any) -> Tensor:
