@@ -61,6 +61,7 @@ def test_each_block_has_its_own_imports(page):
         "attention_maps",
         "diagnostics",
         "digits_episodes",
+        "digits_from_few_labels",
         "few_shot_table",
         "group_history",
         "induction_head",

@@ -1,63 +1,60 @@
-"""Labelled rows for few-shot episodes, as features, classes and each class's family."""
+"""The public data as rows of numbers, with each row's class and that class's family."""
 
-import json
-import zipfile
-from pathlib import Path
-from urllib.request import urlretrieve
+from functools import partial
 
+import _sources
 import numpy as np
-from PIL import Image
+import torch
+from torch.nn.functional import interpolate
 
-CLINC = "https://raw.githubusercontent.com/clinc/oos-eval/master/data"
-OMNIGLOT = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python"
-SENTENCES_AN_INTENT, N_ALPHABETS, SIDE = 40, 8, 14
-
-
-def fetch(source, name, folder):
-    """Return the file in the user's folder, or else download it once."""
-    path = (folder or Path("output")) / name
-    if folder is None and not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        Path(urlretrieve(f"{source}/{name}", path.with_suffix(".partial"))[0]).rename(path)
-    return path
+MINILM = "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+MPNET = "sentence-transformers/all-mpnet-base-v2", "e8c3b32edf5434bc2275fc9bab85f82640a19130"
+E5 = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
+DINO = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+RESNET = "microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19"
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def intents(folder):
+def encode_texts(name, revision, texts, prompt=None):
     from sentence_transformers import SentenceTransformer
 
-    domains, data = (
-        json.loads(fetch(CLINC, name, folder).read_bytes())
-        for name in ("domains.json", "data_small.json")
-    )
-    rows = []
-    for domain, names in domains.items():
-        for intent in names:
-            sentences = [text for text, label in data["train"] if label == intent]
-            rows += [(text, intent, domain) for text in sentences[:SENTENCES_AN_INTENT]]
-    texts, y, family = zip(*rows, strict=True)
-    encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
-    return encoder.encode(list(texts)), np.array(y), np.array(family)
+    return SentenceTransformer(name, revision=revision).encode(texts, prompt=prompt)
 
 
-def characters(folder):
-    with zipfile.ZipFile(fetch(OMNIGLOT, "images_background.zip", folder)) as archive:
-        paths = sorted(Path(name) for name in archive.namelist() if name.endswith(".png"))
-        alphabets = sorted({path.parts[-3] for path in paths})[:N_ALPHABETS]
-        paths = [path for path in paths if path.parts[-3] in alphabets]
-        images = (Image.open(archive.open(path.as_posix())).convert("L") for path in paths)
-        pixels = [np.ravel(each.resize((SIDE, SIDE), Image.Resampling.BOX)) for each in images]
-    y, family = [str(path.parent) for path in paths], [path.parts[-3] for path in paths]
-    return 1 - np.array(pixels) / 255, np.array(y), np.array(family)
+@torch.inference_mode()
+def encode_images(name, revision, images):
+    from transformers import AutoModel
+
+    network, rows = AutoModel.from_pretrained(name, revision=revision), []
+    mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD])[..., None, None]
+    for grey in torch.tensor(np.array(images)).float().split(16):
+        large = interpolate(grey[:, None], size=224, mode="bilinear")
+        rows.append(network((large - mean) / std).pooler_output.flatten(1))
+    return torch.cat(rows).numpy()
 
 
-def load(read, path):
-    """`path` is None, a folder with the public files, or an .npz file with X, y and family."""
-    if path is not None and path.suffix == ".npz":
-        pool = np.load(path)
+ENCODERS = {
+    "MiniLM": partial(encode_texts, *MINILM),
+    "MPNet": partial(encode_texts, *MPNET),
+    "E5": partial(encode_texts, *E5, prompt="query: "),
+    "DINOv2": partial(encode_images, *DINO),
+    "ResNet": partial(encode_images, *RESNET),
+    "pixels": lambda images: np.reshape(images, (len(images), -1)),
+}
+
+
+def load(source, encoder):
+    """Return X, y and the families. They are encoded once, and then kept beside the downloads."""
+    path = _sources.FOLDER / f"{source}-{encoder}.npz"
+    if not path.exists():
+        table = getattr(_sources, source)()
+        X = ENCODERS[encoder](table["input"].tolist()).astype(np.float16)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, X=X, y=table["y"].to_numpy(str), family=table["family"].to_numpy(str))
+    with np.load(path) as pool:
         return pool["X"].astype(float), pool["y"], pool["family"]
-    return read(path)
 
 
 def made_up():
-    rng, y = np.random.default_rng(0), np.arange(100).repeat(20)
-    return rng.normal(size=(100, 8))[y] + rng.normal(size=(2000, 8)), y, y // 10
+    rng, y = np.random.default_rng(0), np.arange(100).repeat(40)
+    return rng.normal(size=(100, 8))[y] + rng.normal(size=(len(y), 8)), y, y // 10

@@ -7,9 +7,11 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import sklearn
 import torch
+from scipy.stats import sem
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -17,13 +19,11 @@ ROOT = Path(__file__).resolve().parents[2]
 class Report:
     """Writes into the manual; with ``--quick``, a tiny trial run writes into output/ instead."""
 
-    def __init__(self, description, *, sections=False, **paths):
+    def __init__(self, description, *, sections=False):
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--quick", action="store_true", help="only check that it runs")
         if sections:
             parser.add_argument("--only", metavar="HEADING", help="measure just one section")
-        for name, meaning in paths.items():
-            parser.add_argument(f"--{name}", type=Path, metavar="PATH", help=meaning)
         self.arguments = parser.parse_args()
         self.quick = self.arguments.quick
         self.pages = Path("output") if self.quick else ROOT / "docs"
@@ -43,12 +43,19 @@ class Report:
 
 def markdown(rows):
     table = pd.DataFrame(rows).fillna("")
-    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    head, *body = (
+        f"| {' | '.join(map(str, line))} |" for line in [table.columns, *table.to_numpy()]
+    )
+    return "\n".join([head, "|---" * table.shape[1] + "|", *body])
 
 
 def mean_and_range(values, digits=4):
     return f"{values.mean():.{digits}f} ({values.min():.{digits}f} to {values.max():.{digits}f})"
+
+
+def mean_and_error(values, digits=3, sign=""):
+    """The mean of independent values, with its standard error."""
+    return f"{np.mean(values):{sign}.{digits}f} ± {sem(values):.{digits}f}"
 
 
 def provenance():

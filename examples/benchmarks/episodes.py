@@ -14,15 +14,11 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupShuffleSplit
 
-from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
+from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, InContextClassifier
 from sklearn_icl.tasks import EpisodeTasks
 
-WHERE = "a folder with {}, or an .npz file with X, y and family; by default it is downloaded"
-report = Report(
-    __doc__,
-    intents=WHERE.format("CLINC150's data_small.json and domains.json"),
-    characters=WHERE.format("Omniglot's images_background.zip"),
-)
+report = Report(__doc__)
+POOLS = {"intents": "MiniLM", "characters": "pixels"}
 SHAPES = {
     "5 classes of 1": [1] * 5,
     "5 of 5": [5] * 5,
@@ -63,19 +59,25 @@ def tuned(fit, settings, X, y, family):
     return fit(X, y, setting), log_temperatures
 
 
-def ours(Classifier, X, y):
+def trained(Classifier, X, y):
     model = Classifier(max_steps=report.size("auto", 2), random_state=0)
-    model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)
-    return lambda S, slots, Q: model.with_context(S, slots, priors="uniform").predict_log_proba(
-        Q
-    ), [0] * len(SHAPES)
+    return model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)
+
+
+def ours(model):
+    def log_proba(support, slots, queries):
+        classifier = InContextClassifier(model, priors="uniform")
+        return classifier.fit(support, slots).predict_log_proba(queries)
+
+    return log_proba, [0] * len(SHAPES)
 
 
 def run(name, X, y, family, split):
     old, new = next(GroupShuffleSplit(test_size=0.3, random_state=split).split(X, groups=family))
     fits = {
-        "transformer": lambda: ours(ICLTransformerClassifier, X[old], y[old]),
-        "MLP": lambda: ours(ICLMLPClassifier, X[old], y[old]),
+        "transformer": lambda: ours(trained(ICLTransformerClassifier, X[old], y[old])),
+        "MLP": lambda: ours(trained(ICLMLPClassifier, X[old], y[old])),
+        "pretrained alone": lambda: ours(None),
     }
     for label, peer in PEERS.items():
         fits[label] = lambda peer=peer: tuned(*peer, X[old], y[old], family[old])
@@ -103,14 +105,16 @@ def serving_time(method, X, y):
     def regression(rows, labels, queries):
         return LogisticRegression().fit(rows, labels).predict_proba(queries)
 
-    ours, theirs = (min(seconds(each, *task) for _ in range(3)) for each in (method, regression))
+    ours, theirs = (
+        min(seconds(each, *task, clock=time.process_time) for _ in range(3))
+        for each in (method, regression)
+    )
     return ours / theirs
 
 
 pools = {"made up": _pools.made_up()}
 if not report.quick:
-    paths = vars(report.arguments)
-    pools = {n: _pools.load(getattr(_pools, n), paths[n]) for n in ("intents", "characters")}
+    pools = {source: _pools.load(source, encoder) for source, encoder in POOLS.items()}
 with parallel_config("loky", inner_max_num_threads=1):
     splits = range(report.size(3, 1))
     jobs = (delayed(run)(name, *pool, split) for name, pool in pools.items() for split in splits)
