@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import cosine_similarity
 
@@ -58,6 +59,21 @@ def test_reads_with_and_without_an_example(monkeypatch, most_exact, queries):
     assert_allclose(whole[compared], usual_reads(every, queries, fitted), atol=1e-4)
     refits = [usual_reads(every != row, queries[[row]], fitted) for row in every]
     assert_allclose(without[compared], np.concatenate(refits, axis=2), atol=1e-3)
+
+
+def test_an_example_that_is_left_out_takes_its_landmark_along(monkeypatch):
+    monkeypatch.setattr(kernels, "MOST_EXACT", 19)
+    monkeypatch.setattr(kernels, "N_LANDMARKS", 12)
+    fitted, reads, every = kernels.Kernels(ROWS, EXAMPLES), np.empty((6, 3, 20)), np.arange(20)
+    fitted.read_without(ROWS, every, ROWS, reads)
+    kernel = 1 + np.exp(-fitted.rates[1] * cdist(ROWS, ROWS, "sqeuclidean"))
+    for row in every:
+        kept, landmarks = every != row, np.setdiff1d(fitted.kept[fitted.landmarks], row)
+        root = np.linalg.cholesky(kernel[np.ix_(landmarks, landmarks)])
+        features = np.linalg.solve(root, kernel[landmarks]).T  # Nyström's
+        model = Ridge(kernels._RIDGES[1][0], fit_intercept=False)
+        model.fit(features[kept], np.eye(3)[LABELS[kept]], EXAMPLES.weights[kept])
+        assert_allclose(reads[4, :, row], model.predict(features[[row]])[0], atol=1e-6)
 
 
 def test_landmarks_agree_with_the_full_kernel(monkeypatch):

@@ -72,15 +72,30 @@ class Kernels:
                 influence = inverse[:, positions]
                 residuals = weights[:, positions] / inverse[positions, positions]
             else:
-                influence = inverse @ of_gone[index] * gone.weights
-                leverages = np.minimum((influence * of_gone[index]).sum(0), 1 - 1e-6)
-                residuals = (targets - weights @ of_gone[index]) / (1 - leverages)
+                kernel = self._without_landmarks(kernel, inverse, positions)
+                own = self._without_landmarks(of_gone[index], inverse, positions)
+                influence = inverse @ own * gone.weights
+                leverages = np.minimum((influence * own).sum(0), 1 - 1e-6)
+                residuals = (targets - weights @ own) / (1 - leverages)
             out[2 + index] = weights @ kernel - residuals * (influence * kernel).sum(0)
         found, at = np.nonzero(self.kept[:, None] == positions)
         distances[found, at] = np.inf
         counts = np.repeat(self.neighbours.counts[:, None], len(rows), axis=1)
         counts[gone.labels[at], at] -= gone.weights[at]
         self._read_neighbours(distances, counts.clip(0.01), out)
+
+    def _without_landmarks(
+        self, kernel: np.ndarray, inverse: np.ndarray, positions: np.ndarray
+    ) -> np.ndarray:
+        """Return the kernel on which a regression answers as if it lacked each column's landmark.
+
+        A landmark must go with its example. Left behind, it has almost no data to settle its
+        coefficient, and the read would look far noisier than it is for a new query.
+        """
+        gone, at = np.nonzero(self.kept[self.landmarks, None] == positions)
+        kernel = kernel.copy()
+        kernel[gone, at] -= (inverse[:, gone] * kernel[:, at]).sum(0) / inverse[gone, gone]
+        return kernel
 
     def _equations(self, rows: np.ndarray, kernels: list[np.ndarray]) -> list[Any]:
         """Return for each kernel A, B and Y of the coefficients' equation (A + ridge B) C = Y."""
