@@ -4,8 +4,8 @@ Few-shot episodes of digits
 
 A network learns from the digits 0 to 5 what makes two images alike. It then gets a few examples
 of 6, 7, 8 and 9, which it has never seen, and classifies all the other images of those digits.
-Logistic regression, which has only those few examples, is the usual answer. Six classes are very
-few to learn from; with a hundred, the gain is larger.
+The pretrained classifier and logistic regression have only those few examples. Six classes are
+very few to learn from; with a hundred, the gain is larger.
 """
 
 from pathlib import Path
@@ -25,7 +25,8 @@ tasks = EpisodeTasks(images[old], digits[old], n_classes=3)
 model = ICLTransformerClassifier(random_state=0).fit_tasks(tasks, n_context=20)
 
 classifiers = {
-    "transformer": InContextClassifier(model),
+    "trained on 0 to 5": InContextClassifier(model),
+    "pretrained alone": InContextClassifier(),
     "logistic regression": LogisticRegression(C=0.1, max_iter=1000),
 }
 metrics, shots = {"accuracy": "accuracy", "log loss": "neg_log_loss"}, [1, 2, 5, 10]
