@@ -21,7 +21,7 @@ from .reading.reader import Reader
 from .reading.weights import Pretrained, shipped
 from .recipe import Recipe, shares_metric
 from .shares import checked_priors
-from .support import Support, is_empty, read_rows
+from .support import Support, is_empty, read_rows, warn_of_other_units
 
 
 class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
@@ -245,6 +245,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             unlabelled = self._check_rows(X_unlabeled, reset=False)
         except ValueError as error:
             raise ValueError(f"X_unlabeled cannot be read as X is. {error}") from error
+        warn_of_other_units(rows, unlabelled)
         return Support.of(rows, y, sample_weight, unlabelled)
 
     def _check_rows(self, X: Any, *, reset: bool) -> Any:

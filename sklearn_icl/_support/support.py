@@ -5,11 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
+from sklearn.metrics import euclidean_distances
 from sklearn.utils import check_array, check_consistent_length
 
+from .._core.arrays import spread_rows
 from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, single_column, unpacked
+from .._core.warnings import warn
 from ..prompts._labels import check_labels
 from .reading.study import stacked
+
+_LEAST_ROWS_COMPARED, _MOST_ROWS_COMPARED = 4, 100
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,22 @@ def read_rows(X: Any) -> Any:
     if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
         raise ValueError(f"X contains numbers beyond {FLOAT32_LIMIT:g}. Rescale the features.")
     return rows
+
+
+def warn_of_other_units(rows: Any, unlabelled: Any) -> None:
+    """A pipeline transforms the examples, but by default not the unlabelled rows."""
+    if min(rows.shape[0], unlabelled.shape[0]) < _LEAST_ROWS_COMPARED:
+        return
+    examples, others = (
+        each[spread_rows(each.shape[0], _MOST_ROWS_COMPARED)].astype(np.float64)
+        for each in (rows, unlabelled)
+    )
+    diameter = euclidean_distances(examples).max()
+    if np.median(euclidean_distances(others, examples).min(1)) > 2 * diameter:
+        warn(
+            "Most rows of X_unlabeled lie far from all examples, and may do harm. Give them the "
+            "same encoding and scaling as X. A pipeline's earlier steps skip them."
+        )
 
 
 def is_empty(X: Any) -> bool:

@@ -256,6 +256,17 @@ def test_unlabelled_rows_help_even_if_some_are_strangers():
     assert losses[1] < 0.7 * losses[0]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_unlabelled_rows_that_skip_a_pipelines_scaler_draw_a_warning(form):
+    X, y = load_wine(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), InContextClassifier())
+    with pytest.warns(UserWarning, match="X_unlabeled lie far.*pipeline"):
+        pipeline.fit(X[::30], y[::30], incontextclassifier__X_unlabeled=form(X))
+    scaled = form(pipeline[0].transform(X))
+    assert pipeline.fit(X[::30], y[::30], incontextclassifier__X_unlabeled=scaled).score(X, y) > 0.8
+
+
 def test_partial_fit_gives_what_fit_does_on_all():
     names = np.array([*"abcdefgh", "a long name", "j"])[LABELS]
     first = LABELS < 5
