@@ -94,7 +94,7 @@ def stacked(first: Any, second: Any) -> Any:
     if not second.shape[0]:
         return first
     if issparse(first) or issparse(second):
-        return vstack([csr_array(first), csr_array(second)], format="csr")
+        return csr_array(vstack([csr_array(first), csr_array(second)]))  # a matrix in SciPy 1.11
     return np.vstack([first, second])
 
 
