@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from sklearn_icl.nn import PromptNetwork, TrainingDefaults
+from sklearn_icl.nn import EvidenceMLP, PromptNetwork, TrainingDefaults
 
 
 class Recurrent(nn.Module):
@@ -41,3 +41,7 @@ class Kernel(PromptNetwork):
 
     def visible(self, prompts):
         return prompts.visible
+
+
+class DerivedMLP(EvidenceMLP):
+    """A user's subclass of a default network."""

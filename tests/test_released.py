@@ -11,7 +11,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from networks import Kernel, Recurrent, flat
+from networks import DerivedMLP, Kernel, Recurrent, flat
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
@@ -22,7 +22,7 @@ from sklearn_icl._core.storage.formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 NETWORKS = {"own_network": Recurrent, "few_shot_own_network": Recurrent}
-NETWORKS |= {"own_subclass": Kernel, "own_function": flat}
+NETWORKS |= {"own_subclass": Kernel, "own_function": flat, "own_episodes": DerivedMLP}
 OPENERS = {
     ".safetensors": lambda path: sklearn_icl.load(path, NETWORKS.get(path.stem)),
     ".pickle": lambda path: pickle.loads(path.read_bytes()),
@@ -33,13 +33,28 @@ FILES = sorted(path for path in STORED.glob("*format_*/*") if path.suffix in OPE
 
 def test_every_format_version_has_stored_models():
     versions = {f"format_{version}" for version in range(1, FORMAT_VERSION + 1)}
-    assert {path.parent.name.removeprefix("more_of_") for path in FILES} == versions
+    assert {path.parent.name.rpartition("_of_")[2] for path in FILES} == versions
 
 
 def short(path):
     return path.relative_to(STORED).as_posix()
 
 
+def check_that_it_takes_one_more_example(classifier, X):
+    """The stored examples must still count, so the other queries change little."""
+    classes, before = classifier.classes_.tolist(), classifier.predict_proba(X)
+    column = before[0].argmax()
+    if getattr(classifier.model, "architecture", None) == "vanilla":  # its context is full
+        with pytest.raises(ValueError, match="There are 4 examples"):
+            classifier.partial_fit(X[:1], [classes[column]])
+        return
+    after = classifier.partial_fit(X[:1], [classes[column]]).predict_proba(X)
+    assert classifier.classes_.tolist() == classes
+    assert after[0, column] > before[0, column]
+    assert np.median(np.abs(after - before).max(1)) < 0.2
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("path", FILES, ids=short)
 def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
     model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
@@ -49,8 +64,7 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))
     elif path.stem.startswith("in_context"):
-        classes = model.classes_[model.classes_ != model.other]
-        model.fit(X[::-1][: len(classes)] % 1, classes)  # within any model's range
+        return check_that_it_takes_one_more_example(model, X)
     elif path.stem == "member":
         with pytest.raises(ValueError, match="member of a FewShotClassifier"):
             model.partial_fit(X, model.predict(X))
