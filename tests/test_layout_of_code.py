@@ -3,6 +3,8 @@
 import ast
 import inspect
 import pickle
+from collections import Counter
+from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
@@ -14,7 +16,7 @@ import sklearn_icl
 from sklearn_icl import nn
 
 ORDER = """_version _core prompts metrics theory tasks nn _training _support estimators _tables
-_grouped experiments _legacy""".split()  # noqa: SIM905
+_grouped experiments _legacy _storage""".split()  # noqa: SIM905
 SOURCE = Path(sklearn_icl.__file__).parent
 PACKAGES = sorted(path.parent.name for path in SOURCE.glob("*/__init__.py"))
 NETWORKS = {name for name in nn.__all__ if name.endswith(("Transformer", "MLP"))}
@@ -37,10 +39,28 @@ def imports_of(package):
 
 
 @pytest.mark.parametrize("package", PACKAGES)
-def test_a_package_imports_only_earlier_ones_except_that_storage_imports_legacy(package):
+def test_a_package_imports_only_earlier_ones(package):
     allowed = ORDER[: ORDER.index(package) + 1]
-    others = {each for each in imports_of(package) if each[1] not in allowed}
-    assert others == ({("sklearn_icl._core.storage", "_legacy")} if package == "_core" else set())
+    assert not {each for each in imports_of(package) if each[1] not in allowed}
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {}
+    for path in SOURCE.rglob("*.py"):
+        *parents, name = path.relative_to(SOURCE.parent).with_suffix("").parts
+        nodes = [x for x in ast.walk(ast.parse(path.read_bytes())) if isinstance(x, ast.ImportFrom)]
+        graph[".".join([*parents, name])] = {
+            resolve_name("." * node.level + (node.module or ""), ".".join(parents))
+            for node in nodes
+        }
+    order = list(TopologicalSorter(graph).static_order())  # which raises an error at a circle
+    assert order.index("sklearn_icl._core.files") < order.index("sklearn_icl._storage.models")
+
+
+def test_no_two_classes_have_the_same_name():
+    nodes = [node for package in {*PACKAGES} - {"_legacy"} for _, node in nodes_of(package)]
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
 
 
 def names_in(node):
@@ -67,7 +87,7 @@ def test_the_loop_never_looks_inside_a_batch():
 def test_a_public_package_offers_only_what_it_lists(package):
     module = import_module(f"sklearn_icl.{package}")
     # Opening an old pickle imports the modules that it names, which leaves them as attributes.
-    objects = {name for name, value in vars(module).items() if not inspect.ismodule(value)}
+    objects = {name for name in dir(module) if not inspect.ismodule(getattr(module, name))}
     files = {each.stem for each in (SOURCE / package).glob("[a-z]*")}
     offered = {name for name in objects | files if not name.startswith("_")}
     assert offered == set(getattr(module, "__all__", []))

@@ -7,18 +7,20 @@ import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import joblib
 import numpy as np
 import pytest
 from networks import DerivedMLP, Kernel, Recurrent, flat
 from numpy.testing import assert_allclose
+from numpydoc.docscrape import NumpyDocString
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 from stored_objects import input_of, output_of
 
 import sklearn_icl
-from sklearn_icl._core.storage.formats import FORMAT_VERSION
+from sklearn_icl._core.formats import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 NETWORKS = {"own_network": Recurrent, "few_shot_own_network": Recurrent}
@@ -143,6 +145,13 @@ def test_every_public_object_is_documented(name, value):
     reference = Path(__file__).parents[1] / "docs" / "reference.rst"
     assert f"   {name.removeprefix('sklearn_icl.')}\n" in reference.read_text().replace("~", "")
     assert inspect.getdoc(value)
+    if inspect.isclass(value):
+        sections = NumpyDocString(inspect.getdoc(value))
+        assert sections["References"]
+        assert sections["See Also"]
+        for names, _ in sections["See Also"]:
+            for other, _ in names:  # each must exist
+                resolve_name(other if "." in other else f"{name.rpartition('.')[0]}.{other}")
     if inspect.isclass(value) and issubclass(value, BaseEstimator):
         lines = inspect.getdoc(value).splitlines()
         described = {each for line in lines for each in line.split(" : ")[0].split(", ")}

@@ -25,7 +25,7 @@ from sklearn_icl import (
 )
 
 # The bare loop has to make the very steps of a fit, so it borrows the fit's batches.
-from sklearn_icl.estimators._train.batches import BatchRecipe
+from sklearn_icl.estimators._train.batches import BatchBuilder
 from sklearn_icl.nn import Prompts
 from sklearn_icl.prompts._examples import Examples
 from sklearn_icl.tasks import GaussianMixtureTasks
@@ -70,7 +70,7 @@ def bare_loop(module, X, y, n_steps):
     context, labels, queries = split_prompts(X, n_context=12, n_classes=3)
     features = np.concatenate([context, queries[:, None]], axis=1, dtype=np.float32)
     examples = Examples(features, np.eye(3, dtype=bool)[np.c_[labels, y]], np.ones(len(y)))
-    recipe = BatchRecipe(n_targets=13, shorten_contexts=True)
+    recipe = BatchBuilder(n_targets=13, shorten_contexts=True)
     parameters, rng = list(module.parameters()), np.random.default_rng(0)
     optimizer = torch.optim.AdamW(parameters, 0.003, fused=True)
     average = [each.detach().clone() for each in parameters]

@@ -1,1 +1,1 @@
-"""What all packages share: checks, warnings, seeds, docstrings, parallel jobs and storage."""
+"""What all packages share: checks, warnings, seeds, docstrings and the protocol of storage."""

@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array, issparse, vstack
 
 Count = TypeVar("Count", int, np.ndarray)
+
+
+def allows_float32(n_queries: int) -> bool:
+    """Large calls predict in float32, which is quicker. In float64, no row depends on another."""
+    return n_queries >= 2000
 
 
 def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slice]:
@@ -37,6 +43,19 @@ def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def one_hot(labels: np.ndarray, n_classes: int, dtype: type = np.float64) -> np.ndarray:
     """Padding, labelled -1, becomes a row of zeros."""
     return (labels[..., None] == np.arange(n_classes)).astype(dtype, copy=False)
+
+
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if issparse(values) else values
+
+
+def stacked(first: Any, second: Any) -> Any:
+    """Join the rows of two arrays, each of which may be sparse."""
+    if not second.shape[0]:
+        return first
+    if issparse(first) or issparse(second):
+        return csr_array(vstack([csr_array(first), csr_array(second)]))  # a matrix in SciPy 1.11
+    return np.vstack([first, second])
 
 
 def positions(values: list[Any], among: list[Any]) -> np.ndarray:

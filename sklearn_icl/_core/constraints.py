@@ -1,11 +1,16 @@
 """The limits that define the paper's classes: the theory returns them, estimators obey them."""
 
+from dataclasses import dataclass
+
 from sklearn.base import BaseEstimator
 
+from .class_names import StoredByName
 from .parameters import check_integer, check_number
-from .storage.names import StoredByName
+from .references import related
 
 
+@related("architecture_report, sklearn_icl.theory.transformer_parameters", "liu")
+@dataclass(eq=False, repr=False, kw_only=True)
 class PaperConstraints(StoredByName, BaseEstimator):
     """Limits that keep a network with ``architecture="paper"`` in the classes of equations 3 and 5.
 
@@ -35,22 +40,12 @@ class PaperConstraints(StoredByName, BaseEstimator):
     ICLMLPClassifier(architecture='paper', constraints=PaperConstraints(max_nonzero=200))
     """
 
-    def __init__(
-        self,
-        *,
-        weight_bound: float | None = 1.0,
-        max_nonzero: int | None = None,
-        max_transformer_nonzero: int | None = None,
-        output_bound: float | None = None,
-        head_depth: int | None = None,
-        head_width: int | None = None,
-    ) -> None:
-        self.weight_bound = weight_bound
-        self.max_nonzero = max_nonzero
-        self.max_transformer_nonzero = max_transformer_nonzero
-        self.output_bound = output_bound
-        self.head_depth = head_depth
-        self.head_width = head_width
+    weight_bound: float | None = 1.0
+    max_nonzero: int | None = None
+    max_transformer_nonzero: int | None = None
+    output_bound: float | None = None
+    head_depth: int | None = None
+    head_width: int | None = None
 
     def _check(self) -> None:
         for name, value in self.get_params().items():

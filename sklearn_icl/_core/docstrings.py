@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .references import related
+
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 _HEADING = "Parameters\n----------\n"
@@ -12,8 +14,11 @@ _SECTION = re.compile(r"^(?=\w+\n-+\n)", re.MULTILINE)
 _ENTRY = re.compile(r"^(\w[\w, ]*?) : .*\n(?:    .*\n)*", re.MULTILINE)
 
 
-def documented(shared: str) -> Callable[[Documented], Documented]:
-    """Fill in the parameters that a docstring leaves out, from the entries in `shared`."""
+def documented(shared: str, *relations: str) -> Callable[[Documented], Documented]:
+    """Fill in the parameters that a docstring leaves out, from the entries in `shared`.
+
+    A class also gets any `relations`, which are the arguments of `related`.
+    """
 
     def complete(target: Documented) -> Documented:
         summary, *sections = _SECTION.split(inspect.cleandoc(target.__doc__ or "") + "\n")
@@ -22,7 +27,7 @@ def documented(shared: str) -> Callable[[Documented], Documented]:
         names = [name for name in parameters if name != "self"]
         used = dict.fromkeys(_with_default(entries[name], parameters[name]) for name in names)
         target.__doc__ = "".join([summary.rstrip(), "\n\n", _HEADING, *used, "\n", *sections])
-        return target
+        return related(*relations)(target) if relations else target
 
     return complete
 

@@ -1,10 +1,10 @@
 """Read numbers out of whatever holds them, and refuse those that no network can use."""
 
+import sys
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-import torch
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series, is_pyarrow_table
 from scipy.sparse import issparse, vstack
 from sklearn.utils import check_array
@@ -14,21 +14,25 @@ from .arrays import row_chunks
 FLOAT32_LIMIT = 1e37
 
 
+def torch_class(name: str) -> Any:
+    """Return one of torch's classes for `isinstance`. Before its import, there are no objects."""
+    return getattr(sys.modules.get("torch"), name, ())
+
+
 def from_tensor(values: Any) -> Any:
     """Turn a tensor, or those inside a list or an array of objects, into NumPy's types.
 
     NumPy cannot read a tensor that has a gradient, lies on a GPU or is of type bfloat16.
     """
-    if isinstance(values, torch.Tensor):
+    tensor = torch_class("Tensor")
+    if isinstance(values, tensor):
         is_short = values.is_floating_point() and values.element_size() < 4
         return (values.float() if is_short else values).numpy(force=True)[()]
     if type(values) in (list, tuple):
-        is_nested = any(
-            issubclass(each, torch.Tensor | list | tuple) for each in set(map(type, values))
-        )
+        is_nested = any(issubclass(each, (tensor, list, tuple)) for each in set(map(type, values)))
         return type(values)(map(from_tensor, values)) if is_nested else values
     has_objects = type(values) is np.ndarray and values.dtype == object
-    if has_objects and any(issubclass(each, torch.Tensor) for each in set(map(type, values.flat))):
+    if has_objects and any(issubclass(each, tensor) for each in set(map(type, values.flat))):
         return np.frompyfunc(from_tensor, 1, 1)(values)
     return values
 

@@ -9,8 +9,8 @@ import numpy as np
 from .._core.arrays import one_hot, positions
 from .._core.estimator import ProbabilisticClassifier
 from .._core.parameters import check_number
+from .._core.references import related
 from .._core.seeds import Seed
-from .._core.torch_state import torch_defaults
 from .._core.warnings import warn
 from .._tables.columns import Column
 from .._tables.ids import GroupColumns
@@ -19,6 +19,7 @@ from .._tables.suspicions import warn_of_doubtful_names
 from ..estimators._classifier import BaseICLClassifier
 from ..estimators._mlp import ICLMLPClassifier
 from ..estimators._transformer import ICLTransformerClassifier
+from ..nn._torch_state import torch_defaults
 from ..prompts._labels import check_labels
 from .docs import of_tables
 from .estimator import BaseFewShot
@@ -34,6 +35,7 @@ _REGRESSOR_ADVICE = "If y holds amounts, counts or scores, use FewShotRegressor.
 
 
 @of_tables
+@related("FewShotRegressor, FewShotSplit, InContextClassifier", "mixed")
 class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
     """Predict a row's class from its features and the labelled rows of its group.
 

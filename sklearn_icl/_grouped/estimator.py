@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -11,18 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.estimator import restored_on_failure, shallow_copy
 from .._core.inputs import check_index, check_weights, from_tensor
-from .._core.parallel import run_jobs
 from .._core.parameters import check_integer
 from .._core.seeds import Seed
-from .._core.storage.pickling import StoredEstimator
-from .._core.torch_state import torch_defaults
+from .._core.stored_estimator import StoredEstimator
 from .._tables.frames import Table
 from .._tables.ids import GroupColumns
 from .._tables.known_rows import KnownRows, ReadRows
 from .._tables.reader import TableReader
+from .._training.parallel import run_jobs
 from ..estimators._classifier import BaseICLClassifier
 from ..estimators._mlp import ICLMLPClassifier
 from ..estimators._transformer import ICLTransformerClassifier
+from ..nn._torch_state import torch_defaults
 from ..prompts._layout import PromptLayout, check_layout_size
 from .fit import fit_forecaster, reads_histories
 from .gaps import longest_gap, warn_of_long_waits
@@ -32,25 +33,24 @@ from .queries import Ensemble, Queries
 from .windows import Code
 
 
+@dataclass(eq=False, repr=False)
 class BaseFewShot(StoredEstimator):
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
         *("_ensemble", "_known", "_longest_gap", "_members", "_sees_one_row_ahead"),
         *("classes_", "estimators_", "feature_names_in_", "fit_report_", "n_features_in_"),
     )
 
-    estimator: ICLTransformerClassifier | ICLMLPClassifier | None
+    estimator: ICLTransformerClassifier | ICLMLPClassifier | None = None
+    _: KW_ONLY
     group: GroupColumns
-    order: str | int | None
-    crossed: GroupColumns | None
-    key: str | int | None
-    n_context: int | Literal["auto"]
-    n_members: int | Literal["auto"]
-    n_jobs: int | None
-    verbose: bool
-    random_state: Seed
-    estimators_: list[Any]
-    _ensemble: Ensemble
-    _members: list[Any]
+    order: str | int | None = None
+    crossed: GroupColumns | None = None
+    key: str | int | None = None
+    n_context: int | Literal["auto"] = "auto"
+    n_members: int | Literal["auto"] = "auto"
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Seed = None
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; an ``estimator__`` one first fills in the default estimator."""
@@ -71,6 +71,8 @@ class BaseFewShot(StoredEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from a table's groups, and remember its rows as their context.
 
+        If the fit fails or is interrupted, the estimator stays as it was.
+
         Parameters
         ----------
         X : data frame, dict of columns or 2-d array
@@ -80,11 +82,6 @@ class BaseFewShot(StoredEstimator):
         sample_weight : array-like of shape (n_rows,), default=None
             Each row's weight as a target in the loss. As context for other rows, every row counts
             once, even one of weight 0.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator. If the fit fails or is interrupted, it stays as it was.
         """
         estimator = self._checked_estimator()
         n_context = check_integer("n_context", self.n_context, 1, auto=True)
@@ -128,11 +125,6 @@ class BaseFewShot(StoredEstimator):
             of the same `key`; without a key, one that is given twice counts twice.
         y : array-like of shape (n_rows,)
             Their targets. A label must be in `classes_`.
-
-        Returns
-        -------
-        model : object
-            The copy. This model is unchanged.
         """
         check_is_fitted(self)
         table = Table(X, may_be_empty=True)
@@ -154,11 +146,6 @@ class BaseFewShot(StoredEstimator):
         ----------
         groups : id or list of ids, default=None
             Known groups; None means all. An id of several columns is a tuple.
-
-        Returns
-        -------
-        model : object
-            The copy. This model is unchanged.
         """
         check_is_fitted(self)
         return self._knowing(self._known.without(groups, self._code()))
@@ -178,7 +165,9 @@ class BaseFewShot(StoredEstimator):
 
     @abstractmethod
     def _adopt_members(self, members: list[Any]) -> None:
-        """Set `estimators_` and `_ensemble` from what the fitter returned."""
+        """Set these two from what the fitter returned."""
+        self.estimators_: list[Any]
+        self._ensemble: Ensemble
 
     @abstractmethod
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
@@ -223,7 +212,7 @@ class BaseFewShot(StoredEstimator):
     def _adopt(self, known: Knowledge, members: list[Any]) -> None:
         self._known, self.feature_names_in_ = known, known.reader.column_names
         self.n_features_in_ = len(self.feature_names_in_)
-        self._members = members
+        self._members: list[Any] = members
         self._adopt_members(members)
         self.fit_report_ = joint_report(members)
         self._sees_one_row_ahead = known.store.ordered and not self._ensemble.looks_ahead
@@ -232,6 +221,7 @@ class BaseFewShot(StoredEstimator):
     def _fitted_state(self) -> dict[str, Any]:
         return self._known.to_plain() | {"members": self.estimators_}
 
+    @torch_defaults()
     def _restore(self, state: dict[str, Any]) -> None:
         self._adopt(Knowledge.from_plain(state), state["members"])
 

@@ -12,9 +12,8 @@ import torch
 from .._core.arrays import row_chunks
 from .._tables.known_rows import KnownRows
 from .._tables.reader import TableReader
-from .._training.batches import BatchSource
 from .._training.net import Criterion
-from .._training.plan import VALIDATION_BATCH_FACTOR, Course, Plan
+from .._training.plan import VALIDATION_BATCH_FACTOR, Plan, TrainingSetup
 from .._training.trained import Trained
 from .._training.trainer import train
 from ..estimators._classifier import BaseICLClassifier
@@ -153,11 +152,8 @@ def _fit(target: _Target, estimator: BaseICLClassifier, job: Assignment, **head:
         network.start_from(forecaster)
     target.start(network, start.histories, start.weights)
 
-    source = BatchSource(
-        draw=partial(training.batch, batch_size, seed),
-        sample=WindowBatches([training.draw(batch_size, rng)]),
-        validation=validation,
-    )
+    draw = partial(training.batch, batch_size, seed)
+    sample = WindowBatches([training.draw(batch_size, rng)])
     plan = Plan.of(
         spec,
         settings,
@@ -168,7 +164,8 @@ def _fit(target: _Target, estimator: BaseICLClassifier, job: Assignment, **head:
         validates=validation is not None,
         **target.pace,
     )
-    return train(spec, network, Course(source, plan, target.criterion(network)), settings)
+    setup = TrainingSetup(draw, sample, validation, plan, target.criterion(network))
+    return train(spec, network, setup, settings)
 
 
 def _held_out(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from .._core.class_names import StoredByName
 from .._core.parameters import check_integer
-from .._core.storage.names import StoredByName
+from .._core.references import related
 from .._tables.frames import Table
 from .._tables.order import elapsed, is_dated, times_of
 from .._tables.stamps import STAMPS
@@ -25,6 +26,7 @@ _EXAMPLES = {
 }
 
 
+@related("FewShotSplit, sklearn.model_selection.TimeSeriesSplit", "forecasts")
 @dataclass(eq=False, repr=False)
 class ForwardSplit(StoredByName, BaseCrossValidator):
     """Split a table by the values of its order column, to score predictions of the future.

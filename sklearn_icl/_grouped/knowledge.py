@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._core.arrays import positions
-from .._core.storage.names import stored_class
+from .._core.class_names import stored_class
 from .._core.warnings import warn
 from .._tables.familiar import KnownTimes
 from .._tables.frames import Table
@@ -74,8 +74,8 @@ class Knowledge:
                 f"The model knows no rows of group {unknown[0]!r}, so it cannot forget them "
                 f"({len(unknown)} of the {len(ids)} groups are unknown). Nothing was forgotten."
             )
-        store = self.store.without(ids)
-        return replace(self, store=self._settled(store, [self.store.select(sorted(ids))], code))
+        gone = [] if self.crossed is None else [self.store.select(sorted(ids))]
+        return replace(self, store=self._settled(self.store.without(ids), gone, code))
 
     def _settled(self, store: RowStore, gone: list[KnownRows], code: Code) -> RowStore:
         """Rows that are gone have shaped the credits of those that came with or after them."""

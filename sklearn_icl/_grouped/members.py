@@ -13,7 +13,7 @@ from .._training.checkpoint import fit_generator
 from .._training.report import FitReport
 from .._training.trained import Trained
 from ..estimators._classifier import BaseICLClassifier
-from ..estimators._read.data import n_held_out
+from ..estimators._data.training_data import n_held_out
 from .forecast.forecaster import Forecaster
 from .windows import Code
 

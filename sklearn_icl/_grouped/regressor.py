@@ -1,7 +1,7 @@
 """A regressor for one table of many small groups."""
 
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,15 +9,12 @@ from sklearn.base import RegressorMixin
 
 from .._core.estimator import to_score
 from .._core.parameters import check_levels
-from .._core.seeds import Seed
-from .._core.torch_state import torch_defaults
-from .._tables.ids import GroupColumns
+from .._core.references import related
 from .._tables.known_rows import KnownRows
 from .._tables.targets import read_numbers
 from .._training.trained import Trained
 from ..estimators._classifier import BaseICLClassifier
-from ..estimators._mlp import ICLMLPClassifier
-from ..estimators._transformer import ICLTransformerClassifier
+from ..nn._torch_state import torch_defaults
 from .docs import of_tables
 from .estimator import BaseFewShot
 from .explain import explanation
@@ -33,6 +30,7 @@ _ENCODING_LEVELS = (0.25, 0.5, 0.75)  # a column of many categories is encoded b
 
 
 @of_tables
+@related("FewShotClassifier, ForwardSplit, make_crps_scorer", "mixed", "quantiles")
 class FewShotRegressor(RegressorMixin, BaseFewShot):
     """Predict the distribution of a row's number from its features and the rows of its group.
 
@@ -73,31 +71,6 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
 
     _fitted_attributes = (*BaseFewShot._fitted_attributes, "_scale")
     _ensemble: NumberEnsemble
-
-    def __init__(
-        self,
-        estimator: ICLTransformerClassifier | ICLMLPClassifier | None = None,
-        *,
-        group: GroupColumns,
-        order: str | int | None = None,
-        crossed: GroupColumns | None = None,
-        key: str | int | None = None,
-        n_context: int | Literal["auto"] = "auto",
-        n_members: int | Literal["auto"] = "auto",
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.group = group
-        self.order = order
-        self.crossed = crossed
-        self.key = key
-        self.n_context = n_context
-        self.n_members = n_members
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
 
     @torch_defaults()
     def predict(self, X: Any) -> np.ndarray:
@@ -190,6 +163,7 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
         members = [each.to_plain() for each in self._members]
         return super()._fitted_state() | {"members": members, "scale": asdict(self._scale)}
 
+    @torch_defaults()
     def _restore(self, state: dict[str, Any]) -> None:
         self._scale = TargetScale(**state["scale"])
         members = [Trained.from_plain(each, RowPinballLoss) for each in state["members"]]

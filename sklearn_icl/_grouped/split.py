@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
+from .._core.class_names import StoredByName
 from .._core.parameters import check_integer
+from .._core.references import related
 from .._core.seeds import Seed, as_generator
-from .._core.storage.names import StoredByName
 from .._tables.frames import Table
 from .._tables.ids import GroupColumns
 from .._tables.reader import TableReader
@@ -17,6 +18,7 @@ from .docs import of_tables
 
 
 @of_tables
+@related("ForwardSplit, sklearn.model_selection.GroupKFold", "episodes")
 @dataclass(eq=False, repr=False)
 class FewShotSplit(StoredByName, BaseCrossValidator):
     """Split a table so that each test group shows only `n_context` rows to the training side.

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from .._core.arrays import row_chunks
+from .._core.arrays import allows_float32, row_chunks
 from .._core.parameters import is_auto
 from .._tables.known_rows import KnownRows
 from ..estimators._classifier import BaseICLClassifier
+from ..estimators._data.training_data import FreshPrompts, TrainingData, affordable
 from ..estimators._job import Job
-from ..estimators._read.data import FreshPrompts, TrainingData, Trial, affordable
 from ..nn._base import TrainingDefaults
 from ..nn._predictor import Predictor
 from ..prompts._examples import Pool, Slots
@@ -28,7 +28,6 @@ _MAX_STEPS = 2000
 _L1_PENALTIES = (1.0, 0.3, 0.1)
 _MIN_HELD_OUT_PROMPTS, _MAX_HELD_OUT_PROMPTS, _SAMPLE_PROMPTS = 400, 2000, 2000
 _SINGLE_TARGET_FACTOR = 4  # with one target a prompt, the held-out loss needs more prompts
-_MIN_QUERIES_FOR_FLOAT32 = 1000
 _QUERY_BLOCKS = (64, 16, 8, 4, 3, 2, 1)
 
 
@@ -53,14 +52,13 @@ def fit_prompt_member(
         size = affordable(size * (1 if leaves_one_out else _SINGLE_TARGET_FACTOR), layout.n_columns)
         validation = sampler(job.held_out_groups, shorten=False)(size, validation_seed)
     draw = sampler(job.training_groups, shorten=not leaves_one_out)
-    stream = FreshPrompts(draw, stream_seed)
     data = TrainingData(
         Slots(layout, classes),
-        stream,
+        FreshPrompts(draw, stream_seed),
         draw(affordable(_SAMPLE_PROMPTS, layout.n_columns), sample_seed),
-        validation,
         n_prompts=len(rows),
-        trial=validation and Trial(stream, validation),
+        held_out=validation,
+        validates=validation is not None,
         l1_penalty=_L1_PENALTIES[job.index % len(_L1_PENALTIES)] / len(rows.ids),
         examples_in_sequence=False,  # a context skips rows, and may hold several of one time
     )
@@ -100,7 +98,7 @@ class PromptEnsemble:
 
     def predict(self, rows: KnownRows, queries: Queries) -> np.ndarray:
         features, _, starts, n_known = queries
-        predictors = self._fast if len(features) >= _MIN_QUERIES_FOR_FLOAT32 else self._exact
+        predictors = self._fast if allows_float32(len(features)) else self._exact
         totals = np.zeros((len(predictors), len(features), self.n_classes))
         n_subsets = self.rule.n_subsets(n_known)
         pool = Pool(rows.features, rows.labels, np.ones(len(rows)), self.n_classes)

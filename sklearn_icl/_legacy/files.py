@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from .._core.files import parse_json
+
 
 def upgraded_contents(
     metadata: dict[str, str], tensors: dict[str, np.ndarray], version: int
 ) -> Any:
-    packed = json.loads(metadata["contents"] if version == 1 else tensors["contents"].tobytes())
-    if version == 1 and metadata["sklearn_icl"] == "model":
-        return _tagged(packed)
+    if version == 1:
+        return _tagged(json.loads(metadata["contents"]))
+    packed = parse_json(metadata, tensors, version)
     if version == 2:
         _name_our_networks(packed)
     return packed

@@ -1,10 +1,12 @@
 """How the fitted state of each earlier format becomes that of the next."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core.storage.names import stored_class
+from .._core.class_names import stored_class
 from .._tables.familiar import seen_in
 
 _MEMBER_CLASSES_OF_1 = {"transformer": "ICLTransformerClassifier", "mlp": "ICLMLPClassifier"}
@@ -17,15 +19,37 @@ _WEIGHTS_OF_2 = {
 
 def upgraded_state(estimator: Any, fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """Return an estimator's fitted state in the current format."""
+    steps: dict[int, Callable[[dict[str, Any]], dict[str, Any]]]  # by the version that they convert
     if "members" in fitted:
-        steps = [_few_shot_of_1, _few_shot_of_2, _few_shot_of_3]
+        steps = {1: _few_shot_of_1, 2: _few_shot_of_2, 3: _few_shot_of_3}
     elif "network" in fitted:
-        steps = [_network_of_1, _network_of_2, _network_of_3]
+        steps = {1: _network_of_1, 2: _network_of_2, 3: _network_of_3, 4: _network_of_4}
     else:
-        return _in_context_of_3(estimator, fitted)
-    for step in steps[version - 1 :]:
-        fitted = step(fitted)
+        steps = {3: partial(_in_context_of_3, estimator), 4: _in_context_of_4}
+    for earlier, step in steps.items():
+        if earlier >= version:
+            fitted = step(fitted)
     return fitted
+
+
+def _in_context_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
+    """It held a copy of the weights for version 1 of the base scores, unless it made a prompt."""
+    fitted = dict(fitted)
+    fitted["base_scores_version"] = None if fitted.pop("pretrained") is None else 1
+    return fitted
+
+
+def _network_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
+    """A metric on its own was a default network with ``metric="alone"``."""
+    network = fitted["network"]
+    arguments = getattr(network, "keywords", {}) | fitted["arguments"]  # those of a partial too
+    if arguments.get("metric") != "alone":
+        return fitted
+    kind = stored_class(network) if isinstance(network, str) else getattr(network, "func", network)
+    n_heads = arguments.get("n_heads", 4 * issubclass(kind, stored_class("EvidenceTransformer")))
+    kept = ("n_features", "n_classes", "n_context", "epsilon", "width", "depth")
+    arguments = {name: arguments[name] for name in kept} | {"n_heads": n_heads}
+    return fitted | {"network": "MetricNetwork", "arguments": arguments}
 
 
 def _in_context_of_3(classifier: Any, fitted: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .._core.storage.names import stored_class
+from .._core.class_names import stored_class
 
 MOVED = {
     "_constraints": ["PaperConstraints"],

@@ -1,6 +1,7 @@
 """An ordinary classifier of rows, made of a trained network and some labelled examples."""
 
 import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
 from .._core.inputs import check_index, from_tensor, is_column_of_vectors
 from .._core.parameters import check_integer, check_number
-from .._core.storage.pickling import StoredEstimator
-from .._core.torch_state import torch_defaults
+from .._core.references import related
+from .._core.stored_estimator import StoredEstimator
 from ..prompts._labels import check_labels, encode_labels
-from .advice import effects, suggestions
-from .prompted import check_features, check_support
-from .reading.reader import Reader
-from .reading.weights import Pretrained, shipped
-from .recipe import Recipe, shares_metric
-from .shares import checked_priors
-from .support import Support, is_empty, read_rows, warn_of_other_units
+from .priors import checked_priors
+from .state import FittedState
+from .support import Support, as_rows, is_empty, warn_of_other_units
 
 
+@related("FewShotClassifier, sklearn.neighbors.NearestCentroid", "stacking", "experts", "bayes")
+@dataclass(eq=False, repr=False)
 class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     """Classify rows from a few labelled examples, the *support*, with a network trained before.
 
@@ -35,7 +34,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     ----------
     model : ICLTransformerClassifier or ICLMLPClassifier, default=None
         A fitted classifier of prompts, which cloning keeps as it is. A default network that was
-        fitted on episodes adds its metric to the pretrained model. Any other network reads the
+        fitted on episodes adds its metric to the pretrained model. Any other network takes the
         support as a prompt, and offers only `priors` and :meth:`partial_fit`.
     priors : {"empirical", "uniform"}, array-like of shape (K,) or dict, default="empirical"
         The classes' shares among the queries. "empirical" takes their counts in the support plus
@@ -43,7 +42,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         labels, without `other`, and need not add up to 1.
     other : label, default=None
         The label for a query of none of the support's classes. It joins `classes_`. Examples that
-        carry it are known strangers, and need not resemble each other.
+        carry it are of no known class, and need not resemble each other.
     other_share : float, default=0.1
         The expected share of such queries.
 
@@ -69,22 +68,14 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     True
     """
 
-    _fitted_attributes = ("_recipe", "_reader", "classes_", "feature_names_in_", "n_features_in_")
+    _fitted_attributes = ("_state", "_predictor", "classes_", "feature_names_in_", "n_features_in_")
 
-    def __init__(
-        self,
-        model: Any = None,
-        *,
-        priors: Any = "empirical",
-        other: Any = None,
-        other_share: float = 0.1,
-    ) -> None:
-        self.model = model
-        self.priors = priors
-        self.other = other
-        self.other_share = other_share
+    model: Any = None
+    _: KW_ONLY
+    priors: Any = "empirical"
+    other: Any = None
+    other_share: float = 0.1
 
-    @torch_defaults()
     def fit(
         self,
         X: ArrayLike,
@@ -93,7 +84,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         *,
         X_unlabeled: ArrayLike | None = None,
     ) -> Self:
-        """Read the examples. Nothing is trained, and after an error nothing has changed.
+        """Take in the examples. Nothing is trained, and after an error nothing has changed.
 
         Parameters
         ----------
@@ -112,11 +103,10 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             model = self._checked_model()
             support = self._checked_support(X, y, sample_weight, X_unlabeled, reset=True)
             if model is not None:
-                check_features(model._fit, self.n_features_in_, self._names())
-            self._read(support, model, shipped() if shares_metric(model) else None)
+                model._trained_model().check_features(self.n_features_in_, self._names())
+            self._fit_support(support, model)
         return self
 
-    @torch_defaults()
     def partial_fit(
         self,
         X: ArrayLike,
@@ -136,24 +126,20 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
         with restored_on_failure(self):
-            old = self._recipe
             more = self._checked_support(X, y, sample_weight, X_unlabeled, reset=False)
-            pretrained = old.pretrained or (shipped() if shares_metric(old.model) else None)
-            self._read(old.support + more, old.model, pretrained)
+            self._fit_support(self._state.support + more, self._state.model)
         return self
 
-    @torch_defaults()
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         check_is_fitted(self)
-        return self._reader.log_proba(self._check_rows(X, reset=False))
+        return self._predictor.log_proba(self._check_rows(X, reset=False))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probabilities, in the order of `classes_`."""
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
 
-    @torch_defaults()
     def explain(self, X: ArrayLike, *, n_rows: int = 3) -> dict[str, Any]:
         """Name the `n_rows` examples that bear most on each prediction.
 
@@ -169,11 +155,11 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
               copies left out, while the calibration and the priors stay as they are.
             - ``row_labels``: the labels of those examples.
         """
-        reader, support = self._reader_for("explain"), self._recipe.support
-        queries = self._check_rows(X, reset=False)
-        log_proba = reader.log_proba(queries)
-        named, changes = effects(reader, queries, log_proba, check_integer("n_rows", n_rows, 0))
-        rows = np.flatnonzero(support.weights)[reader.study.positions[named]]
+        check_is_fitted(self)
+        queries, support = self._check_rows(X, reset=False), self._state.support
+        log_proba, n_rows = self._predictor.log_proba(queries), check_integer("n_rows", n_rows, 0)
+        positions, changes = self._predictor.influences(queries, log_proba, n_rows)
+        rows = np.flatnonzero(support.weights)[positions]
         return {
             "label": self.classes_[log_proba.argmax(1)],
             "informed": np.exp(log_proba.max(1)),
@@ -182,15 +168,15 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             "row_labels": support.labels[rows].tolist(),
         }
 
-    @torch_defaults()
     def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
         """Return the positions of the `n` rows of X that are most worth labelling, the best first.
 
         They are rows in doubt that have many more such rows around them, and are not copies of
         each other.
         """
-        reader = self._reader_for("suggest")
-        return suggestions(reader, self._check_rows(X, reset=False), check_integer("n", n, 1))
+        check_is_fitted(self)
+        rows = self._check_rows(X, reset=False)
+        return self._predictor.suggestions(rows, check_integer("n", n, 1))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -213,7 +199,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return clone
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_reader")
+        return hasattr(self, "_predictor")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -224,7 +210,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
         if model is None:
             return None
-        if not hasattr(model, "fit_tasks") or not hasattr(model, "_spec"):
+        if not hasattr(model, "_trained_model"):
             raise ValueError(
                 "model must be None, or a fitted ICLTransformerClassifier or ICLMLPClassifier; "
                 f"got {self.model!r}."
@@ -244,12 +230,12 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         try:
             unlabelled = self._check_rows(X_unlabeled, reset=False)
         except ValueError as error:
-            raise ValueError(f"X_unlabeled cannot be read as X is. {error}") from error
+            raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
         warn_of_other_units(rows, unlabelled)
         return Support.of(rows, y, sample_weight, unlabelled)
 
     def _check_rows(self, X: Any, *, reset: bool) -> Any:
-        rows = read_rows(X)
+        rows = as_rows(X)
         has_names = hasattr(X, "columns") and not is_column_of_vectors(X)
         validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
         return rows
@@ -257,28 +243,24 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     def _names(self) -> list[str] | None:
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
 
-    def _read(self, support: Support, model: Any, pretrained: Pretrained | None) -> None:
-        if pretrained is None:
-            check_support(model._fit, support.counted()[0])
+    def _fit_support(self, support: Support, model: Any) -> None:
+        rows, labels, _ = support.counted()
+        as_prompt = model is not None and not model._trained_model().is_metric
+        if as_prompt:
+            model._trained_model().check_range(rows)
         share = check_number("other_share", self.other_share, 0, 1)
-        priors = checked_priors(self.priors, np.unique(support.counted()[1]), self.other)
-        self._adopt(Recipe(support, model, pretrained, priors, from_tensor(self.other), share))
+        priors = checked_priors(self.priors, np.unique(labels), self.other)
+        self._adopt(FittedState(support, model, as_prompt, priors, from_tensor(self.other), share))
 
-    def _adopt(self, recipe: Recipe) -> None:
-        self._recipe, self._reader = recipe, recipe.reader()
-        self.classes_ = self._reader.shares.classes
-        self.n_features_in_ = recipe.support.rows.shape[1]
-
-    def _reader_for(self, method: str) -> Reader:
-        check_is_fitted(self)
-        if not isinstance(self._reader, Reader):
-            raise self._recipe.refusal(method)
-        return self._reader
+    def _adopt(self, state: FittedState) -> None:
+        self._state, self._predictor = state, state.predictor()
+        self.classes_ = self._predictor.priors.classes
+        self.n_features_in_ = state.support.rows.shape[1]
 
     def _fitted_state(self) -> dict[str, Any]:
-        model = self._recipe.model
-        is_parameter = model is not None and model._fit is getattr(self.model, "_fit", None)
-        return self._recipe.to_plain() | {
+        model = self._state.model
+        is_parameter = model is not None and model.module_ is getattr(self.model, "module_", None)
+        return self._state.to_plain() | {
             "model": "parameter" if is_parameter else model,
             "column_names": getattr(self, "feature_names_in_", None),
         }
@@ -289,4 +271,4 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             self.feature_names_in_ = names
         if isinstance(state["model"], str):
             state["model"] = self._checked_model()
-        self._adopt(Recipe.from_plain(state))
+        self._adopt(FittedState.from_plain(state))

@@ -8,11 +8,10 @@ from scipy.sparse import csr_array, issparse
 from sklearn.metrics import euclidean_distances
 from sklearn.utils import check_array, check_consistent_length
 
-from .._core.arrays import spread_rows
+from .._core.arrays import spread_rows, stacked
 from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, single_column, unpacked
 from .._core.warnings import warn
 from ..prompts._labels import check_labels
-from .reading.study import stacked
 
 _LEAST_ROWS_COMPARED, _MOST_ROWS_COMPARED = 4, 100
 
@@ -62,7 +61,7 @@ class Support:
         return cls(**state | {name: _from_plain(state[name]) for name in ("rows", "unlabelled")})
 
 
-def read_rows(X: Any) -> Any:
+def as_rows(X: Any) -> Any:
     """Return finite numbers as an array, or as a sparse array if they came as one."""
     if _is_text(X):
         raise ValueError(

@@ -45,7 +45,7 @@ def zone_of(column: Column) -> Zone:
 def on_clock(times: np.ndarray, zone: Zone) -> np.ndarray:
     """Move (n, 2) times from UTC to a zone. A repeated hour runs at half speed, to keep order."""
     if not isinstance(zone, str):
-        return times + np.array([zone or 0, 0])
+        return times + np.array([zone, 0]) if zone else times
     quarters, codes = np.unique(np.nan_to_num(times[:, 0]) // _QUARTER, return_inverse=True)
     around = quarters[:, None] + np.arange(-_QUARTERS_AN_HOUR, _QUARTERS_AN_HOUR + 1)
     distinct, places = np.unique(around, return_inverse=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.storage.names import StoredByName
+from .._core.class_names import StoredByName
 from .._core.warnings import warn
 from ..prompts._layout import MAX_FEATURES
 from .columns import Column

@@ -28,23 +28,13 @@ class Batches(Dataset):
         return np.asarray(self.X, dtype)
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchSource:
-    """All the data of a run.
-
-    It is a value without closures or tensors, so that a checkpoint can be named after all it holds.
-    """
-
-    draw: Callable[[int], Batch]  # a step's batch; the same whenever asked again
-    sample: Batches  # of the training data
-    validation: Batches | None
-
-
 @dataclass
 class TrainingBatches(Batches):
     """A run's steps. To a callback that predicts for it, it is a sample of the training data."""
 
-    source: BatchSource
+    draw: Callable[[int], Batch]
+    sample: Batches
+    validation: Batches | None
     batch_size: int
     epoch_steps: int
     last_step: int
@@ -52,20 +42,20 @@ class TrainingBatches(Batches):
     step: int = 0
 
     def __iter__(self) -> Iterator[Batch]:
-        return iter(self.source.sample)
+        return iter(self.sample)
 
     def __len__(self) -> int:
         return self.epoch_steps * self.batch_size
 
     @property
     def X(self) -> np.ndarray:
-        return self.source.sample.X
+        return self.sample.X
 
     @property
     def y(self) -> np.ndarray:
-        return self.source.sample.y
+        return self.sample.y
 
     def next_epoch(self) -> Iterator[Batch]:
         for step in range(self.step, min(self.step + self.epoch_steps, self.last_step)):
             self.step = step + 1
-            yield self.source.draw(step)
+            yield self.draw(step)

@@ -138,7 +138,7 @@ class DivergedError(ValueError, RuntimeError):
 class Progress(Callback):
     """Moves the one bar of a whole fit, which may have had other runs and may have more."""
 
-    def __init__(self, bar: Any, label: str, later_steps: int) -> None:
+    def __init__(self, bar: Any, label: str, later_steps: int = 0) -> None:
         self.bar_, self.label, self.later_steps = bar, label, later_steps
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:

@@ -10,15 +10,15 @@ import numpy as np
 from skorch.callbacks import Callback, EarlyStopping
 from skorch.utils import to_device
 
+from .._core.files import FilePath, read_file, write_file
 from .._core.seeds import Seed, as_generator
-from .._core.storage.files import FilePath, read_file, write_file
 from .._version import __version__
 from ..nn._base import Network
 from ..nn._spec import NetworkSpec
 from .batches import TrainingBatches
 from .continuation import Continuation, to_arrays, to_tensors
-from .plan import Course, Settings
-from .user_callbacks import describe, plain_repr, steering_settings
+from .plan import Settings, TrainingSetup
+from .user_callbacks import describe, plain_repr, settings_that_matter
 
 _EARLY_STOPPING_STATE = ("misses_", "dynamic_threshold_", "best_epoch_", "best_model_weights_")
 
@@ -92,17 +92,18 @@ def _attributes(net: Any) -> dict[str, tuple[Callback, str]]:
 
 
 def checkpoint_file(
-    spec: NetworkSpec, network: Network, course: Course, settings: Settings
+    spec: NetworkSpec, network: Network, setup: TrainingSetup, settings: Settings
 ) -> Path | None:
     """Name the file after the loop's whole input, so that no other fit resumes from it."""
-    if settings.checkpoint is None or course.plan.single_pass:
+    if settings.checkpoint is None or setup.plan.single_pass:
         return None
     asked = [getattr(settings, each.name) for each in fields(settings) if each.compare]
     probe = spec.probe(network)
     built = plain_repr((spec, network)), None if probe is None else probe.round(3)
-    steering = steering_settings(settings.skorch_callbacks)
-    recipe = (__version__, built, course.source, course.plan, asked, steering)
-    name = joblib.hash(recipe, hash_name="sha1", coerce_mmap=True)
+    of_callbacks = settings_that_matter(settings.skorch_callbacks)
+    data = setup.draw, setup.sample, setup.validation
+    inputs = (__version__, built, data, setup.plan, asked, of_callbacks)
+    name = joblib.hash(inputs, hash_name="sha1", coerce_mmap=True)
     return _folder(settings.checkpoint) / f"{name}.safetensors"
 
 

@@ -83,7 +83,7 @@ class Net(NeuralNet):
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         if isinstance(X, TrainingBatches):
-            return X, X.source.validation
+            return X, X.validation
         return super().get_split_datasets(X, y, **fit_params)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:

@@ -82,7 +82,7 @@ class KeepBest(Callback):
     With `start_competes`, the initial weights are kept unless an epoch does better.
     """
 
-    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_", "bar_")
+    checkpointed = ("n_epochs_", "best_loss_", "best_epoch_", "best_weights_", "threshold_")
 
     patience: int | None
     first_epoch: int
@@ -93,16 +93,16 @@ class KeepBest(Callback):
 
     def initialize(self) -> Self:
         self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
-        self.bar_ = math.inf  # what the loss has to pass for a fall to count
+        self.threshold_ = math.inf  # what the loss has to pass for a fall to count
         self.best_weights_: dict[str, torch.Tensor] | None = None
         return self
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         if self.start_competes:
-            held_out = X.source.validation
+            held_out = X.validation
             losses = [(net.validation_step(batch)["loss"], len(batch[1])) for batch in held_out]
             self.best_loss_ = sum(float(loss) * size for loss, size in losses) / len(held_out)
-            self.bar_ = (1 - self.least_gain) * self.best_loss_
+            self.threshold_ = (1 - self.least_gain) * self.best_loss_
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
 
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
@@ -110,9 +110,9 @@ class KeepBest(Callback):
         if self.n_epochs_ >= self.first_epoch and net.history[-1, "valid_loss"] < self.best_loss_:
             self.best_loss_ = net.history[-1, "valid_loss"]
             self.best_weights_ = copy.deepcopy(net.module_.state_dict())
-            if self.best_loss_ < self.bar_:
+            if self.best_loss_ < self.threshold_:
                 self.best_epoch_ = self.n_epochs_
-                self.bar_ = (1 - self.least_gain) * self.best_loss_
+                self.threshold_ = (1 - self.least_gain) * self.best_loss_
 
     def on_epoch_begin(self, net: Any, **kwargs: Any) -> None:
         # Stopping here lets every other callback finish the previous epoch.

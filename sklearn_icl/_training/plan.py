@@ -1,16 +1,17 @@
 """What a user asks of the loop, and the plan that follows once every "auto" is settled."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from skorch.callbacks import LRScheduler
 
 from .._core.arrays import ceil_divide
-from .._core.storage.files import FilePath
+from .._core.files import FilePath
 from ..nn._base import TrainingDefaults
 from ..nn._spec import NetworkSpec
-from .batches import BatchSource
+from .batches import Batch, Batches
 from .net import Criterion
 from .user_callbacks import without_names
 
@@ -107,9 +108,17 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Course:
-    """What a network is trained on, for how long, and by which loss."""
+class TrainingSetup:
+    """What a network is trained on, for how long, by which loss and with which callbacks.
 
-    source: BatchSource
+    The data are values without closures or tensors, so that a checkpoint can be named after them.
+    Callbacks run after the user's, unless they have `runs_first`. No weights are kept as the best
+    before a callback's `settling_steps`.
+    """
+
+    draw: Callable[[int], Batch]  # a step's batch; the same whenever asked again
+    sample: Batches  # of the training data
+    validation: Batches | None
     plan: Plan
     criterion: Criterion
+    callbacks: Sequence[Any] = ()

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._core.storage.names import StoredByName
+from .._core.class_names import StoredByName
+from .._core.references import related
 
 
 class Decision(NamedTuple):
@@ -13,7 +14,7 @@ class Decision(NamedTuple):
     evidence: str
 
 
-class Run(NamedTuple):
+class RunSummary(NamedTuple):
     network: str
     n_steps: int
     seconds: float
@@ -21,6 +22,7 @@ class Run(NamedTuple):
     reason: str
 
 
+@related("ICLTransformerClassifier, FewShotClassifier", "stopping")
 @dataclass(frozen=True, kw_only=True, repr=False)
 class FitReport(StoredByName):
     """What a fit decided and trained; this is an estimator's ``fit_report_``. Print it.
@@ -59,7 +61,7 @@ class FitReport(StoredByName):
         decisions = [Decision(**each) for each in self.decisions]
         networks = [
             (name, f"{steps:,}", f"{seconds:.1f}", "none" if loss is None else f"{loss:.4f}", why)
-            for name, steps, seconds, loss, why in (Run(**each) for each in self.networks)
+            for name, steps, seconds, loss, why in (RunSummary(**each) for each in self.networks)
         ]
         tables = [
             f"parts={self.parts}, n_steps={self.n_steps}",

@@ -9,7 +9,7 @@ import numpy as np
 from ..nn._spec import NetworkSpec
 from .continuation import Continuation, to_arrays, to_tensors
 from .net import Criterion, Net, skorch_net
-from .report import Decision, FitReport, Run
+from .report import Decision, FitReport, RunSummary
 
 _SAME_ARCHITECTURE = "It must be the very one that the model was fitted with."
 
@@ -20,12 +20,20 @@ class Trained:
     net: Net
     continuation: Continuation
     seed: int
-    runs: list[Run]  # its own, after those of any networks that were tried before it
+    runs: list[RunSummary]  # its own, after those of any networks that were tried before it
     decisions: list[Decision]
 
     @property
     def network(self) -> Any:
         return self.net.module_
+
+    @property
+    def n_drawn(self) -> int:
+        """The number of items in all its batches."""
+        batches = (batch for epoch in self.continuation.history for batch in epoch["batches"])
+        sizes = [batch["train_batch_size"] for batch in batches if "train_batch_size" in batch]
+        n_unfinished = self.continuation.step - len(sizes)  # a callback may stop within a step
+        return sum(sizes) + n_unfinished * (sizes[-1] if sizes else self.net.batch_size)
 
     @property
     def report(self) -> FitReport:
@@ -69,7 +77,7 @@ class Trained:
         continuation = Continuation.from_plain(plain["continuation"])
         net = skorch_net(network, criterion_of(network))
         net.history = continuation.history
-        runs = [Run(*each) for each in plain["runs"]]
+        runs = [RunSummary(*each) for each in plain["runs"]]
         decisions = [Decision(*each) for each in plain["decisions"]]
         return cls(spec, net, continuation, plain["seed"], runs, decisions)
 

@@ -7,7 +7,7 @@ from skorch.callbacks import EarlyStopping
 from skorch.utils import to_device
 
 from .._core.arrays import ceil_divide
-from ..nn._base import Aids, Network
+from ..nn._base import Network
 from ..nn._spec import NetworkSpec
 from .batches import TrainingBatches
 from .callbacks import AverageWeights, ClipGradients, DivergenceCheck, L1Penalty
@@ -15,12 +15,11 @@ from .checkpoint import Checkpoint, checkpoint_file
 from .continuation import Continuation
 from .net import Net, skorch_net
 from .pacing import KeepBest, Schedule
-from .plan import VALIDATION_BATCH_FACTOR, Course, Settings
-from .report import Run
+from .plan import VALIDATION_BATCH_FACTOR, Settings, TrainingSetup
+from .report import RunSummary
 from .trained import Trained
 from .user_callbacks import without_names, working_copy
 
-_NO_AIDS = Aids()
 _REASONS = dict.fromkeys([None, "Schedule"], "it took all its steps")
 _REASONS["KeepBest"] = "the held-out loss stopped falling"
 
@@ -28,32 +27,31 @@ _REASONS["KeepBest"] = "the held-out loss stopped falling"
 def train(
     spec: NetworkSpec,
     network: Network,
-    course: Course,
+    setup: TrainingSetup,
     settings: Settings,
-    aids: Aids = _NO_AIDS,
     previous: Continuation | None = None,
+    name: str = "network",
 ) -> Trained:
     """Train `network` in place, and leave it on the CPU in evaluation mode."""
-    source, plan = course.source, course.plan
-    first = 0 if previous is None else previous.step
+    plan, first = setup.plan, 0 if previous is None else previous.step
     epoch_steps, most_steps = plan.epoch_steps, plan.n_steps + plan.spare_steps
-    batches = TrainingBatches(
-        source, plan.batch_size, epoch_steps, first + most_steps, first, first
-    )
-    file = checkpoint_file(spec, network, course, settings)
+    data = setup.draw, setup.sample, setup.validation
+    batches = TrainingBatches(*data, plan.batch_size, epoch_steps, first + most_steps, first, first)
+    file = checkpoint_file(spec, network, setup, settings)
     savers = [] if file is None else [Checkpoint(file)]
-    ours = _callbacks(network, course, settings, aids)
+    ours = _callbacks(network, setup, settings)
+    last = [each for each in setup.callbacks if each not in ours]
     theirs = map(working_copy, settings.skorch_callbacks)
     net = skorch_net(
         network,
-        course.criterion,
+        setup.criterion,
         lr=plan.learning_rate,
         optimizer__weight_decay=plan.weight_decay,
         optimizer__of_parts=plan.of_parts,
         max_epochs=ceil_divide(most_steps, epoch_steps),
         batch_size=plan.batch_size,
         iterator_valid__batch_size=VALIDATION_BATCH_FACTOR * plan.batch_size,
-        callbacks=[*ours, *theirs, *aids.last, DivergenceCheck(), *savers],
+        callbacks=[*ours, *theirs, *last, DivergenceCheck(), *savers],
         device=settings.device,
         verbose=int(settings.verbose > 1),
     )
@@ -67,7 +65,7 @@ def train(
     stopped_by = net.stopped_by_ or next((each.stopped_by_ for each in savers), None)
     reason = _REASONS.get(stopped_by, f"{stopped_by} asked for it")
     seconds = sum(epoch.get("dur", 0.0) for epoch in net.history[n_earlier:])
-    run = Run("network", batches.step - first, seconds, _held_out_loss(net, n_earlier), reason)
+    run = RunSummary(name, batches.step - first, seconds, _held_out_loss(net, n_earlier), reason)
     _move_to_cpu(net, [*ours, *savers])
     return Trained(spec, net, Continuation.of(net, batches.step), plan.seed, [run], [])
 
@@ -83,22 +81,24 @@ def _held_out_loss(net: Net, n_earlier: int) -> float | None:
     return losses[-1] if losses else None
 
 
-def _callbacks(network: Network, course: Course, settings: Settings, aids: Aids) -> list[Any]:
+def _callbacks(network: Network, setup: TrainingSetup, settings: Settings) -> list[Any]:
     """Return the callbacks that run before the user's."""
-    plan, theirs = course.plan, without_names(settings.skorch_callbacks)
+    plan, theirs = setup.plan, without_names(settings.skorch_callbacks)
     ours: list[Any] = [L1Penalty(plan.l1_penalty)] if plan.l1_penalty else []
-    ours += [*aids.first, ClipGradients()]
+    ours += [each for each in setup.callbacks if getattr(each, "runs_first", False)]
+    ours.append(ClipGradients())
     if plan.scheduled:
         ours.append(Schedule(plan.n_steps, plan.spare_steps, plan.chance))
     if network.training_defaults.average_weights:
         ours.append(AverageWeights(lag=plan.averaging_lag))
-    if course.source.validation is not None and settings.early_stopping:
+    if setup.validation is not None and settings.early_stopping:
         stops_itself = any(isinstance(each, EarlyStopping) for each in theirs)
+        settling_steps = sum(getattr(each, "settling_steps", 0) for each in setup.callbacks)
         ours.append(
             KeepBest(
                 patience=None if stops_itself else plan.patience,
                 least_gain=plan.least_gain,
-                first_epoch=max(1, ceil_divide(aids.settling_steps, plan.epoch_steps)),
+                first_epoch=max(1, ceil_divide(settling_steps, plan.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
                 chance=plan.chance,
                 start_competes=plan.start_competes,

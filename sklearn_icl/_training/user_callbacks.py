@@ -11,7 +11,7 @@ from typing import Any
 from skorch import callbacks as skorch_callbacks
 from skorch.history import History
 
-_STEERING = (
+_CHANGE_THE_RESULT = (
     skorch_callbacks.EarlyStopping,
     skorch_callbacks.GradientNormClipping,
     skorch_callbacks.LRScheduler,
@@ -97,9 +97,10 @@ def fast_forward(scheduler: skorch_callbacks.LRScheduler, net: Any, **kwargs: An
     net.history = history
 
 
-def steering_settings(callbacks: Sequence[Any]) -> list[str]:
+def settings_that_matter(callbacks: Sequence[Any]) -> list[str]:
     """Describe those of skorch's callbacks that change the result; adding a logger must not."""
-    return [describe(each) for each in without_names(callbacks) if isinstance(each, _STEERING)]
+    bare = without_names(callbacks)
+    return [describe(each) for each in bare if isinstance(each, _CHANGE_THE_RESULT)]
 
 
 def describe(callback: Any) -> str:

@@ -1,4 +1,4 @@
-"""The two classifiers of prompts. `_classifier.py` has their `fit`, which names its four steps."""
+"""The two classifiers of prompts. `_classifier.py` has their `fit`, and its four steps."""
 
 from ._report import ArchitectureReport
 

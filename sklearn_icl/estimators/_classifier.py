@@ -6,30 +6,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.arrays import row_chunks
+from .._core.arrays import allows_float32, row_chunks
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
 from .._core.inputs import check_index, n_columns_of
 from .._core.parameters import check_integer
-from .._core.storage.pickling import StoredEstimator
-from .._core.torch_state import torch_defaults
+from .._core.stored_estimator import StoredEstimator
 from .._support.classifier import InContextClassifier
+from .._support.interfaces import TrainedModel
 from .._training.user_callbacks import with_parameter
 from ..nn._base import PromptNetwork
 from ..nn._predictor import Predictor
+from ..nn._torch_state import torch_defaults
 from ..prompts._layout import PromptLayout
 from ._combine import combine_parts
+from ._data.arrays import data_from_arrays
+from ._data.slots import slot_labels_of_a_pass
+from ._data.streams import data_from_tasks
+from ._data.training_data import TrainingData
 from ._fitted import PromptFit
+from ._in_context.model import FittedModel
 from ._input import check_data, check_queries, check_size
-from ._inspect.findings import inspect_prompts
+from ._inspect.inspection import inspect_prompts
 from ._job import Job
 from ._parameters import Parameters
-from ._read.arrays import read_arrays
-from ._read.data import TrainingData
-from ._read.slots import slot_labels_of_a_pass
-from ._read.streams import read_tasks
 from ._train.network import train_parts
-
-_MIN_ROWS_FOR_FLOAT32 = 10_000
 
 
 class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
@@ -37,8 +37,8 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
     __metadata_request__fit: ClassVar = {"groups": True}
 
     _fitted_attributes = (
-        *("_fit", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "history_"),
-        "fit_report_",
+        *("_fit", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "fit_report_"),
+        "history_",
         *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
     )
 
@@ -64,11 +64,6 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             Weight of each prompt in the loss.
         groups : array-like of shape (T,), default=None
             Prompts that share a task or rows should share a group: whole groups are held out.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         with restored_on_failure(self):
             job = self._job_of_a_fit()
@@ -77,11 +72,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             has_names = job.is_warm_start and hasattr(self, "feature_names_in_")
             keeps_names = has_names and n_columns_of(X) == self.n_features_in_
             X, y = check_data(self, X, y, reset=not keeps_names)
-
-            data = read_arrays(job, X, y, sample_weight, groups)
-            findings = inspect_prompts(job, data)
-            training = train_parts(job, data, findings)
-            return self._adopt(combine_parts(job, data, findings, training))
+            return self._learn(job, data_from_arrays(job, X, y, sample_weight, groups))
 
     @torch_defaults()
     def fit_tasks(self, tasks: Any, *, n_context: int) -> Self:
@@ -94,11 +85,6 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             :class:`~sklearn_icl.tasks.EpisodeTasks`, whole classes are held out to stop early.
         n_context : int
             The number of labelled examples in each prompt.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         with restored_on_failure(self):
             job = self._job_of_a_fit()
@@ -110,7 +96,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
                 )
             check_size(self, None, n_context)
             self.__dict__.pop("feature_names_in_", None)
-            return self._learn(job, read_tasks(job, tasks, n_context))
+            return self._learn(job, data_from_tasks(job, tasks, n_context))
 
     def with_context(
         self,
@@ -158,21 +144,12 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (T, d)
-            Flattened prompts.
-        y : array-like of shape (T,)
-            The label of each prompt's query.
+        X, y, sample_weight
+            As for :meth:`fit`.
         classes : array-like of shape (K,), default=None
             All labels, in any order, in case the first batch lacks some.
-        sample_weight : array-like of shape (T,), default=None
-            Weight of each prompt in the loss.
         groups : array-like of shape (T,), default=None
             Checked as in :meth:`fit`; without held-out prompts it has no effect.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
         """
         with restored_on_failure(self):
             settings, continues = self._settings(), self.__sklearn_is_fitted__()
@@ -181,17 +158,17 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
             known = self.classes if previous is None else previous.slots.labels
             settings = replace(settings, classes=slot_labels_of_a_pass(known, classes))
             job = Job.of_a_pass(self._spec, settings, previous, self.random_state)
-            return self._learn(job, read_arrays(job, X, y, sample_weight, groups))
+            return self._learn(job, data_from_arrays(job, X, y, sample_weight, groups))
 
     @torch_defaults()
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         prompts, layout = check_queries(self, X)
-        predictor = Predictor(self.module_, self.device, fast=len(prompts) >= _MIN_ROWS_FOR_FLOAT32)
+        predictor = Predictor(self.module_, self.device, fast=allows_float32(len(prompts)))
         columns = self._fit.slots.labels.argsort()
         result = np.empty((len(prompts), len(columns)))
         for rows in row_chunks(*prompts.shape):
-            features, slots = self._fit.slots.read(prompts[rows], layout)
+            features, slots = self._fit.slots.split(prompts[rows], layout)
             result[rows] = predictor.log_proba(features, slots[:, :-1])[:, columns]
         if np.isnan(result).any():
             raise ValueError(
@@ -230,15 +207,19 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")
 
+    def _trained_model(self) -> TrainedModel:
+        return FittedModel(self._fit, self.device)
+
     def _job_of_a_fit(self) -> Job:
         settings, is_warm = self._settings(), self.warm_start and self.__sklearn_is_fitted__()
         previous = self._continued("a warm start") if is_warm else None
         return Job.of_a_fit(self._spec, settings, previous, self.random_state)
 
     def _learn(self, job: Job, data: TrainingData) -> Self:
-        """Take the last three steps of :meth:`fit`, for prompts that were read in another way."""
-        findings = inspect_prompts(job, data)
-        return self._adopt(combine_parts(job, data, findings, train_parts(job, data, findings)))
+        """Step 1 of a fit has made the `data`. These are the other three."""
+        found = inspect_prompts(job, data)
+        fit = train_parts(job, data, found)
+        return self._adopt(combine_parts(job, data, fit))
 
     def _continued(self, how: str) -> PromptFit:
         """Return the fit that a call is to go on from, if it can be gone on from."""
@@ -251,6 +232,7 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         fitted = self._fit.trained.spec
         layout = replace(self.layout_, n_context=fitted.arguments.get("n_context", 1))
         asked = self._spec(layout)
+        asked = asked.for_episodes() if self.module_._is_metric else asked
         spec = fitted.trained_as(asked)
         if not asked.describes(spec):
             raise ValueError(
@@ -274,9 +256,11 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
         self.epsilon_: float = self.module_.floor.epsilon
         return self
 
+    @torch_defaults()
     def _fitted_state(self) -> dict[str, Any]:
         return self._fit.to_plain() | {"column_names": getattr(self, "feature_names_in_", None)}
 
+    @torch_defaults()
     def _restore(self, state: dict[str, Any]) -> None:
         self._adopt(PromptFit.from_plain(state))
         if state["column_names"] is not None:

@@ -54,24 +54,24 @@ class LogLoss(Criterion):
 class PartsLoss(LogLoss):
     """The same value. In training, the columns and each voter get the gradient of their own loss.
 
-    Parts that are `in_doubt` sit out half of the steps, so that one network shows how well it does
-    both with them and without.
+    Parts that are `dropped_out` are disabled in half of the steps, so that one network shows how
+    well it does both with them and without.
     """
 
-    in_doubt: Sequence[str] = ()
-    teaches_shares = True  # unless held-out prompts set them
+    dropped_out: Sequence[str] = ()
+    learns_shares = True  # unless held-out prompts set them
 
     def _log_proba(self, network: Any, prompts: Prompts, seed: int) -> Tensor:
         if not network.training:
             return network(prompts)
-        with network._without(*(self.in_doubt if seed % 2 else ())):
+        with network._without(*(self.dropped_out if seed % 2 else ())):
             if not network._voters():
                 return network(prompts)
             votes = network._votes(prompts, torch.Generator().manual_seed(seed))
         shares = {name: voter.shares for name, voter in network._voters().items()}
         whole = network._combined({name: each.detach() for name, each in votes.items()}, shares)
         own = network.floor(torch.cat([*votes.values()], dim=3).mT).sum(2)
-        return (whole if self.teaches_shares else whole.detach()) + (own - own.detach())
+        return (whole if self.learns_shares else whole.detach()) + (own - own.detach())
 
 
 def prompts_of(inputs: dict[str, Tensor], device: str) -> Prompts:

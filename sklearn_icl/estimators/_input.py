@@ -19,7 +19,7 @@ from ..prompts._layout import (
     layout_at_width,
     width_error,
 )
-from ._read.slots import TABLE_ADVICE
+from ._data.slots import TABLE_ADVICE
 
 
 def check_data(model: Any, X: Any, y: Any, *, reset: bool) -> tuple[np.ndarray, np.ndarray]:

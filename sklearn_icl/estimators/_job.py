@@ -86,4 +86,4 @@ class Job:
         if self.previous is not None or not layout.n_context or is_asymmetric:
             return False
         is_allowed = self.settings.parts in (None, ("metric",))
-        return is_allowed and "metric" in self.spec(layout).optional_parts
+        return is_allowed and self.spec(layout).for_episodes().outline._is_metric

@@ -1,14 +1,12 @@
 """The MLP classifier."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
-from numpy.typing import ArrayLike
 
-from .._core.constraints import PaperConstraints
-from .._core.seeds import Seed
-from .._core.storage.files import FilePath
+from .._core.references import related
 from ..nn._spec import MLPS
 from ._classifier import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
@@ -17,7 +15,20 @@ from ._job import ClassifierSettings
 _TRANSFORMER_ONLY = ("max_transformer_nonzero", "output_bound", "head_depth", "head_width")
 
 
-class ICLMLPClassifier(BaseICLClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Network:
+    """The first parameters. The others are those of both classifiers."""
+
+    architecture: Literal["standard", "vanilla", "paper"] | Callable[..., torch.nn.Module] = (
+        "standard"
+    )
+    width: int = 64
+    depth: int = 2
+
+
+@related("ICLTransformerClassifier, InContextClassifier, make_prompts", "liu", "bayes")
+@dataclass(eq=False, repr=False, kw_only=True)
+class ICLMLPClassifier(BaseICLClassifier, _Network):
     __doc__ = f"""An MLP that predicts a query's class from the examples in its prompt.
 
     Parameters
@@ -50,56 +61,6 @@ class ICLMLPClassifier(BaseICLClassifier):
     """
 
     _architectures = MLPS
-
-    def __init__(
-        self,
-        *,
-        architecture: Literal["standard", "vanilla", "paper"]
-        | Callable[..., torch.nn.Module] = "standard",
-        width: int = 64,
-        depth: int = 2,
-        parts: Sequence[str] | Literal["auto"] = "auto",
-        constraints: PaperConstraints | None = None,
-        n_context: int | Literal["auto"] = "auto",
-        classes: ArrayLike | None = None,
-        epsilon: float | Literal["auto"] = "auto",
-        exchangeable: bool | Literal["auto"] = "auto",
-        symmetric_classes: bool | Literal["auto"] = "auto",
-        max_steps: int | Literal["auto"] = "auto",
-        batch_size: int | Literal["auto"] = "auto",
-        learning_rate: float | Literal["auto"] = "auto",
-        weight_decay: float | Literal["auto"] = "auto",
-        validation_fraction: float | None = 0.1,
-        early_stopping: bool = True,
-        warm_start: bool = False,
-        device: str = "cpu",
-        skorch_callbacks: list[Any] | None = None,
-        checkpoint: FilePath | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.architecture = architecture
-        self.width = width
-        self.depth = depth
-        self.parts = parts
-        self.constraints = constraints
-        self.n_context = n_context
-        self.classes = classes
-        self.epsilon = epsilon
-        self.exchangeable = exchangeable
-        self.symmetric_classes = symmetric_classes
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.early_stopping = early_stopping
-        self.warm_start = warm_start
-        self.device = device
-        self.skorch_callbacks = skorch_callbacks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
-        self.random_state = random_state
 
     def _settings(self) -> ClassifierSettings:
         settings = super()._settings()

@@ -1,15 +1,17 @@
 """Check the classifiers' parameters, and turn them into a network's spec and frozen settings."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from .._core.constraints import PaperConstraints
+from .._core.files import FilePath
 from .._core.parameters import (
     Check,
     check_integer,
@@ -73,20 +75,32 @@ _SETTINGS: dict[str, Check] = {
 }
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Parameters:
     """The parameters that both classifiers have."""
 
     _architectures: ClassVar[Mapping[str, type[PromptNetwork]]]
     _others: ClassVar[dict[str, Check]] = {"width": COUNT, "depth": COUNT, "warm_start": _FLAG}
 
-    architecture: str | Callable[..., torch.nn.Module]
-    width: int
-    depth: int
-    classes: ArrayLike | None
-    warm_start: bool
-    skorch_callbacks: list[Any] | None
-    device: str
-    random_state: Seed
+    parts: Sequence[str] | Literal["auto"] = "auto"
+    constraints: PaperConstraints | None = None
+    n_context: int | Literal["auto"] = "auto"
+    classes: ArrayLike | None = None
+    epsilon: float | Literal["auto"] = "auto"
+    exchangeable: bool | Literal["auto"] = "auto"
+    symmetric_classes: bool | Literal["auto"] = "auto"
+    max_steps: int | Literal["auto"] = "auto"
+    batch_size: int | Literal["auto"] = "auto"
+    learning_rate: float | Literal["auto"] = "auto"
+    weight_decay: float | Literal["auto"] = "auto"
+    validation_fraction: float | None = 0.1
+    early_stopping: bool = True
+    warm_start: bool = False
+    device: str = "cpu"
+    skorch_callbacks: list[Any] | None = None
+    checkpoint: FilePath | None = None
+    verbose: int = 0
+    random_state: Seed = None
 
     def _settings(self) -> ClassifierSettings:
         """Check all parameters, and return those that shape the training."""
@@ -101,7 +115,7 @@ class Parameters:
                 )
         return settings
 
-    def _factory(self) -> Callable[..., torch.nn.Module]:
+    def _factory(self: Any) -> Callable[..., torch.nn.Module]:
         if callable(self.architecture):
             return self.architecture
         if isinstance(self.architecture, str) and self.architecture in self._architectures:
@@ -115,7 +129,7 @@ class Parameters:
         """Return the arguments that only some networks take."""
         return {}
 
-    def _spec(self, layout: PromptLayout) -> NetworkSpec:
+    def _spec(self: Any, layout: PromptLayout) -> NetworkSpec:
         return NetworkSpec.of(
             self._factory(),
             n_features=layout.n_features,

@@ -10,14 +10,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import spread_rows
+from .._core.class_names import StoredByName
 from .._core.parameters import check_number
+from .._core.references import related
 from .._core.seeds import Seed, as_generator
-from .._core.storage.names import StoredByName
-from .._core.torch_state import torch_defaults
+from ..nn._torch_state import torch_defaults
 from ..prompts._layout import check_layout, flatten, unflatten
 from ._input import check_prompts
 
 
+@related("sklearn_icl.architecture_report, sklearn_icl.PaperConstraints", "liu")
 @dataclass(frozen=True, kw_only=True)
 class ArchitectureReport(StoredByName):
     """The class that a fitted paper network lies in; the transformer's fields are None for an MLP.

@@ -1,6 +1,7 @@
 """The transformer classifier."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -11,11 +12,10 @@ from numpy.typing import ArrayLike
 from .._core.arrays import row_chunks
 from .._core.constraints import PaperConstraints
 from .._core.parameters import check_option
-from .._core.seeds import Seed
-from .._core.storage.files import FilePath
-from .._core.torch_state import torch_defaults
+from .._core.references import related
 from ..nn._predictor import Predictor
 from ..nn._spec import TRANSFORMERS
+from ..nn._torch_state import torch_defaults
 from ._classifier import BaseICLClassifier
 from ._docs import ATTRIBUTES, OWN_ARCHITECTURE, PARAMETERS
 from ._input import check_queries
@@ -24,7 +24,23 @@ from ._parameters import COUNT
 _MAX_NUMBERS = 5 * 10**8  # 4 GB
 
 
-class ICLTransformerClassifier(BaseICLClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Network:
+    """The first parameters. The others are those of both classifiers."""
+
+    architecture: (
+        Literal["standard", "vanilla", "interleaved", "paper"] | Callable[..., torch.nn.Module]
+    ) = "standard"
+    width: int = 32
+    depth: int = 2
+    n_heads: int = 4
+    attention_gradient: Literal["hardmax", "softmax"] = "softmax"
+    loss_at: Literal["all", "query"] = "all"
+
+
+@related("ICLMLPClassifier, InContextClassifier, make_prompts", "liu", "bayes")
+@dataclass(eq=False, repr=False, kw_only=True)
+class ICLTransformerClassifier(BaseICLClassifier, _Network):
     __doc__ = f"""A transformer that predicts a query's class from the examples in its prompt.
 
     Parameters
@@ -74,69 +90,10 @@ class ICLTransformerClassifier(BaseICLClassifier):
         "loss_at": partial(check_option, options=("all", "query")),
     }
 
-    def __init__(
-        self,
-        *,
-        architecture: Literal["standard", "vanilla", "interleaved", "paper"]
-        | Callable[..., torch.nn.Module] = "standard",
-        width: int = 32,
-        depth: int = 2,
-        n_heads: int = 4,
-        attention_gradient: Literal["hardmax", "softmax"] = "softmax",
-        loss_at: Literal["all", "query"] = "all",
-        parts: Sequence[str] | Literal["auto"] = "auto",
-        constraints: PaperConstraints | None = None,
-        n_context: int | Literal["auto"] = "auto",
-        classes: ArrayLike | None = None,
-        epsilon: float | Literal["auto"] = "auto",
-        exchangeable: bool | Literal["auto"] = "auto",
-        symmetric_classes: bool | Literal["auto"] = "auto",
-        max_steps: int | Literal["auto"] = "auto",
-        batch_size: int | Literal["auto"] = "auto",
-        learning_rate: float | Literal["auto"] = "auto",
-        weight_decay: float | Literal["auto"] = "auto",
-        validation_fraction: float | None = 0.1,
-        early_stopping: bool = True,
-        warm_start: bool = False,
-        device: str = "cpu",
-        skorch_callbacks: list[Any] | None = None,
-        checkpoint: FilePath | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self.architecture = architecture
-        self.width = width
-        self.depth = depth
-        self.n_heads = n_heads
-        self.attention_gradient = attention_gradient
-        self.loss_at = loss_at
-        self.parts = parts
-        self.constraints = constraints
-        self.n_context = n_context
-        self.classes = classes
-        self.epsilon = epsilon
-        self.exchangeable = exchangeable
-        self.symmetric_classes = symmetric_classes
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.validation_fraction = validation_fraction
-        self.early_stopping = early_stopping
-        self.warm_start = warm_start
-        self.device = device
-        self.skorch_callbacks = skorch_callbacks
-        self.checkpoint = checkpoint
-        self.verbose = verbose
-        self.random_state = random_state
-
     def attention_maps(self, X: ArrayLike) -> np.ndarray:
         """Return the attention weights of the vanilla, interleaved or paper transformer.
 
-        Parameters
-        ----------
-        X : array-like of shape (T, d)
-            Flattened prompts of any context length.
+        X is as for that method.
 
         Returns
         -------
@@ -152,10 +109,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
     def hidden_states(self, X: ArrayLike) -> np.ndarray:
         """Return each token's state after each block, for networks with :meth:`attention_maps`.
 
-        Parameters
-        ----------
-        X : array-like of shape (T, d)
-            Flattened prompts of any context length.
+        X is as for that method.
 
         Returns
         -------
@@ -177,7 +131,7 @@ class ICLTransformerClassifier(BaseICLClassifier):
 
         @torch.inference_mode()
         def of(rows: slice) -> np.ndarray:
-            features, slots = self._fit.slots.read(prompts[rows], layout)
+            features, slots = self._fit.slots.split(prompts[rows], layout)
             found = getattr(predictor.module, method)(predictor.prompts(features, slots[:, :-1]))
             return found.cpu().numpy()
 

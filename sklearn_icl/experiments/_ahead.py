@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.parameters import check_integer, check_number
+from .._core.references import related
 from .._grouped.classifier import FewShotClassifier
 from .._grouped.estimator import BaseFewShot
 from .._tables.frames import Table
@@ -15,6 +16,7 @@ from ._display import Display, as_text, pyplot
 from ._results import Results, as_arrays
 
 
+@related("sklearn_icl.ForwardSplit, GroupHistoryDisplay", "forecasts")
 class ForecastDisplay(Display):
     """A group's known targets in time, with the bands or the probability predicted ahead of them.
 

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.parameters import check_integer
 from ..estimators._classifier import BaseICLClassifier
 from ..estimators._fitted import Symmetries
-from ..estimators._train.prompt_course import step_shape
+from ..estimators._train.prompt_setup import step_shape
 from ..prompts._layout import PromptLayout, check_layout_size
 from ._per_prompt import PerPromptClassifier
 from ._runs import icl_parts

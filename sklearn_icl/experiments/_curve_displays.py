@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._core.references import related
 from ..theory._rates import rate_exponent
 from ._curves import risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._display import GUESSING_STYLE, Display, as_text, draw_runs, pyplot
@@ -40,6 +41,7 @@ class _CurveDisplay(Display):
         return draw_runs(self.ax_, own[self._x], own[column], marker="o", label=label, **style)
 
 
+@related("risk_vs_tasks, fit_slopes", "liu")
 class TaskScalingDisplay(_CurveDisplay):
     """Risk against T, with fitted slopes and the paper's.
 
@@ -96,21 +98,17 @@ class TaskScalingDisplay(_CurveDisplay):
         self.ax_.set_xscale("log")
 
 
+@related("risk_vs_context : The source of the `table`.", "liu")
 class ContextLengthDisplay(_CurveDisplay):
-    """Risk against the context length.
-
-    `table` is from :func:`risk_vs_context`.
-    """
+    """Risk against the context length."""
 
     _x, _x_label = "n_context", "context length N"
     _experiment = staticmethod(risk_vs_context)
 
 
+@related("risk_vs_pool_size : The source of the `table`.", "liu")
 class PoolSizeDisplay(_CurveDisplay):
-    """Risk against the number of distinct training tasks, under both oracles.
-
-    `table` is from :func:`risk_vs_pool_size`.
-    """
+    """Risk against the number of distinct training tasks, under both oracles."""
 
     _x, _x_label = "pool_size", "distinct tasks in the pool"
     _experiment = staticmethod(risk_vs_pool_size)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from .._core.parallel import Cache
+from .._training.parallel import Cache
 from ..tasks._base import TaskFamily
 from ..tasks._pool import FinitePoolTasks
 from ._checks import check_families, check_memory, check_training

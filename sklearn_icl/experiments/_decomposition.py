@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._core.parallel import Cache
 from .._core.parameters import check_integer
+from .._core.references import related
+from .._training.parallel import Cache
 from ..estimators._mlp import ICLMLPClassifier
 from ..estimators._transformer import ICLTransformerClassifier
 from ..tasks._base import TaskFamily
@@ -105,11 +106,9 @@ def _measure(
     }
 
 
+@related("error_decomposition : The source of the `table`.", "liu")
 class ErrorDecompositionDisplay(Display):
-    """The risk beside its three proxies, as means over seeds.
-
-    `table` is from :func:`error_decomposition`.
-    """
+    """The risk beside its three proxies, as means over seeds."""
 
     @classmethod
     def from_estimator(cls, estimator: Any, tasks: Any, *, ax: Any = None, **options: Any) -> Self:

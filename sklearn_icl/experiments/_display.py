@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.storage.names import StoredByName
+from .._core.class_names import StoredByName
 from ._results import Results, as_arrays
 
 GUESSING_STYLE = {"color": "black", "linestyle": "-.", "linewidth": 1}

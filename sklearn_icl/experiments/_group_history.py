@@ -4,13 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.storage.names import StoredByName
-from .._core.torch_state import torch_defaults
+from .._core.class_names import StoredByName
+from .._core.references import related
 from .._grouped.estimator import BaseFewShot
+from ..nn._torch_state import torch_defaults
 from ._display import as_text, pyplot
 from ._results import Results, as_arrays
 
 
+@related("ForecastDisplay, KnownRowsDisplay", "influence")
 class GroupHistoryDisplay(StoredByName):
     """A query's prediction as its group's rows arrive, beside the rows that moved it most.
 

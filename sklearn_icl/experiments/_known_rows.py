@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_consistent_length
 
-from .._core.parallel import Cache, run_jobs
 from .._core.parameters import check_integer
+from .._core.references import related
 from .._grouped.estimator import BaseFewShot
 from .._grouped.split import FewShotSplit
 from .._tables.frames import Table
 from .._tables.ids import GroupColumns
 from .._tables.targets import read_numbers
+from .._training.parallel import Cache, run_jobs
 from ..metrics._crps import crps_by_row
 from ..prompts._labels import check_labels
 from ._display import Display, as_text, pyplot
@@ -162,11 +163,9 @@ def _log_losses(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
     return -np.log(hits.clip(_LEAST_PROBABILITY))
 
 
+@related("log_loss_vs_known_rows, crps_vs_known_rows : The source of the `table`.", "mixed")
 class KnownRowsDisplay(Display):
-    """The loss against the number of known rows, with bars of one standard error by group.
-
-    `table` is from :func:`log_loss_vs_known_rows` or :func:`crps_vs_known_rows`.
-    """
+    """The loss against the number of known rows, with bars of one standard error by group."""
 
     @classmethod
     def from_estimator(

@@ -1,5 +1,6 @@
 """The baseline that learns nothing across tasks."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,18 +10,21 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.arrays import row_chunks
+from .._core.class_names import StoredByName
 from .._core.estimator import ProbabilisticClassifier
 from .._core.inputs import check_rows
-from .._core.parallel import run_jobs
 from .._core.parameters import check_integer
-from .._core.storage.names import StoredByName
-from ..estimators._read.slots import read_slots
+from .._core.references import related
+from .._training.parallel import run_jobs
+from ..estimators._data.slots import infer_slots
 from ..prompts._labels import check_labels, encode_labels
 from ..prompts._layout import check_layout, layout_at_width, unflatten
 
 _PROMPTS_A_JOB = 256
 
 
+@related("sklearn_icl.ICLTransformerClassifier, risk_vs_tasks", "liu")
+@dataclass(eq=False, repr=False)
 class PerPromptClassifier(StoredByName, ProbabilisticClassifier, MetaEstimatorMixin, BaseEstimator):
     """Fit a clone of any classifier to each prompt's own examples, and predict its query.
 
@@ -58,18 +62,11 @@ class PerPromptClassifier(StoredByName, ProbabilisticClassifier, MetaEstimatorMi
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        n_context: int | Literal["auto"] = "auto",
-        classes: ArrayLike | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_context = n_context
-        self.classes = classes
-        self.n_jobs = n_jobs
+    estimator: Any
+    _: KW_ONLY
+    n_context: int | Literal["auto"] = "auto"
+    classes: ArrayLike | None = None
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the layout of the flattened prompts X, and the labels that its slots stand for."""
@@ -78,7 +75,7 @@ class PerPromptClassifier(StoredByName, ProbabilisticClassifier, MetaEstimatorMi
         prompts, labels = check_rows(X), check_labels(y)
         check_consistent_length(prompts, labels)
         n_context = check_integer("n_context", self.n_context, 1, auto=True)
-        slots = read_slots(prompts, labels, n_context, self.classes)
+        slots = infer_slots(prompts, labels, n_context, self.classes)
         if not slots.layout.n_context:
             raise ValueError("X holds no examples to fit to. Build prompts with make_prompts.")
         encode_labels(labels, slots.labels)

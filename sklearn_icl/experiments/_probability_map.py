@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.class_names import StoredByName
 from .._core.parameters import check_integer
-from .._core.storage.names import StoredByName
+from .._core.references import related
 from ..prompts._build import make_prompts, split_prompts
 from ..tasks._base import TaskFamily
 from ._display import pyplot
@@ -69,6 +70,7 @@ def _parts(prompt: ArrayLike, tasks: TaskFamily, features: tuple[int, int]) -> l
     return [part[0] for part in parts]
 
 
+@related("probability_map", "liu")
 class ProbabilityMapDisplay(StoredByName):
     """For each class, the predicted probability above the Bayes probability.
 

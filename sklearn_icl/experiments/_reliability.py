@@ -8,6 +8,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
 from .._core.parameters import check_integer
+from .._core.references import related
 from ..prompts._labels import encode_labels
 from ._display import Display, as_text
 from ._results import Results, as_table
@@ -50,11 +51,9 @@ def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Re
     return as_table(rows)
 
 
+@related("reliability : The source of the `table`.", "calibration")
 class ReliabilityDisplay(Display):
-    """A reliability diagram with one curve a class, and bars of two standard errors.
-
-    `table` is from :func:`reliability`.
-    """
+    """A reliability diagram with one curve a class, and bars of two standard errors."""
 
     @classmethod
     def from_estimator(

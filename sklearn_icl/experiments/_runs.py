@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import clone
 
 from .._core.docstrings import documented
-from .._core.parallel import Cache, run_jobs
 from .._core.parameters import check_integer, is_auto
+from .._training.parallel import Cache, run_jobs
 from ..estimators._classifier import BaseICLClassifier
 from ..metrics._divergences import check_truncation, truncated_kl
 from ..nn._custom import seeded

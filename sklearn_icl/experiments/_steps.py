@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import clone
 from skorch.callbacks import Callback
 
-from .._core.parallel import Cache
+from .._core.references import related
+from .._training.parallel import Cache
 from ..nn._predictor import Predictor
 from ._checks import check_families, check_icl, check_training
 from ._results import Results
@@ -111,7 +112,7 @@ class _Measure(Callback):
         self.rows_: list[dict[str, Any]] = []
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
-        self.slots_ = X.source.sample.slots
+        self.slots_ = X.sample.slots
         if not self.step_:
             self._measure(net)
 
@@ -130,11 +131,9 @@ class _Measure(Callback):
             self.rows_.append({"step": self.step_, "test": name} | scores)
 
 
+@related("risk_vs_steps : The source of the `table`.", "liu")
 class TrainingCurveDisplay(ScoreDisplay):
-    """Risk or accuracy against training steps: the mean over seeds, in a band that spans them.
-
-    `table` is from :func:`risk_vs_steps`.
-    """
+    """Risk or accuracy against training steps: the mean over seeds, in a band that spans them."""
 
     _experiment = staticmethod(risk_vs_steps)
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parallel import Cache
+from .._core.references import related
+from .._training.parallel import Cache
 from ._checks import check_families, check_training, reads_length
 from ._display import as_text
 from ._results import Results
@@ -123,12 +124,11 @@ def _transfer(
         yield {"test": name, "n_context": length} | scores
 
 
+@related("transfer_risk : The source of the `table`.", "liu")
 class TransferDisplay(ScoreDisplay):
     """Risk or accuracy against the test length, or with one length against the training family.
 
     Lines are means over seeds, in bands that span them.
-
-    `table` is from :func:`transfer_risk`.
     """
 
     _experiment = staticmethod(transfer_risk)

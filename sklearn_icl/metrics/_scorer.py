@@ -9,8 +9,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import column_or_1d
 
 from .._core.arrays import one_hot, positions
+from .._core.class_names import StoredByName
 from .._core.estimator import to_score
-from .._core.storage.names import StoredByName
 from ._divergences import check_probabilities, check_truncation, truncated_kl
 
 

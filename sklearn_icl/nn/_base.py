@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from .._core.class_names import StoredByName
 from .._core.constraints import PaperConstraints
-from .._core.storage.names import StoredByName
+from .._core.references import related
 from ..prompts._examples import Examples
 from ._floor import ProbabilityFloor
 
@@ -27,6 +28,7 @@ class _Fields(NamedTuple):
     visible: Tensor
 
 
+@related("PromptNetwork", "liu")
 class Prompts(StoredByName, _Fields):
     """A batch of examples, the ones to predict, and the labels that each of those may read.
 
@@ -58,6 +60,7 @@ class Prompts(StoredByName, _Fields):
         return torch.cat([self.features, nn.functional.pad(self.labels, (0, 0, 0, 1))], dim=2)
 
 
+@related("PromptNetwork", "adamw")
 @dataclass(frozen=True, kw_only=True)
 class TrainingDefaults(StoredByName):
     """What the classifiers' "auto" training parameters mean for a network.
@@ -91,14 +94,6 @@ class TrainingDefaults(StoredByName):
     target_cost: float = 0
 
 
-class Aids(NamedTuple):
-    """The skorch callbacks that a network needs in training."""
-
-    first: tuple[Any, ...] = ()  # they run before the loop's own
-    last: tuple[Any, ...] = ()  # and these after the user's
-    settling_steps: int = 0  # weights from before so many steps must not be kept as the best
-
-
 class Network(StoredByName, nn.Module):
     """What the training loop needs of any network, whether it reads prompts or tables."""
 
@@ -119,6 +114,7 @@ class Network(StoredByName, nn.Module):
         return {}
 
 
+@related("Prompts, TrainingDefaults, ProbabilityFloor", "liu")
 class PromptNetwork(Network):
     """A network that ends in the probability floor, and declares how it is to be trained.
 
@@ -156,6 +152,7 @@ class PromptNetwork(Network):
     every_position: bool = False
     symmetries: Literal["shuffled", "built in", "unused"] = "shuffled"
     _takes_constraints: ClassVar[bool] = False
+    _is_metric: ClassVar[bool] = False  # whether it is a learned metric and nothing else
     _learns_from_prompts: ClassVar[bool] = True
     _kinds_of_part: ClassVar[dict[str, Any]] = {}  # those that it can have, by name
     _has_one_length: ClassVar[bool] = False  # whether it reads only the `n_context` that it got
@@ -205,14 +202,14 @@ class PromptNetwork(Network):
     def _standardise(
         self, sample: Examples, limits: PaperConstraints | None
     ) -> dict[str, np.ndarray]:
-        """Adapt the initial weights to the data's scale, and return what `_aids` needs of it."""
+        """Adapt the initial weights to the data's scale, and return what `_callbacks` needs."""
         return {}
 
-    def _aids(
+    def _callbacks(
         self, scaling: dict[str, np.ndarray], limits: PaperConstraints | None, n_steps: int
-    ) -> Aids:
-        """`n_steps` is the length of a whole run, and 0 for one more pass of `partial_fit`."""
-        return Aids()
+    ) -> list[Any]:
+        """Return the skorch callbacks for a run of `n_steps`, which is 0 for one more pass."""
+        return []
 
     def cost(self, length: int, n_targets: int) -> int:
         """Return roughly how many values a prompt of `length` examples makes the network hold."""

@@ -2,7 +2,7 @@
 
 from .._core.docstrings import documented
 
-network = documented("""
+_PARAMETERS = """
 n_features : int
     p, the number of features of an example.
 n_classes : int
@@ -22,10 +22,13 @@ class_identity : bool, default=False
 rules : bool, default=True
     Add the answers to learned rules as further columns. A classifier sets this and the next two
     from its ``parts``.
-metric : {"none", "added", "alone"}, default="none"
-    Whether a learned metric is left out, adds its logits to the columns', or takes their place.
+metric : {"none", "added"}, default="none"
+    Whether a learned metric adds its logits to the columns'.
 bank : bool, default=False
     Add the logits of a bank of learned hypotheses.
 generator : torch.Generator, default=None
     The source of the initial weights.
-""")
+"""
+network = documented(
+    _PARAMETERS, "PromptNetwork : The base class, and the way to a network of your own.", "liu"
+)

@@ -4,9 +4,11 @@ import math
 
 from torch import Tensor, nn
 
-from .._core.storage.names import StoredByName
+from .._core.class_names import StoredByName
+from .._core.references import related
 
 
+@related("PromptNetwork, sklearn_icl.theory.optimal_epsilon", "liu")
 class ProbabilityFloor(StoredByName, nn.Module):
     """Turn logits into log-probabilities that are at least ``log(epsilon / 2K)``.
 

@@ -58,6 +58,6 @@ class Voter(Part):
         """Return the (B, Q, K) logits of the rest of the network with these votes in them."""
         return shares[0] * logits + votes @ shares[1:]
 
-    def lesson(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
+    def training_batch(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
         """Return a training batch in the form that teaches this part best."""
         return prompts

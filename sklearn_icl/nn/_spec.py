@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
-from .._core.storage.names import is_stored_by_name, stored_class
+from .._core.class_names import is_stored_by_name, stored_class
 from ._base import UNTRAINED_EPSILON, Network, PromptNetwork
 from ._custom import (
     KEYWORDS,
@@ -22,6 +22,7 @@ from ._custom import (
     trial_logits,
 )
 from ._paper.networks import PaperMLP, PaperTransformer
+from ._standard.metric.network import MetricNetwork
 from ._standard.mlp import EvidenceMLP
 from ._standard.transformer import EvidenceTransformer
 from ._vanilla.interleaved import InterleavedTransformer
@@ -103,9 +104,12 @@ class NetworkSpec:
             arguments |= kind.included if name in names else kind.left_out
         return self.changed(**arguments)
 
-    @property
-    def is_metric_alone(self) -> bool:
-        return self.arguments.get("metric") == "alone"
+    def for_episodes(self) -> "NetworkSpec":
+        """Return the metric of a default network as a network of its own."""
+        if "metric" not in self.optional_parts:
+            return self
+        sizes = {name: getattr(self.outline._shape, name) for name in (*KEYWORDS, "n_heads")}
+        return NetworkSpec.of(MetricNetwork, **sizes)
 
     def trained_as(self, other: "NetworkSpec") -> Self:
         """Return this network with the way of training that `other` asks for."""

@@ -87,7 +87,7 @@ class Slots:
     labels: np.ndarray
     origin: np.ndarray = field(default_factory=lambda: np.zeros(1))  # see `origin_of`
 
-    def read(
+    def split(
         self, X: np.ndarray, layout: PromptLayout | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the features, from their origin, and the label slots. Padding stays zero."""
@@ -97,7 +97,7 @@ class Slots:
         return features, slots
 
     def examples(self, X: np.ndarray, query_slots: np.ndarray, weights: np.ndarray) -> Examples:
-        features, slots = self.read(X)
+        features, slots = self.split(X)
         labels = slots > 0
         labels[np.arange(len(X)), -1, query_slots] = True
         return Examples(features.astype(np.float32), labels, weights)

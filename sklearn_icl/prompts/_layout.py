@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from .._core.arrays import one_hot, row_chunks
-from .._core.storage.names import StoredByName
+from .._core.class_names import StoredByName
+from .._core.references import related
 
 PADDING = -1
 MAX_FEATURES, MAX_CLASSES, MAX_CONTEXT = 4096, 1024, 4096
@@ -16,6 +17,7 @@ SCALER_ADVICE = (
 )
 
 
+@related("sklearn_icl.make_prompts, sklearn_icl.split_prompts", "liu")
 @dataclass(frozen=True)
 class PromptLayout(StoredByName):
     """The shape of the prompts in a matrix; estimators expose theirs as ``layout_``.

@@ -1,5 +1,6 @@
 """Apply a scikit-learn transformer to the examples inside prompts."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,9 +9,10 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._core.class_names import StoredByName
 from .._core.inputs import from_tensor, missing_as_nan, n_columns_of
 from .._core.parameters import check_integer
-from .._core.storage.names import StoredByName
+from .._core.references import related
 from ._examples import real_examples
 from ._infer import require_layout
 from ._layout import PADDING, check_layout, flatten, layout_at_width, unflatten
@@ -18,6 +20,8 @@ from ._layout import PADDING, check_layout, flatten, layout_at_width, unflatten
 _DTYPES = [np.float64, np.float32]
 
 
+@related("make_prompts, sklearn.compose.ColumnTransformer", "liu")
+@dataclass(eq=False, repr=False)
 class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
     """Transform the features of every example in a prompt, with one fit for all positions.
 
@@ -53,16 +57,10 @@ class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
     ((50, 70), (50, 50))
     """
 
-    def __init__(
-        self,
-        transformer: Any,
-        *,
-        n_context: int | Literal["auto"] = "auto",
-        n_classes: int | Literal["auto"] = "auto",
-    ) -> None:
-        self.transformer = transformer
-        self.n_context = n_context
-        self.n_classes = n_classes
+    transformer: Any
+    _: KW_ONLY
+    n_context: int | Literal["auto"] = "auto"
+    n_classes: int | Literal["auto"] = "auto"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Fit the transformer on the examples in X; `y` only settles an ambiguous layout."""

@@ -9,15 +9,17 @@ from scipy.special import ndtri
 from sklearn.utils import check_array
 
 from .._core.arrays import row_chunks
+from .._core.class_names import StoredByName
 from .._core.inputs import check_finite, from_tensor
 from .._core.parameters import check_integer
+from .._core.references import related
 from .._core.seeds import Seed, as_generator
-from .._core.storage.names import StoredByName
 from ..prompts._layout import PromptLayout, as_tokens, find_fault, flatten, unflatten
 
 Drawn: TypeAlias = tuple[np.ndarray, np.ndarray]  # features and labels
 
 
+@related("GaussianMixtureTasks, FinitePoolTasks", "liu", "bayes")
 class TaskFamily(StoredByName):
     """A distribution over tasks; subclass it to add your own.
 

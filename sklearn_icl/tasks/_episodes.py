@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length
 from .._core.arrays import spread_rows
 from .._core.inputs import check_index, check_rows, column_names
 from .._core.parameters import check_integer, check_number
+from .._core.references import related
 from .._core.seeds import Seed, as_generator
 from ..prompts._examples import origin_of
 from ..prompts._labels import check_labels, group_numbers
@@ -18,6 +19,7 @@ from ..prompts._layout import PromptLayout, check_layout_size
 from ._base import Drawn, TaskFamily
 
 
+@related("sklearn_icl.nn.MetricNetwork, sklearn_icl.InContextClassifier", "episodes")
 class EpisodeTasks(TaskFamily):
     """Each task, or *episode*, is a few classes of a data set under new slot names.
 

@@ -6,11 +6,13 @@ from scipy.special import logsumexp
 
 from .._core.arrays import row_chunks
 from .._core.parameters import check_integer
+from .._core.references import related
 from .._core.seeds import Seed, as_generator
 from ..prompts._examples import real_examples
 from ._base import Drawn, TaskFamily
 
 
+@related("TaskFamily, sklearn_icl.experiments.risk_vs_pool_size", "bayes")
 class FinitePoolTasks(TaskFamily):
     """Every prompt comes from one of a fixed set of tasks, and the oracle enumerates them.
 

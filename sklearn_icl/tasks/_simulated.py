@@ -8,7 +8,7 @@ from .._core.docstrings import documented
 from .._core.parameters import Check, check_integer, check_number, checked_parameters
 from ._base import TaskFamily
 
-family = documented("""
+_PARAMETERS = """
 n_features : int
     The number of features, p.
 n_classes : int
@@ -17,7 +17,8 @@ beta : float
     The smoothness.
 flip : float
     The probability that a label breaks the rule, between 0 and 0.5.
-""")
+"""
+family = documented(_PARAMETERS, "TaskFamily, FinitePoolTasks, EpisodeTasks", "liu", "bayes")
 
 _POSITIVE = "amplitude beta concentration noise separation steepness strength"
 _COUNTS = """burstiness extra_freedom n_bins n_clusters n_features n_models n_networks n_relevant

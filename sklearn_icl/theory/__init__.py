@@ -14,51 +14,6 @@ epsilon   the precision parameter, which is also the floor's
 ========  =====================================================
 """
 
-from ._approximation import (
-    approximation_rate,
-    mlp_approximation,
-    mlp_approximation_error,
-    transformer_approximation,
-    transformer_approximation_error,
-    transformer_encoder_size,
-)
-from ._entropy import (
-    composed_entropy,
-    mlp_entropy,
-    oracle_inequality,
-    relu_network_entropy,
-    transformer_entropy,
-)
-from ._rates import (
-    minimax_lower_bound,
-    minimax_rate,
-    optimal_epsilon,
-    rate_exponent,
-    risk_bound,
-    tasks_needed,
-)
-from ._scaling import mlp_parameters, transformer_parameters
-from ._small_values import estimate_alpha
+import lazy_loader
 
-__all__ = [
-    "approximation_rate",
-    "composed_entropy",
-    "estimate_alpha",
-    "minimax_lower_bound",
-    "minimax_rate",
-    "mlp_approximation",
-    "mlp_approximation_error",
-    "mlp_entropy",
-    "mlp_parameters",
-    "optimal_epsilon",
-    "oracle_inequality",
-    "rate_exponent",
-    "relu_network_entropy",
-    "risk_bound",
-    "tasks_needed",
-    "transformer_approximation",
-    "transformer_approximation_error",
-    "transformer_encoder_size",
-    "transformer_entropy",
-    "transformer_parameters",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

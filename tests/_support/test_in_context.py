@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import ICLMLPClassifier, InContextClassifier, load, make_prompts, save
 from sklearn_icl._legacy.frozen import StandardMLP, StandardTransformer
@@ -30,6 +32,34 @@ def divergence(classifier, support, labels):
     queries = np.delete(X, np.s_[::7], axis=0)
     bayes = bayes_proba(support, labels, queries)
     return (bayes * (np.log(bayes) - classifier.predict_log_proba(queries))).sum(1).mean()
+
+
+@cache
+def model_of(n_features):
+    rng, labels = np.random.default_rng(0), np.arange(12).repeat(10)
+    rows = rng.normal(size=(120, n_features)) + 2 * rng.normal(size=(12, n_features))[labels]
+    model = ICLMLPClassifier(width=2, max_steps=1, random_state=0)
+    return model.fit_tasks(EpisodeTasks(rows, labels, n_classes=3), n_context=8)
+
+
+class OfAnyWidth(InContextClassifier):
+    """The checks use many values of p, and each needs a model of its own."""
+
+    def _checked_model(self):
+        return None
+
+    def _fit_support(self, support, model):
+        super()._fit_support(support, model_of(support.rows.shape[1]))
+
+
+@parametrize_with_checks([OfAnyWidth(model_of(4))])
+def test_scikit_learn_check(estimator, check):
+    check(estimator)
+
+
+def test_the_classifier_of_the_checks_uses_its_metric():
+    rows = np.random.default_rng(0).normal(0, 2, (30, 3))
+    assert OfAnyWidth().fit(rows, rows[:, 0] > 0)._predictor.metric_share > 0
 
 
 def test_a_metric_leads_on_its_own_domain(Classifier):
@@ -75,14 +105,14 @@ def test_a_metric_has_every_feature():
 
 def test_a_models_own_scores_are_those_of_its_flat_prompts(Classifier):
     model, every = trained(Classifier), np.arange(len(SUPPORT))
-    reader = model.with_context(SUPPORT, LABELS)._reader
+    fitted = model.with_context(SUPPORT, LABELS)._predictor
     whole = model.predict_proba(make_prompts(SUPPORT, LABELS, X[:12], classes=range(4)))
     result, without = (
-        model.module_.floor(torch.tensor(reader.own_scores.logits(X[:12], gone))).exp()
+        model.module_.floor(torch.tensor(fitted.metric_logits(X[:12], gone))).exp()
         for gone in (None, every)
     )
     assert_allclose(result, whole, atol=1e-6)
-    for query, row, result in zip(X, reader.study.positions, without, strict=False):
+    for query, row, result in zip(X, fitted.features.labels.positions, without, strict=False):
         prompt = make_prompts(
             SUPPORT[every != row], LABELS[every != row], [query], classes=range(4)
         )

@@ -1,9 +1,7 @@
 """InContextClassifier() needs only the examples, and ordinary variations of them change nothing."""
 
 import pickle
-import runpy
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +21,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import InContextClassifier, load, save
-from sklearn_icl._support.reading import weights
 
 DIGITS, Y = load_digits(return_X_y=True)
 SUPPORT, LABELS = DIGITS[:50], Y[:50]
@@ -83,14 +80,14 @@ def test_copies_of_an_example_change_nothing(rounding):
 
 
 @pytest.mark.parametrize("odd", [1e9 * SUPPORT[:1], 40 * SUPPORT[:1], np.zeros((8, 64))])
-def test_wild_rows_and_zero_rows_do_no_harm(odd):
+def test_outliers_and_zero_rows_do_no_harm(odd):
     result = proba(np.r_[SUPPORT, odd], np.r_[LABELS, np.arange(len(odd)) + 1])
     assert_allclose(result, proba(), atol=0.01)
     assert_allclose(proba(X_unlabeled=odd), proba(), atol=0.01)
 
 
 @pytest.mark.parametrize("is_whole_class", [True, False])
-def test_a_distant_minority_is_not_wild(is_whole_class):
+def test_a_distant_minority_is_no_outlier(is_whole_class):
     rng = np.random.default_rng(0)
     X, is_far = rng.normal(size=(700, 4)), rng.random(700) < 0.15
     X[:, 0] = is_far * rng.uniform(100, 1000, 700)
@@ -98,7 +95,7 @@ def test_a_distant_minority_is_not_wild(is_whole_class):
     assert proba(X[:300], y[:300], X[300:][is_far[300:]])[:, 1].mean() > 0.9
 
 
-def test_a_wild_row_beside_a_date_merges_no_examples():
+def test_an_outlier_beside_a_date_merges_no_examples():
     X, y = load_iris(return_X_y=True)
     X = np.c_[X, [20260101] * 150]
     assert InContextClassifier().fit(np.r_[X[::5], [[999999] * 5]], [*y[::5], 0]).score(X, y) > 0.9
@@ -223,20 +220,20 @@ def test_a_light_example_counts_for_little():
     assert chances[0] == proba()[0, y[-1]] < chances[1] < chances[2]
 
 
-def test_strangers_get_the_label_other():
-    known, is_stranger = LABELS < 7, TRUTH >= 7
+def test_queries_of_no_known_class_get_the_label_other():
+    known, is_unknown = LABELS < 7, TRUTH >= 7
     names = np.array(list("abcdxyz"))[LABELS[known]]
     classifier = InContextClassifier(other="none of these", other_share=0.3)
     result = classifier.fit(SUPPORT[known], names).predict_proba(QUERIES)
     assert classifier.classes_.tolist() == [*"abcd", "none of these", *"xyz"]
-    assert roc_auc_score(is_stranger, result[:, 4]) > 0.75
+    assert roc_auc_score(is_unknown, result[:, 4]) > 0.75
     assert result[:, 4].mean() == pytest.approx(0.3, abs=0.15)
     rarer = classifier.set_params(other_share=0.03).fit(SUPPORT[known], names)
     odds = [each / (1 - each) for each in (result[:, 4], rarer.predict_proba(QUERIES)[:, 4])]
     assert np.median(odds[0] / odds[1]) == pytest.approx((0.3 / 0.7) / (0.03 / 0.97), rel=0.01)
 
 
-def test_known_strangers_help_to_find_more():
+def test_examples_of_no_known_class_help_to_find_more():
     classifier, truth = (
         InContextClassifier(other=-1, other_share=0.4),
         np.where(TRUTH < 6, TRUTH, -1),
@@ -246,7 +243,7 @@ def test_known_strangers_help_to_find_more():
     assert log_loss(truth, result) < log_loss(truth, without)
 
 
-def test_unlabelled_rows_help_even_if_some_are_strangers():
+def test_unlabelled_rows_help_even_if_some_are_of_no_class():
     X, y = blobs(5, 100, distance=0.8)
     shown, asked = np.flatnonzero(y < 4)[:8], np.flatnonzero(y < 4)[200:]
     losses = [
@@ -328,14 +325,13 @@ def test_suggested_labels_teach_more_than_random_ones():
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_a_stored_classifier_carries_its_weights(form, tmp_path, monkeypatch):
+def test_a_stored_classifier_is_whole(form, tmp_path):
     classifier = InContextClassifier(other="?", priors="uniform")
     classifier.fit(
         form(SUPPORT), LABELS.astype(str), np.linspace(0, 2, 50), X_unlabeled=form(QUERIES)
     )
     expected, pickled = classifier.predict_proba(QUERIES), pickle.dumps(classifier)
     save(classifier, tmp_path / "file")
-    monkeypatch.setattr("sklearn_icl._support.classifier.shipped", None)
     for each in (load(tmp_path / "file"), pickle.loads(pickled)):
         assert_array_equal(each.predict_proba(QUERIES), expected)
         assert "new" in each.partial_fit(DIGITS[:1], ["new"]).classes_
@@ -343,7 +339,6 @@ def test_a_stored_classifier_carries_its_weights(form, tmp_path, monkeypatch):
 
 def test_the_global_state_of_torch_changes_nothing():
     expected = proba(queries=np.tile(QUERIES, (7, 1)))
-    weights.shipped.cache_clear()
     with torch.autocast("cpu"), torch.inference_mode(), torch.device("meta"):
         assert_array_equal(proba(queries=np.tile(QUERIES, (7, 1))), expected)
     assert_array_equal(proba(queries=np.tile(QUERIES, (7, 1))), expected)
@@ -358,8 +353,8 @@ def test_the_global_state_of_torch_changes_nothing():
         ({"priors": {0: 1, 11: 1}}, {}, r"priors names \[0, 11\]"),
         ({"other": "none"}, {}, "same kind as those of y, such as -1"),
         ({"other": -1, "other_share": 1}, {}, "other_share must be"),
-        ({}, {"X_unlabeled": DIGITS[:, :5]}, "X_unlabeled cannot be read.*5 features"),
-        ({}, {"X_unlabeled": 7}, "X_unlabeled cannot be read"),
+        ({}, {"X_unlabeled": DIGITS[:, :5]}, "X_unlabeled is not of the same form.*5 features"),
+        ({}, {"X_unlabeled": 7}, "X_unlabeled is not of the same form"),
         ({}, {"X": pd.Series([[1, 2], [1]] * 25)}, "vectors of 2 numbers, but row 1 has 1"),
         ({}, {"X": pd.Series([[1, 2], None] * 25)}, "row 1 is None"),
         ({}, {"X": pd.DataFrame({"a": LABELS, "b": list(SUPPORT)})}, "vectors in 'b', beside"),
@@ -385,21 +380,3 @@ def test_bad_additions_and_questions_are_refused():
         classifier.fit(pd.DataFrame(SUPPORT).rename(columns={0: "a"}), LABELS)
     assert_array_equal(proba(X_unlabeled=[]), proba())
     assert_array_equal(classifier.predict_proba(QUERIES), proba())
-
-
-def test_the_weights_are_small():
-    assert weights.WEIGHTS.stat().st_size < 10**6
-
-
-@pytest.mark.slow
-def test_pretraining_repeats_from_a_seed_and_learns():
-    script = runpy.run_path(str(Path(__file__).parents[2] / "examples/pretraining/pretrain.py"))
-    tasks = [script["draw_task"](np.random.default_rng(seed)) for seed in range(80)]
-    first, second = (script["pretrain"](list(tasks), 20, seed=0) for _ in range(2))
-    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
-    batches, loss = script["Tasks"](script["grouped"](tasks), 1), script["Loss"]()
-    trained, untrained = (
-        sum(loss.run(network, batch, "cpu").item() for batch, _ in batches)
-        for network in (first, weights.SPEC.build(0))
-    )
-    assert trained < untrained

@@ -20,7 +20,7 @@ from sklearn_icl import (
 from sklearn_icl._training.callbacks import ClipGradients
 from sklearn_icl._training.net import skorch_net
 from sklearn_icl.estimators._criterion import LogLoss
-from sklearn_icl.estimators._train.batches import BatchRecipe
+from sklearn_icl.estimators._train.batches import BatchBuilder
 from sklearn_icl.nn import InterleavedTransformer
 from sklearn_icl.prompts._examples import Examples
 from sklearn_icl.tasks import EpisodeTasks
@@ -41,7 +41,7 @@ def test_a_whole_step_stays_on_its_device(quick, prompts, architecture, symmetri
     quick.set_params(architecture=architecture, exchangeable=symmetric, symmetric_classes=symmetric)
     network, rng = quick.set_params(max_steps=1).fit(*prompts).module_, np.random.default_rng(0)
     examples = Examples(rng.random((4, 6, 2)), rng.random((4, 6, 1)) < [1, 0, 0], np.ones(4))
-    recipe = BatchRecipe(n_targets=3 if symmetric and network.many_targets else 1)
+    recipe = BatchBuilder(n_targets=3 if symmetric and network.many_targets else 1)
     net = skorch_net(network, LogLoss(network), device="meta", callbacks=[ClipGradients()])
     assert net.train_step(recipe.batch(examples, rng))["loss"].is_meta
     assert all(state["exp_avg"].is_meta for state in net.optimizer_.state.values())
@@ -54,7 +54,7 @@ def test_a_step_of_the_interleaved_transformer_stays_on_its_device(n_targets):
         np.random.default_rng(0),
     )
     examples = Examples(rng.random((4, 6, 2)), rng.random((4, 6, 1)) < [1, 0, 0], np.ones(4))
-    batch = BatchRecipe(n_targets=n_targets, in_order=True).batch(examples, rng)
+    batch = BatchBuilder(n_targets=n_targets, in_order=True).batch(examples, rng)
     assert skorch_net(network, LogLoss(network), device="meta").train_step(batch)["loss"].is_meta
 
 

@@ -6,6 +6,7 @@ from pools import bayes_proba, pool
 from skorch.callbacks import Callback
 
 from sklearn_icl import ICLMLPClassifier, make_prompts, split_prompts, truncated_kl
+from sklearn_icl.nn import EvidenceMLP, MetricNetwork
 from sklearn_icl.tasks import EpisodeTasks
 
 ROWS, CLASSES = pool(40, 15)
@@ -70,7 +71,7 @@ def changed(change):
 def test_a_small_change_keeps_the_episode_fit(clean, change):
     data, extras = changed(change)
     fitted = model().fit(*data, **extras)
-    assert not fitted.module_.has_columns
+    assert isinstance(fitted.module_, MetricNetwork)
     assert risk(fitted) < clean + 0.05
 
 
@@ -78,7 +79,7 @@ def test_passes_of_partial_fit_keep_the_episode_fit(clean):
     (X, y), fitted = flat(*episodes()), model()
     for some in [slice(250), slice(250, None)] * 2:
         fitted.partial_fit(X[some], y[some])
-    assert not fitted.module_.has_columns
+    assert isinstance(fitted.module_, MetricNetwork)
     assert risk(fitted) < clean + 0.05
 
 
@@ -98,7 +99,7 @@ def test_episodes_whose_slots_or_order_tell_the_answer_are_fitted_as_prompts(bro
         context = np.take_along_axis(context, order[..., None], 1)
         labels = np.take_along_axis(labels, order, 1)
     fitted = model(classes=[0, 1, 2], max_steps=4).fit(*flat(context, labels, queries, y))
-    assert fitted.module_.has_columns
+    assert isinstance(fitted.module_, EvidenceMLP)
     assert not getattr(fitted, f"{broken}_")
 
 

@@ -7,11 +7,12 @@ from pools import bayes_proba, pool, trained
 from skorch.callbacks import Callback, EpochScoring
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, make_prompts, truncated_kl
+from sklearn_icl.estimators._data.training_data import StoredPrompts
 from sklearn_icl.estimators._inspect.pool import find_pool
-from sklearn_icl.estimators._read.data import StoredPrompts
+from sklearn_icl.nn import MetricNetwork
 from sklearn_icl.prompts import PromptLayout
 from sklearn_icl.prompts._examples import Slots
-from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks
+from sklearn_icl.tasks import EpisodeTasks, GaussianMixtureTasks, RelevantFeatureTasks
 
 TASKS = EpisodeTasks(*pool(), n_classes=4)
 
@@ -127,17 +128,22 @@ def test_flat_episodes_keep_a_prior_that_follows_the_counts():
     features = rows[classes, rng.random((800, 30)).argsort(1)[:, :11]]
     X = make_prompts(features[:, :-1], slots[:, :-1] * 1, features[:, -1], classes=[0, 1])
     model = ICLMLPClassifier(width=4, max_steps=200, random_state=0).fit(X, slots[:, -1] * 1)
-    assert not model.module_.has_columns
+    assert isinstance(model.module_, MetricNetwork)
     context, queries = rng.normal(size=(10, 2)), rng.normal(size=(200, 2))
     X = make_prompts(context, [0] * 8 + [1] * 2, queries, classes=[0, 1])
     share = model.predict_proba(X)[:, 0].mean()
     assert share == pytest.approx(9 / 12, abs=0.08)
 
 
-@pytest.mark.parametrize(("separation", "has_metric"), [(1.0, True), (1e-3, False)])
-def test_fresh_prompts_keep_a_metric_only_where_it_helps(separation, has_metric):
-    X, y = GaussianMixtureTasks(24, 2, n_informative=2, separation=separation).sample(600, 8, 0)
-    model = ICLMLPClassifier(width=4, max_steps=24, random_state=0).fit(X, y)
+@pytest.mark.parametrize(
+    ("tasks", "has_metric"),
+    [(GaussianMixtureTasks(24, 2, n_informative=2), True), (RelevantFeatureTasks(24, 2), False)],
+    ids=["oblique directions tell", "single features tell"],
+)
+def test_fresh_prompts_keep_a_metric_only_where_it_helps(tasks, has_metric):
+    model = ICLMLPClassifier(width=4, max_steps=100, random_state=0).fit(*tasks.sample(600, 8, 0))
+    assert model.score(*tasks.sample(500, 8, 1)) > 0.7  # so there is much to learn in both
+    assert "metric" in [each["subject"] for each in model.fit_report_.decisions]
     assert ("metric" in model.fit_report_.parts) == has_metric
 
 

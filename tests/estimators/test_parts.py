@@ -36,7 +36,7 @@ def shapes(model):
     return {name: each.shape for name, each in model.module_.named_parameters()}
 
 
-def in_doubt():
+def dropped_out():
     """The query has the label of the first example, which no other example does."""
     rng = np.random.default_rng(0)
     x, labels = rng.random((400, 6, 2)), rng.integers(3, size=(400, 5))
@@ -48,7 +48,7 @@ DATA = {
     "prompts": lambda: GaussianMixtureTasks().sample(200, 5, random_state=0),
     "wide prompts": lambda: GaussianMixtureTasks(20, 2).sample(200, 5, random_state=0),
     "episodes": lambda: EPISODES.sample(200, 6, random_state=0),
-    "order in doubt": in_doubt,
+    "order in doubt": dropped_out,
 }
 
 
@@ -63,7 +63,7 @@ def test_every_step_is_seen_and_the_parts_can_be_given_back(data):
         == sum(quick.history_[:, "train_batch_count"])
         == N_STEPS
     )
-    assert (len(report.networks) > 1) == (data is in_doubt)
+    assert (len(report.networks) > 1) == (data is dropped_out)
     assert shapes(quick).keys() <= watch.names_
     for change in ({"parts": report.parts}, {"validation_fraction": None}):
         again = clone(quick).set_params(skorch_callbacks=None, **change).fit(X, y)
@@ -181,7 +181,7 @@ def test_the_report_names_the_reason_and_adds_up_passes(quick, prompts):
 
 
 def test_one_labelled_bar_covers_all_networks(quick, capsys):
-    quick.set_params(max_steps=N_STEPS, verbose=1).fit(*in_doubt())
+    quick.set_params(max_steps=N_STEPS, verbose=1).fit(*dropped_out())
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
     assert "trial of any order" in shown

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, load, save, truncated_kl
-from sklearn_icl.estimators._evidence import Gain, best_shares
+from sklearn_icl.estimators._gain import Gain, best_shares
 from sklearn_icl.experiments import risk_vs_steps
 from sklearn_icl.nn._standard.bank.hypotheses import Hypotheses
 from sklearn_icl.nn._standard.context import Context

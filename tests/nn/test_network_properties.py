@@ -14,6 +14,7 @@ from sklearn_icl._legacy.networks_of_1.latent import PerClassRegression
 from sklearn_icl.nn import (
     EvidenceMLP,
     EvidenceTransformer,
+    MetricNetwork,
     PaperMLP,
     PaperTransformer,
     ProbabilityFloor,
@@ -55,10 +56,19 @@ def test_rows_sum_to_one_and_respect_the_floor(Network, seed, scale, epsilon):
 
 
 @pytest.mark.parametrize("Network", EVIDENCE)
-@pytest.mark.parametrize("metric", ["added", "alone"])
-def test_with_a_metric_each_target_equals_a_prompt_without_it(Network, metric):
-    network, tokens = random_network(Network, metric=metric), random_tokens()[:, :-1]
-    if metric == "added":  # as after a search; rounding would break ties between rules
+def test_a_metric_on_its_own_is_another_class(Network):
+    with pytest.raises(ValueError, match="use the class MetricNetwork"):
+        random_network(Network, metric="alone")
+
+
+@pytest.mark.parametrize(
+    ("Network", "options"),
+    [(each, {"metric": "added"}) for each in EVIDENCE]
+    + [(MetricNetwork, {"n_heads": each}) for each in (0, 4)],
+)
+def test_with_a_metric_each_target_equals_a_prompt_without_it(Network, options):
+    network, tokens = random_network(Network, **options), random_tokens()[:, :-1]
+    if Network in EVIDENCE:  # as after a search; rounding would break ties between rules
         network.columns.rules.log_prior.normal_(generator=torch.Generator().manual_seed(0))
     targets = torch.arange(N)
     visible = (targets[:, None] != targets).double().expand(10, -1, -1)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import realistic
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -19,7 +20,7 @@ import sklearn_icl as icl
 from sklearn_icl import ICLMLPClassifier as MLP
 from sklearn_icl import ICLTransformerClassifier as Transformer
 from sklearn_icl import experiments, nn, tasks
-from sklearn_icl._core.storage.formats import FORMAT_VERSION
+from sklearn_icl._core.formats import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
 from networks import Kernel, Recurrent, flat
@@ -52,7 +53,7 @@ models = {
     "own_function": MLP(architecture=partial(flat), **small).fit(X, y),
 }
 for name in nn.__all__:
-    if name.endswith(("Transformer", "MLP")):
+    if name.endswith(("Transformer", "MLP", "MetricNetwork")):
         models[f"class_{name}"] = MLP(architecture=getattr(nn, name), **small).fit(X, y)
 
 with_offset = X + 1e6 * (np.arange(X.shape[1]) % 5 == 0)
@@ -119,11 +120,13 @@ for name, Classifier in (("transformer", Transformer), ("mlp", MLP)):
 models["in_context"] = model.with_context(points[::3], classes[::3].astype(str))
 for name in ("mlp", "mlp_vanilla"):
     models[f"in_context_{name}"] = models[name].with_context(points[:18:6], [7, 8, 9])
-if hasattr(icl.InContextClassifier, "suggest"):
-    for name, model in (("pretrained", None), ("with_metric", models["mlp_episodes"])):
-        classifier_of_rows = icl.InContextClassifier(model, other=-1)
-        classifier_of_rows.fit(points[::3], classes[::3], X_unlabeled=points[1::3])
-        models[f"in_context_{name}"] = classifier_of_rows
+for name, model in (("pretrained", None), ("with_metric", models["mlp_episodes"])):
+    classifier_of_rows = icl.InContextClassifier(model, other=-1)
+    classifier_of_rows.fit(points[::3], classes[::3], X_unlabeled=points[1::3])
+    models[f"in_context_{name}"] = classifier_of_rows
+for name, model, queries, truth in realistic.classifiers():
+    models[f"in_context_{name}"] = model
+    inputs |= {f"in_context_{name}_input": queries, f"in_context_{name}_truth": truth}
 
 # Only pickles hold what follows, and they name its classes.
 scorer, vanilla = icl.make_truncated_kl_scorer(), MLP(architecture="vanilla", **small)

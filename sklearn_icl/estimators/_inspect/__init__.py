@@ -1,1 +1,1 @@
-"""Step 2 of a fit: look at the prompts, and write down the `findings`."""
+"""Step 2 of a fit: test the prompts, and note what was found as an `Inspection`."""

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from ..._core.arrays import one_hot, row_chunks, spread_rows
-from ..._support.reading.views import tameness
+from ..._support.outliers import INLIER, inlier_weights
 from ...tasks._episodes import EpisodeTasks
-from .._evidence import Gain, best_shares
-from .pool import Pool
+from .._gain import Gain, best_shares
+from .pool import RowPool
 
 _N_PATTERNS = 1000
 _NUMBERS_OF_A_TEST = 2**21
@@ -31,11 +31,11 @@ class Episodes:
     chances: np.ndarray  # how often a class is the query's, by its number of examples
 
     @classmethod
-    def of(cls, pool: Pool, k: int) -> Self:
+    def of(cls, pool: RowPool, k: int) -> Self:
         features, classes, weights, slots = pool
         members = np.split(classes.argsort(kind="stable"), np.bincount(classes).cumsum()[:-1])
-        is_tame = tameness(features, classes) > 0.5  # one wild row would be most of the variance
-        members = [each[is_tame[each]] if is_tame[each].sum() > 1 else each for each in members]
+        is_kept = inlier_weights(features, classes) > INLIER  # one outlier is most of the variance
+        members = [each[is_kept[each]] if is_kept[each].sum() > 1 else each for each in members]
         counted = np.flatnonzero(weights > _LEAST_WEIGHT * weights.mean())
         if len(counted) >= 2 * k:
             members, weights = [members[each] for each in counted], weights[counted]
@@ -53,7 +53,7 @@ class Episodes:
         slots = np.vstack([tasks._draw_slots(each, n_context, rng) for each in drawn])
         features = (tasks._features - tasks._origin) if tasks._origin.any() else tasks._features
         features, weights = features.astype(np.float32, copy=False), np.ones(len(tasks.classes))
-        return cls.of(Pool(features, tasks._codes, weights, slots), tasks.n_classes)
+        return cls.of(RowPool(features, tasks._codes, weights, slots), tasks.n_classes)
 
     def draw(
         self, classes: np.ndarray, k: int, rng: np.random.Generator
@@ -95,10 +95,10 @@ class Episodes:
         return rng.choice(members, min(limit, len(members)), replace=False)
 
 
-def what_slots_tell(slots: np.ndarray, k: int) -> dict[str, Gain]:
+def slot_effects(slots: np.ndarray, k: int) -> dict[str, Gain]:
     """Test what a metric cannot see: whether the order, or the slots, tell a query's class.
 
-    `slots` is (T, N + 1). The tests of `symmetry` would also fail episodes that are merely sorted.
+    `slots` is (T, N + 1). The `symmetry_tests` would also fail episodes that are merely sorted.
     """
     slots = slots[spread_rows(len(slots), _NUMBERS_OF_A_TEST // (k * slots.shape[1]) + 200)]
     slots = np.take_along_axis(slots, (slots >= 0).argsort(1, kind="stable"), 1)
@@ -109,15 +109,15 @@ def what_slots_tell(slots: np.ndarray, k: int) -> dict[str, Gain]:
     agreement = (shown[suggest] @ asked[suggest, :, None]).mean(0)[:, 0]
     followers = (shown[:, :-1] @ shown[:, -1, :, None] * shown[:, 1:]).sum(1)
     by_counts = [np.log1p(counts), counts == 0]
-    opinions = {
+    features = {
         "exchangeable": [(agreement - agreement.mean()) @ shown, np.log1p(followers)],
         "symmetric_classes": [0 * counts + np.log1p(asked[suggest].sum(0))],
     }
 
-    def losses(opinions: list[np.ndarray]) -> np.ndarray:
-        votes = torch.from_numpy(np.stack(opinions, axis=2, dtype=np.float64)[test])
-        answers, start = torch.from_numpy(asked[test]).double(), np.zeros(len(opinions))
+    def losses(features: list[np.ndarray]) -> np.ndarray:
+        votes = torch.from_numpy(np.stack(features, axis=2, dtype=np.float64)[test])
+        answers, start = torch.from_numpy(asked[test]).double(), np.zeros(len(features))
         return best_shares(lambda x: (votes @ x).log_softmax(1), answers, start, (-10, 10))[1]
 
     plain = losses(by_counts)
-    return {name: Gain.of(plain, losses(by_counts + more)) for name, more in opinions.items()}
+    return {name: Gain.of(plain, losses(by_counts + more)) for name, more in features.items()}

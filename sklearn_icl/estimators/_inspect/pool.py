@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..._core.arrays import row_chunks, spread_rows
-from .._read.data import StoredPrompts
-from .._read.repeats import ExampleKeys, numbered, tally
+from .._data.repeats import ExampleKeys, numbered, tally
+from .._data.training_data import StoredPrompts
 
-_MAX_NUMBERS_READ, _EXAMPLES_OF_A_FIRST_LOOK = 2**27, 2**18
+_MAX_NUMBERS_READ, _EXAMPLES_OF_A_PRETEST = 2**27, 2**18
 _LEAST_REPEATS = 0.02  # the share of examples that have occurred before
 _MOST_AMBIGUITY = 0.05  # the share of a row's prompts that have it under two labels
 _MOST_LINKS_OUTSIDE = 0.35  # of a whole class
@@ -25,25 +25,25 @@ _LEAST_LOOPS = 0.05  # for each example that has occurred before
 _MAX_CLASHES = 0.1  # the share of prompts in which two slots seem to be one class
 
 
-class Pool(NamedTuple):
+class RowPool(NamedTuple):
     features: np.ndarray  # (n, p)
     classes: np.ndarray  # (n,)
     weights: np.ndarray  # of each class: the mean weight of its prompts
     slots: np.ndarray  # (T, N + 1), with the query last and -1 for padding
 
 
-def find_pool(stored: StoredPrompts) -> Pool | None:
+def find_pool(stored: StoredPrompts) -> RowPool | None:
     rows, layout = stored.rows, stored.slots.layout
     rows = rows[spread_rows(len(rows), _MAX_NUMBERS_READ // layout.n_columns + 1)]
-    few = rows[spread_rows(len(rows), _EXAMPLES_OF_A_FIRST_LOOK // layout.n_context + 1)]
+    few = rows[spread_rows(len(rows), _EXAMPLES_OF_A_PRETEST // layout.n_context + 1)]
     found = _behind(stored, few)
     return found if found is None or len(few) == len(rows) else _behind(stored, rows)
 
 
-def _behind(stored: StoredPrompts, prompts: np.ndarray) -> Pool | None:
+def _behind(stored: StoredPrompts, prompts: np.ndarray) -> RowPool | None:
     X, layout, keys_of, keys, numbers = stored.X, stored.slots.layout, ExampleKeys(stored), [], []
     for some in row_chunks(len(prompts), X.shape[1], 2**18):
-        examples = stored.read(prompts[some])
+        examples = stored.take(prompts[some])
         keys.append(keys_of(examples.features)[examples.real])
         numbers.append(np.where(examples.real, examples.labels.argmax(2), -1).astype(np.int32))
     if np.mean(np.diff(np.sort(np.concatenate(keys))) == 0) < _LEAST_REPEATS:
@@ -62,10 +62,10 @@ def _behind(stored: StoredPrompts, prompts: np.ndarray) -> Pool | None:
         return None
     features = np.empty((len(first), layout.n_features), dtype=np.float32)
     for some in row_chunks(len(first), X.shape[1]):
-        found, _ = stored.slots.read(X[prompts[prompt[first[some]]]])
+        found, _ = stored.slots.split(X[prompts[prompt[first[some]]]])
         features[some] = found[np.arange(len(found)), position[first[some]]]
     totals = np.bincount(classes[row_of], stored.weights[prompts[prompt]])
-    return Pool(features, classes, totals / np.bincount(classes[row_of]), slots)
+    return RowPool(features, classes, totals / np.bincount(classes[row_of]), slots)
 
 
 def _is_ambiguous(rows: np.ndarray, cells: np.ndarray, k: int) -> np.ndarray:

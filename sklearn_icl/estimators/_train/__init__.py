@@ -1,1 +1,1 @@
-"""Step 3 of a fit: train the `network` on a course of prompts or episodes, trying its options."""
+"""Step 3 of a fit: train the `network` on prompts or episodes, trying its options."""

@@ -8,13 +8,13 @@ import torch
 
 from ..._training.batches import Batch, Batches
 from ...prompts._examples import Examples, Slots
-from .._read.data import Draw
+from .._data.training_data import Draw
 
 SHORTENED_SHARE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchRecipe:
+class BatchBuilder:
     """How prompts are varied, and how many of a prompt's examples are predicted.
 
     The last example always is, and comes first among the targets. If the examples are
@@ -66,26 +66,26 @@ class StepBatch:
     """Maps a step to its batch."""
 
     draw: Draw
-    recipe: BatchRecipe
+    builder: BatchBuilder
     size: int
     seed: int
 
     def __call__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.seed, step])
-        return self.recipe.batch(self.draw(step, self.size), rng)
+        return self.builder.batch(self.draw(step, self.size), rng)
 
 
 @dataclass
 class PromptBatches(Batches):
     examples: Examples
-    recipe: BatchRecipe
+    builder: BatchBuilder
     batch_size: int
     slots: Slots | None = None  # for a callback to read other prompts as these were
 
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng(0)
         for start in range(0, len(self.examples.labels), self.batch_size):
-            yield self.recipe.batch(self.examples.take(slice(start, start + self.batch_size)), rng)
+            yield self.builder.batch(self.examples.take(slice(start, start + self.batch_size)), rng)
 
     @property
     def X(self) -> np.ndarray:

@@ -104,6 +104,8 @@ def _and_inverse(matrix: np.ndarray, like: Tensor) -> tuple[Tensor, Tensor]:
 class StandardSteps(Callback):
     """Show the optimiser the standard weights and gradients, for the length of its step."""
 
+    runs_first = True
+
     def __init__(self, scaling: Scaling) -> None:
         self.scaling = scaling
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..._core.arrays import row_chunks
 from ..._core.constraints import PaperConstraints
 from ...prompts._examples import Examples
-from .._base import Aids, PromptNetwork, Prompts, TrainingDefaults
+from .._base import PromptNetwork, Prompts, TrainingDefaults
 from .._docs import network
 from .._floor import RecoveringClamp
 from .._layers import random_weight, zeros
@@ -42,13 +42,13 @@ class PaperNetwork(PromptNetwork):
         self._coordinates(self, scaling).to_literal()
         return scaling
 
-    def _aids(self, scaling: Scaling, limits: PaperConstraints | None, n_steps: int) -> Aids:
-        steps = (StandardSteps(scaling),) if scaling else ()
+    def _callbacks(self, scaling: Scaling, limits: PaperConstraints | None, n_steps: int) -> list:
+        steps = [StandardSteps(scaling)] if scaling else []
         if limits is None:
-            return Aids(steps)
+            return steps
         pruning_steps = n_steps // 2 if limits.max_nonzero or limits.max_transformer_nonzero else 0
         project = Project(limits, pruning_steps, scaling.get("centre"))
-        return Aids((*steps, project), (ProjectAtEnd(project),), pruning_steps)
+        return [*steps, project, ProjectAtEnd(project)]
 
     def _report(self, inputs: Tensor, lipschitz: Callable[..., float]) -> dict[str, Any]:
         """Return the fields of an `ArchitectureReport`, measured on flattened prompts."""

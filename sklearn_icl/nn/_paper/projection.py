@@ -14,19 +14,20 @@ from ..._core.constraints import PaperConstraints
 class Project(Callback):
     """After every step, clip the bounded weights and zero all but the most useful ones.
 
-    The number kept falls to its limit over `pruning_steps`, so that the network adapts as it thins.
+    The number kept falls to its limit over `settling_steps`, so the network adapts as it thins.
     Usefulness is weight times gradient. Unlike magnitude it compares across layers, drops weights
     that lead nowhere, and protects the last path through a layer.
     `centre` is the mean input of an MLP, whose units keep their mean when they lose weights.
     """
 
     checkpointed = ("squared_gradients_",)
+    runs_first = True
 
     def __init__(
-        self, limits: PaperConstraints, pruning_steps: int, centre: np.ndarray | None
+        self, limits: PaperConstraints, settling_steps: int, centre: np.ndarray | None
     ) -> None:
         self.limits = limits
-        self.pruning_steps = pruning_steps
+        self.settling_steps = settling_steps
         self.centre = centre
 
     def initialize(self) -> Self:
@@ -52,7 +53,7 @@ class Project(Callback):
             for part, group, _ in self.budgets_:
                 gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in group]
                 self.squared_gradients_[part].lerp_(_flat(gradients).square(), 0.05)
-            self.project(min(1.0, self.step_ / max(1, self.pruning_steps)))
+            self.project(min(1.0, self.step_ / max(1, self.settling_steps)))
 
     @torch.no_grad()
     def project(self, progress: float) -> None:

@@ -119,7 +119,7 @@ class EvidenceMLP(EvidenceNetwork):
             return output[..., 0] + output[..., 1] @ self.crosstalk
         return output[..., 0]
 
-    def _weights_of_features(self) -> list[Tensor]:
+    def penalised_weights(self) -> list[Tensor]:
         return [self.first.weight, *([self.class_inputs.weight] if self.class_identity else [])]
 
     def _cost_of_columns(self, length: int, n_targets: int) -> int:

@@ -18,7 +18,7 @@ from .context import Context
 from .metric.part import Metric
 from .rules.part import Rules
 
-MetricUse = Literal["none", "added", "alone"]
+MetricUse = Literal["none", "added"]
 
 _MOST_FEATURES_AT_FULL_RATE = 64
 
@@ -30,34 +30,31 @@ class EvidenceNetwork(PromptNetwork):
     every_position = True
     symmetries = "built in"
     _kinds_of_part: ClassVar = {each.name: each for each in (Rules, Metric, Bank)}
-    _silenced: Collection[str] = ()  # the parts, or "columns", that a fit has set aside
+    _disabled: Collection[str] = ()  # the parts, or "columns", that a fit has set aside
 
     def __init__(
         self, shape: Shape, epsilon: float, rules: bool, metric: MetricUse, bank: bool
     ) -> None:
         super().__init__(shape.n_features, shape.n_classes, ProbabilityFloor(epsilon))
-        check_option("metric", metric, ("none", "added", "alone"))
-        self._any_classes, self.has_columns = not shape.class_identity, metric != "alone"
+        if metric == "alone":
+            raise ValueError("For a metric on its own, use the class MetricNetwork.")
+        check_option("metric", metric, ("none", "added"))
+        self._any_classes, self._shape = not shape.class_identity, shape._replace(generator=None)
         self.register_module("metric", None)
         # The columns are drawn first, so that their initial weights do not depend on the parts.
-        if self.has_columns:
-            self.columns = ColumnMaker(shape)
-            self._build_readers(shape)
-            if not rules:
-                self._remove("rules")
-        self.bank = Bank(shape, self.floor) if bank and self.has_columns else None
+        self.columns = ColumnMaker(shape)
+        self._build_readers(shape)
+        if not rules:
+            self._remove("rules")
+        self.bank = Bank(shape, self.floor) if bank else None
         self.metric = None if metric == "none" else Metric(shape)
-        if not self.has_columns:
-            self.training_defaults = Metric.training_defaults
-        elif (p := shape.n_features) > _MOST_FEATURES_AT_FULL_RATE:  # a step moves all their votes
+        if (p := shape.n_features) > _MOST_FEATURES_AT_FULL_RATE:  # a step moves all their votes
             rate = self.training_defaults.learning_rate * _MOST_FEATURES_AT_FULL_RATE / p
             self.training_defaults = replace(self.training_defaults, learning_rate=rate)
 
     def logits(self, prompts: Prompts) -> Tensor:
-        features, labels, targets, visible = prompts
-        if self.metric is not None and not self.has_columns:
-            return self.metric(features, Context.of(labels, targets, visible))
-        if "columns" in self._silenced:
+        features, labels, targets, _ = prompts
+        if "columns" in self._disabled:
             logits = features.new_zeros(len(features), len(targets), labels.shape[2])
         else:
             logits = self._read_columns(prompts, *self.columns(prompts, "rules" in self._parts()))
@@ -66,41 +63,35 @@ class EvidenceNetwork(PromptNetwork):
         return logits
 
     def calibrate(self, examples: Tensor) -> None:
-        if self.has_columns:
-            self.columns.scaler.fit(examples)
+        self.columns.scaler.fit(examples)
         for part in self._parts().values():
             part.calibrate(examples)
 
     def choose_start(self, features: Tensor, labels: Tensor, generator: torch.Generator) -> None:
-        scaled = self.columns.scaler(features) if self.has_columns else (features, features)
+        scaled = self.columns.scaler(features)
         for part in self._parts().values():
             part.start(scaled, labels, generator)
 
-    def penalised_weights(self) -> list[Tensor]:
-        return self._weights_of_features() if self.has_columns else []
-
     def cost(self, length: int, n_targets: int) -> int:
-        cost = self._cost_of_columns(length, n_targets) if self.has_columns else 0
+        cost = self._cost_of_columns(length, n_targets)
         for part in self._parts().values():
             cost = part.added_to(cost, length, n_targets, self.n_classes)
         return cost
 
     def _parts(self) -> dict[str, Any]:
-        rules = self.columns.rules if self.has_columns else None
-        parts = (each for each in (rules, self.metric, self.bank) if each is not None)
-        return {each.name: each for each in parts if each.name not in self._silenced}
+        parts = (each for each in (self.columns.rules, self.metric, self.bank) if each is not None)
+        return {each.name: each for each in parts if each.name not in self._disabled}
 
     def _voters(self) -> dict[str, Any]:
-        parts = self._parts() if self.has_columns else {}
-        return {name: each for name, each in parts.items() if isinstance(each, Voter)}
+        return {name: each for name, each in self._parts().items() if isinstance(each, Voter)}
 
     @contextmanager
     def _without(self, *names: str) -> Iterator[None]:
-        before, self._silenced = self._silenced, {*self._silenced, *names}
+        before, self._disabled = self._disabled, {*self._disabled, *names}
         try:
             yield
         finally:
-            self._silenced = before
+            self._disabled = before
 
     def _remove(self, name: str) -> None:
         """Take a part out for good, with the weights that only it needs."""
@@ -111,12 +102,12 @@ class EvidenceNetwork(PromptNetwork):
     def _votes(
         self, prompts: Prompts, generator: torch.Generator | None = None
     ) -> dict[str, Tensor]:
-        """Return everyone's (B, Q, K, G) logits. With a `generator`, voters get their lessons."""
+        """Return everyone's (B, Q, K, G) logits. A `generator` is for training."""
         voters = self._voters()
         with self._without(*voters):
             votes = {"columns": self.logits(prompts)[..., None]}
         for name, voter in voters.items():
-            asked = prompts if generator is None else voter.lesson(prompts, generator)
+            asked = prompts if generator is None else voter.training_batch(prompts, generator)
             votes[name] = voter.votes(asked, self.columns)
         return votes
 
@@ -135,9 +126,6 @@ class EvidenceNetwork(PromptNetwork):
         raise NotImplementedError
 
     def _read_columns(self, prompts: Prompts, columns: Columns, context: Context) -> Tensor:
-        raise NotImplementedError
-
-    def _weights_of_features(self) -> list[Tensor]:
         raise NotImplementedError
 
     def _cost_of_columns(self, length: int, n_targets: int) -> int:

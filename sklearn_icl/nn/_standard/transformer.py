@@ -148,7 +148,7 @@ class EvidenceTransformer(EvidenceNetwork):
             logits = logits + self.identity.message(state)[..., 0] @ self.identity.crosstalk
         return logits + self.shortcuts[0] * fit[..., 0] + self.readout(state)[..., 0]
 
-    def _weights_of_features(self) -> list[Tensor]:
+    def penalised_weights(self) -> list[Tensor]:
         names = ["embedding.additive", "embedding.gated", "regression.basis", "initial_state"]
         if self.identity is not None:
             names += ["identity.pooled_logits", "identity.regression.basis"]

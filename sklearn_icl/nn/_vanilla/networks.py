@@ -6,6 +6,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from ..._core.references import related
 from .._base import PromptNetwork, Prompts, TrainingDefaults
 from .._docs import network
 from .._floor import ProbabilityFloor
@@ -91,6 +92,7 @@ def causal_mask(real: Tensor) -> Tensor:
 
 
 @network
+@related("InterleavedTransformer, EvidenceTransformer", "attention")
 class VanillaTransformer(PromptNetwork):
     """A causal pre-norm softmax transformer with one token for each example.
 

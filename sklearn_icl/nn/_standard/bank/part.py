@@ -69,7 +69,7 @@ class Bank(Voter):
     def amended(self, logits: Tensor, votes: Tensor, shares: Tensor) -> Tensor:
         return super().amended(self.floor(logits), votes, shares)  # votes too are bounded
 
-    def lesson(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
+    def training_batch(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
         """Short contexts leave many guesses in doubt, so that every guess gets a gradient."""
         features, labels, targets, visible = prompts
         if self.encoder.past is not None:  # each example is already read in its turn

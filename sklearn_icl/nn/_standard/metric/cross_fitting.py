@@ -1,7 +1,7 @@
 """Copies of a metric that each lack some of the classes, and train beside it.
 
 An embedding soon memorises its classes, and PLDA too looks better on its own classes than on new
-ones. So the weights of the reads learn only from the copies, on the classes that each one lacks.
+ones. So the weights of the scores learn only from the copies, on the classes that each one lacks.
 """
 
 import copy
@@ -12,23 +12,27 @@ import torch
 from torch import Tensor, nn
 
 from ..context import Context
-from .discriminant import Quiz, choose_setting
-from .part import Metric, Views
+from .discriminant import ValidationEpisodes, choose_setting
+from .part import Embeddings, Metric
 
 
 class Folds(nn.ModuleList):
-    """A copy for each quiz's rows. Making them also starts the metric, from all the rows."""
+    """A copy for each set of validation episodes. Making them also starts the metric."""
 
     def __init__(
-        self, metric: Metric, rows: Tensor, classes: Tensor, quizzes: Sequence[Quiz]
+        self,
+        metric: Metric,
+        rows: Tensor,
+        classes: Tensor,
+        validations: Sequence[ValidationEpisodes],
     ) -> None:
         super().__init__()
-        choice = choose_setting(quizzes)
+        choice = choose_setting(validations)
         metric.start_from(rows, classes, choice)
-        for quiz in quizzes:
+        for validation in validations:
             fold = copy.deepcopy(metric)
             fold.mixing = metric.mixing
-            fold.start_from(quiz.rows, quiz.classes, choice)
+            fold.start_from(validation.rows, validation.classes, choice)
             self.append(fold)
 
     def follow(self, metric: Metric) -> None:
@@ -52,7 +56,7 @@ class Folds(nn.ModuleList):
             with torch.no_grad():
                 rows = fold.describe(x)
             support = fold.summarise(
-                Views(*(each[:, :n_context] for each in rows)), Context.whole(y)
+                Embeddings(*(each[:, :n_context] for each in rows)), Context.whole(y)
             )
-            logits.append(fold.read(support, Views(*(each[:, n_context:] for each in rows))))
+            logits.append(fold.score(support, Embeddings(*(each[:, n_context:] for each in rows))))
         return torch.stack(logits)

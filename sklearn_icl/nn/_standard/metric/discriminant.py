@@ -28,7 +28,7 @@ _EDGE_MARGIN = 1.3  # classes of unequal size widen the bulk
 _LOG_TEMPERATURES = (-7.0, 0.5)
 
 
-class Quiz(NamedTuple):
+class ValidationEpisodes(NamedTuple):
     """Rows to estimate the covariances from, and episodes of other classes to judge them on."""
 
     rows: Tensor  # (n, p)
@@ -39,7 +39,7 @@ class Quiz(NamedTuple):
     answers: Tensor  # (B, Q, K): one-hot labels times weights
 
     @classmethod
-    def of_prompts(cls, features: Tensor, labels: Tensor) -> "Quiz":
+    def of_prompts(cls, features: Tensor, labels: Tensor) -> "ValidationEpisodes":
         """Hold out a third of the prompts, and predict the last quarter of each from the rest."""
         held, n_queries = len(labels) // 3 + 1, labels.shape[1] // 4 + 1
         x, y = features[:held], labels[:held]
@@ -136,30 +136,32 @@ class Discriminant(nn.Module):
         constant = (mean.square() / variance + (variance / total).log()).sum(3)
         return mean / variance, (1 / total - 1 / variance) / 2, -constant / 2
 
-    def log_ratios(self, quiz: Quiz) -> Tensor:
-        examples, z = (self.scaled(x) @ self.axes for x in (quiz.examples, quiz.queries))
-        weights = quiz.labels.sum(2)[:, None]
-        sums = weighted_outer(weights, quiz.labels, examples)
-        a, b, c = self.predictive(sums, weights @ quiz.labels)
+    def log_ratios(self, validation: ValidationEpisodes) -> Tensor:
+        examples, z = (
+            self.scaled(x) @ self.axes for x in (validation.examples, validation.queries)
+        )
+        weights = validation.labels.sum(2)[:, None]
+        sums = weighted_outer(weights, validation.labels, examples)
+        a, b, c = self.predictive(sums, weights @ validation.labels)
         return inner(z, a) + inner(z.square(), b) + c
 
 
 @torch.no_grad()
-def choose_setting(quizzes: Sequence[Quiz]) -> Choice:
-    """Walk downhill in the quizzes' log loss, one step of one shrinkage at a time."""
-    answers = torch.cat([quiz.answers.flatten(0, 1) for quiz in quizzes])
+def choose_setting(validations: Sequence[ValidationEpisodes]) -> Choice:
+    """Walk downhill in the validation loss, one step of one shrinkage at a time."""
+    answers = torch.cat([validation.answers.flatten(0, 1) for validation in validations])
 
     @cache
     def covariances(standardise: bool) -> list[Covariances]:
         return [
-            Covariances.of(each.rows, each.classes, standardise=standardise) for each in quizzes
+            Covariances.of(each.rows, each.classes, standardise=standardise) for each in validations
         ]
 
     @cache
     def loss_and_temperature(setting: Setting) -> tuple[float, float]:
         ratios = [
-            Discriminant(1).fit(each, setting).log_ratios(quiz).flatten(0, 1)
-            for each, quiz in zip(covariances(setting.standardise), quizzes, strict=True)
+            Discriminant(1).fit(each, setting).log_ratios(validation).flatten(0, 1)
+            for each, validation in zip(covariances(setting.standardise), validations, strict=True)
         ]
         return _calibrated(torch.cat(ratios), answers)
 

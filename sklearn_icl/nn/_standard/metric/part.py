@@ -1,6 +1,6 @@
 """A learned metric: how near a target is to each class, in directions that tell classes apart.
 
-Four reads are added up. PLDA gives a log-ratio and a cosine with the class's mean. A learned
+Four scores are added up. PLDA gives a log-ratio and a cosine with the class's mean. A learned
 embedding gives another such cosine, and the attention to the class's single examples.
 """
 
@@ -15,7 +15,14 @@ from ..._base import Prompts, TrainingDefaults
 from ..._layers import linear, zeros
 from ..._part import Shape, Voter
 from ..context import Context, inner, weighted_outer
-from .discriminant import Choice, Covariances, Discriminant, Quiz, choose_setting, rows_by_class
+from .discriminant import (
+    Choice,
+    Covariances,
+    Discriminant,
+    ValidationEpisodes,
+    choose_setting,
+    rows_by_class,
+)
 
 _EMBEDDING_SIZE = 128
 _UNITS_A_UNIT = 6  # of the network's width; the transformer has twice as many
@@ -26,7 +33,7 @@ _EMPTY = 1e-3
 _MANY = 32  # examples; further ones do not make a class any likelier
 
 
-class Views(NamedTuple):
+class Embeddings(NamedTuple):
     """All that depends on one example's features alone; each is (B, M, size)."""
 
     z: Tensor  # PLDA's coordinates
@@ -34,7 +41,7 @@ class Views(NamedTuple):
     embedded: Tensor  # a unit vector
 
 
-class Support(NamedTuple):
+class ClassSummaries(NamedTuple):
     """A context, summed up by class. The first four are weighted, and (B, Q or 1, K, .)."""
 
     linear: Tensor
@@ -77,7 +84,7 @@ class Metric(Voter):
         self.shares = nn.Parameter(torch.full((2,), 0.5))
 
     def start(self, scaled: tuple[Tensor, Tensor], labels: Tensor, generator: Any) -> None:
-        choice = choose_setting([Quiz.of_prompts(scaled[0], labels)])
+        choice = choose_setting([ValidationEpisodes.of_prompts(scaled[0], labels)])
         self.start_from(*rows_by_class(scaled[0], labels), choice)
 
     def votes(self, prompts: Prompts, columns: Any) -> Tensor:
@@ -90,19 +97,19 @@ class Metric(Voter):
 
     def forward(self, features: Tensor, context: Context) -> Tensor:
         examples, targets = zip(*map(context.split, self.describe(features)), strict=True)
-        return self.read(self.summarise(Views(*examples), context), Views(*targets))
+        return self.score(self.summarise(Embeddings(*examples), context), Embeddings(*targets))
 
-    def describe(self, features: Tensor) -> Views:
+    def describe(self, features: Tensor) -> Embeddings:
         scaled = self.discriminant.scaled(features)
         z = scaled @ self.discriminant.axes
         direction = normalize(z * self._reliability(), dim=2)
-        return Views(z, direction, self._embed(scaled, direction[..., :_EMBEDDING_SIZE]))
+        return Embeddings(z, direction, self._embed(scaled, direction[..., :_EMBEDDING_SIZE]))
 
-    def summarise(self, examples: Views, context: Context) -> Support:
+    def summarise(self, examples: Embeddings, context: Context) -> ClassSummaries:
         sums = (weighted_outer(context.weights, context.labels, each) for each in examples)
         z, direction, embedded = sums
         counts = context.counts
-        # How far to trust each read depends on a class's count, and on how well its examples agree.
+        # The weight of each score depends on a class's count, and on how well its examples agree.
         fewness = 2 / (1 + counts) - 0.5
         agreement = direction.norm(dim=3) / counts.clamp(min=_EMPTY) - 0.7
         facts = torch.stack([torch.ones_like(counts), fewness, fewness.square(), agreement], dim=3)
@@ -111,7 +118,7 @@ class Metric(Voter):
         of_ratio = self.temperature * (1 + of_ratio)
         linear, quadratic, constant = self.discriminant.predictive(z, counts)
         prior = 3 * bias[..., 0] + self.mixing[-1] * counts.clamp(max=_MANY).log1p()
-        return Support(
+        return ClassSummaries(
             linear=of_ratio * linear,
             quadratic=of_ratio * quadratic,
             direction=_SHARPNESS * of_direction * normalize(direction, dim=3, eps=_EMPTY),
@@ -122,7 +129,7 @@ class Metric(Voter):
             context=context,
         )
 
-    def read(self, support: Support, targets: Views) -> Tensor:
+    def score(self, support: ClassSummaries, targets: Embeddings) -> Tensor:
         logits = inner(targets.z, support.linear) + support.constant
         logits += inner(targets.z.square(), support.quadratic)
         logits += inner(targets.direction, support.direction)

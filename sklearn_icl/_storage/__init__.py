@@ -1,0 +1,1 @@
+"""`save` and `load`. They stand above everything that they store."""

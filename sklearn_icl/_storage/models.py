@@ -1,0 +1,137 @@
+"""Estimators to files and back."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_pandas_series
+from sklearn.base import BaseEstimator
+
+from .._core.class_names import is_stored_by_name, stored_class
+from .._core.files import FilePath, read_file, write_file
+from .._core.inputs import from_tensor, torch_class
+from .._core.seeds import generator_at
+from .._core.stored_estimator import StoredEstimator
+from .._core.warnings import warn
+from .._legacy.files import upgraded_contents
+from .._legacy.migrations import upgraded_state
+
+
+def save(model: StoredEstimator, path: FilePath) -> None:
+    """Write an estimator, fitted or not, to a versioned safetensors file.
+
+    The file is replaced in one step: after a full disk or a kill, an earlier one is still whole.
+    The file of a few-shot estimator contains its known rows, so guard it like the table.
+
+    Parameters
+    ----------
+    model : any estimator of this package
+        Its ``skorch_callbacks`` are code, and are left out with a warning. Of a network of your
+        own, the file holds the weights and the name.
+    path : str or path-like
+        The file to write.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_icl import ICLMLPClassifier, load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(ICLMLPClassifier(width=16), f"{folder}/model.safetensors")
+    ...     load(f"{folder}/model.safetensors")
+    ICLMLPClassifier(width=16)
+    """
+    if not isinstance(model, StoredEstimator):
+        raise ValueError(
+            f"save stores the estimators of sklearn_icl that hold a network; got a "
+            f"{type(model).__name__}. Of a search, save best_estimator_; for a pipeline or any "
+            "other estimator, use joblib."
+        )
+    parameters = model.get_params()
+    if parameters.get("skorch_callbacks") or parameters.get("estimator__skorch_callbacks"):
+        warn("skorch_callbacks are code and are not saved; set them again after load.")
+    write_file(path, "model", model, _describe)
+
+
+def load(path: FilePath, architecture: Callable[..., Any] | None = None) -> Any:
+    """Open a file written by :func:`save` in this or any earlier release.
+
+    The file cannot make any code run, and nothing that it names is imported.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read.
+    architecture : class or callable, default=None
+        If the model has a network of your own, what was given to it as `architecture`.
+
+    Returns
+    -------
+    model : any estimator of this package
+        The model as it was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, of another kind or from a newer format version, or if
+        it needs another `architecture` than the one given.
+    """
+    return read_file(path, "model", partial(_rebuild, architecture=architecture), upgraded_contents)
+
+
+def _describe(value: Any) -> dict[str, Any]:
+    """Return as plain data any object that a model's parameters or fitted state may hold."""
+    if isinstance(value, np.random.RandomState):
+        return {"class": "RandomState", "state": value.get_state(legacy=False)}
+    if isinstance(value, np.random.Generator):
+        return {"class": "Generator", "state": value.bit_generator.state}
+    if is_stored_by_name(value):
+        return {"class": "network", "name": value.__name__}
+    if callable(value):
+        named = getattr(value, "func", value)
+        return {"class": "code", "name": getattr(named, "__qualname__", type(named).__name__)}
+    name = type(value).__name__
+    if not (is_stored_by_name(type(value)) and isinstance(value, BaseEstimator)):
+        raise ValueError(f"{name} is not a class of sklearn_icl, so load could not rebuild it.")
+    parameters = value.get_params(deep=False)
+    parameters.pop("skorch_callbacks", None)
+    is_fitted = isinstance(value, StoredEstimator) and value.__sklearn_is_fitted__()
+    return {
+        "class": name,
+        "parameters": {key: _simplified(key, each) for key, each in parameters.items()},
+        "fitted": value._fitted_state() if is_fitted else None,
+    }
+
+
+def _simplified(name: str, parameter: Any) -> Any:
+    if name == "priors" and is_pandas_series(parameter):
+        return parameter.to_dict()  # its index names the classes
+    if isinstance(parameter, (os.PathLike, torch_class("device"))):
+        return str(parameter)
+    parameter = from_tensor(parameter)
+    is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
+    return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
+
+
+def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> Any:
+    name = description["class"]
+    if name == "network":
+        return stored_class(description["name"], stored_class("Network"))
+    if name == "code":
+        if architecture is None:
+            raise ValueError(
+                f"The model has a network of your own, {description['name']}, and files hold no "
+                f"code. Hand it over: load(path, architecture={description['name']})."
+            )
+        return architecture
+    if name == "Generator":
+        return generator_at(description["state"])
+    if name == "RandomState":
+        legacy = np.random.RandomState(generator_at(description["state"]).bit_generator)
+        legacy.set_state(description["state"])
+        return legacy
+    model = stored_class(name, BaseEstimator)(**description["parameters"])
+    if description["fitted"] is not None:
+        model._restore(upgraded_state(model, description["fitted"], version))
+    return model

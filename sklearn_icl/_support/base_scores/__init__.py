@@ -1,0 +1,1 @@
+"""Closed-form classifiers, whose scores the network mixes. `scorer` puts them together."""

@@ -1,0 +1,148 @@
+"""Scores from single examples: soft nearest neighbours, and kernel ridge regressions."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, lapack
+
+from ..._core.arrays import one_hot, row_chunks
+from ..examples import WeightedExamples
+from ..geometry.distances import squared_distances
+
+MOST_EXACT, N_LANDMARKS = 1536, 1024  # with more examples, the regressions are Nyström's
+MOST_NEIGHBOURS = 16_384
+_RIDGES = ((0.004, 0.05), (0.03, 0.7))  # for the wide and for the narrow kernel
+_FEW_CLASSES = 20  # for which a dense product is the quicker
+_LEAST_EXPONENT = -60.0  # far from subnormal numbers, which are slow
+
+
+class Kernels:
+    """Gives six scores: neighbours at two sharpnesses, and two ridges for each of two kernels."""
+
+    def __init__(self, rows: np.ndarray, examples: WeightedExamples) -> None:
+        self.examples, self.is_exact = examples, len(rows) <= MOST_EXACT
+        landmarks = np.arange(len(rows)) if self.is_exact else _landmarks(rows, examples)
+        self.kept = np.union1d(landmarks, examples.stratified(MOST_NEIGHBOURS, seed=0))
+        self.neighbours, self.rows = examples[self.kept], rows[self.kept]
+        self.members = self.neighbours.members
+        if len(examples.counts) <= _FEW_CLASSES:
+            self.members = self.members.toarray()
+        self.landmarks = slice(None) if self.is_exact else np.searchsorted(self.kept, landmarks)
+        between = squared_distances(rows[landmarks], rows[landmarks])
+        nearest = (between + np.diag(np.full(len(between), np.inf))).min(1)
+        self.gap = float(np.clip(np.median(nearest), 1e-3, 1))
+        self.rates, self.sharpnesses = (0.4, 2 / self.gap**0.5), (6.0, 20 / self.gap**0.5)
+        self.coefficients, self.inverses = [], []
+        equations = self._equations(rows, [_kernel(between, rate) for rate in self.rates])
+        for (matrix, penalty, targets), ridges in zip(equations, _RIDGES, strict=True):
+            for ridge in ridges:
+                factor = cholesky(matrix + ridge * penalty, lower=True, check_finite=False)
+                self.coefficients.append(cho_solve((factor, True), targets, check_finite=False).T)
+                lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+                self.inverses.append(lower + np.tril(lower, -1).T)
+
+    def score(self, queries: np.ndarray, out: np.ndarray) -> None:
+        """Write the (6, K, Q) scores."""
+        distances = squared_distances(self.rows, queries)
+        kernels = self._kernels(distances)
+        for kernel, weights, scores in zip(kernels, self.coefficients, out[2:], strict=True):
+            np.matmul(weights.astype(kernel.dtype, copy=False), kernel, out=scores)
+        self._score_neighbours(distances, self.neighbours.counts[:, None], out)
+
+    def score_without(
+        self, queries: np.ndarray, left_out: np.ndarray, rows: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Write each query's scores as if one example, with its number and row, were not there."""
+        distances, gone = squared_distances(self.rows, queries), self.examples[left_out]
+        targets = one_hot(gone.labels, out.shape[1]).T
+        of_gone = None if self.is_exact else self._kernels(squared_distances(self.rows, rows))
+        for index, kernel in enumerate(self._kernels(distances)):
+            weights, inverse = self.coefficients[index], self.inverses[index]
+            # Removing an example is a change of rank one (Sherman and Morrison).
+            if of_gone is None:
+                influence = inverse[:, left_out]
+                residuals = weights[:, left_out] / inverse[left_out, left_out]
+            else:
+                kernel = self._without_landmarks(kernel, inverse, left_out)
+                own = self._without_landmarks(of_gone[index], inverse, left_out)
+                influence = inverse @ own * gone.weights
+                leverages = np.minimum((influence * own).sum(0), 1 - 1e-6)
+                residuals = (targets - weights @ own) / (1 - leverages)
+            out[2 + index] = weights @ kernel - residuals * (influence * kernel).sum(0)
+        found, at = np.nonzero(self.kept[:, None] == left_out)
+        distances[found, at] = np.inf
+        counts = np.repeat(self.neighbours.counts[:, None], len(rows), axis=1)
+        counts[gone.labels[at], at] -= gone.weights[at]
+        self._score_neighbours(distances, counts.clip(0.01), out)
+
+    def _without_landmarks(
+        self, kernel: np.ndarray, inverse: np.ndarray, left_out: np.ndarray
+    ) -> np.ndarray:
+        """Return the kernel on which a regression answers as if it lacked each column's landmark.
+
+        A landmark must go with its example. Left behind, it has almost no data to settle its
+        coefficient, and the score would look far noisier than it is for a new query.
+        """
+        gone, at = np.nonzero(self.kept[self.landmarks, None] == left_out)
+        kernel = kernel.copy()
+        kernel[gone, at] -= (inverse[:, gone] * kernel[:, at]).sum(0) / inverse[gone, gone]
+        return kernel
+
+    def _equations(self, rows: np.ndarray, kernels: list[np.ndarray]) -> list[Any]:
+        """Return for each kernel A, B and Y of the coefficients' equation (A + ridge B) C = Y."""
+        examples, size = self.examples, len(kernels[0])
+        if self.is_exact:
+            targets = one_hot(examples.labels, len(examples.counts))
+            return [(kernel, np.diag(1 / examples.weights), targets) for kernel in kernels]
+        grams, sums = np.zeros((2, size, size)), np.zeros((2, len(examples.counts), size))
+        for some in row_chunks(len(rows), size):
+            distances = squared_distances(rows[some], self.rows[self.landmarks])
+            for rate, gram, total in zip(self.rates, grams, sums, strict=True):
+                block = _kernel(distances, rate)
+                total += examples.members[:, some] @ block
+                block *= np.sqrt(examples.weights[some, None])
+                gram += block.T @ block
+        for gram in grams:
+            gram += 1e-12 * np.trace(gram) * np.eye(size)  # or rounding would make it singular
+        return list(zip(grams, kernels, sums.transpose(0, 2, 1), strict=True))
+
+    def _kernels(self, distances: np.ndarray) -> list[np.ndarray]:
+        """Return each regression's kernel between the landmarks and some rows."""
+        wide, narrow = (_kernel(distances[self.landmarks], rate) for rate in self.rates)
+        return [wide, wide, narrow, narrow]
+
+    def _score_neighbours(self, distances: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+        nearest, dtype = distances.min(0), distances.dtype
+        distances -= nearest
+        members = self.members.astype(dtype, copy=False)
+        for index, sharpness in enumerate(self.sharpnesses):
+            means = members @ _decay(distances, sharpness) / counts.astype(dtype)
+            out[index] = np.log(means) / sharpness - nearest
+
+
+def _landmarks(rows: np.ndarray, examples: WeightedExamples) -> np.ndarray:
+    """Spread some over the classes, then add the rows farthest from those of their class."""
+    labels, n_wanted = examples.labels, min(N_LANDMARKS, len(rows))
+    n_first = min(n_wanted, max(n_wanted // 4, len(examples.counts)))
+    chosen = latest = examples.stratified(n_first, seed=0)
+    gaps = np.full(len(rows), np.inf)
+    while len(chosen) < n_wanted:
+        for some in row_chunks(len(rows), len(latest)):
+            distances = squared_distances(rows[some], rows[latest])
+            distances[labels[some, None] != labels[latest]] = np.inf
+            gaps[some] = np.minimum(gaps[some], distances.min(1))
+        gaps[chosen] = -np.inf
+        latest = np.argsort(-gaps, kind="stable")[: min(1 + n_wanted // 16, n_wanted - len(chosen))]
+        chosen = np.append(chosen, latest)
+    return np.sort(chosen)
+
+
+def _decay(distances: np.ndarray, rate: float) -> np.ndarray:
+    exponents = distances * -rate
+    return np.exp(np.maximum(exponents, _LEAST_EXPONENT, out=exponents), out=exponents)
+
+
+def _kernel(distances: np.ndarray, rate: float) -> np.ndarray:
+    result = _decay(distances, rate)
+    result += 1  # an intercept
+    return result

@@ -1,0 +1,51 @@
+"""What the classifier asks of a predictor, and of a model that the user has trained."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from .examples import WeightedExamples
+from .geometry.scaling import ScaledRows
+from .priors import ClassPriors
+from .support import Support
+
+
+class SupportPredictor(Protocol):
+    """A support, ready for queries: by the pretrained mixture, or as the prompt of a model."""
+
+    priors: ClassPriors
+
+    def log_proba(self, queries: Any) -> np.ndarray: ...
+
+    def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[np.ndarray, ...]:
+        """Return the (Q, n_rows) examples that move each query's best class most, and how far."""
+
+    def suggestions(self, rows: Any, n: int) -> np.ndarray: ...
+
+
+class TrainedMetric(Protocol):
+    """The metric of a model of episodes, with how well it suits the rows of one support."""
+
+    validity: float  # 0 if the rows come from another encoder
+    familiarity: float  # 0 if they come from another domain
+
+    def embed(self, rows: ScaledRows) -> np.ndarray: ...
+
+    def classifier(self, rows: Any, examples: WeightedExamples) -> Callable[..., np.ndarray]:
+        """Return a function from queries, and any example to leave out for each, to logits."""
+
+
+class TrainedModel(Protocol):
+    """What a fitted classifier of prompts offers through its method `_trained_model`."""
+
+    @property
+    def is_metric(self) -> bool: ...
+
+    def check_features(self, n_features: int, names: list[str] | None) -> None: ...
+
+    def check_range(self, rows: Any) -> None: ...
+
+    def metric(self, rows: Any) -> TrainedMetric | None: ...
+
+    def prompt_predictor(self, support: Support, priors: ClassPriors) -> SupportPredictor: ...

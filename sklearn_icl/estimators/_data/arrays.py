@@ -1,0 +1,86 @@
+"""Prompts that are the rows of X."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ..._core.inputs import check_weights
+from ...prompts._labels import encode_labels, group_numbers
+from .._job import Job
+from .repeats import groups_with_repeats
+from .slots import slots_for
+from .training_data import StoredPrompts, TrainingData, affordable, n_held_out
+
+_MIN_ROWS_TO_HOLD_OUT = 50
+_FRACTION_FOR_CHOICES = 0.1  # of the prompts, where none are held out for validation
+_MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
+_MAX_HELD_OUT, _MAX_SAMPLE = 10_000, 8192
+
+
+def data_from_arrays(
+    job: Job, X: np.ndarray, y: np.ndarray, sample_weight: Any, groups: Any
+) -> TrainingData:
+    """Prepare the rows of X without copying it, so that it may be a memory map."""
+    slots, rng = slots_for(job, X, y, job.settings.n_context), job.split_rng()
+    y_slots, weights = encode_labels(y, slots.labels), check_weights(sample_weight, len(X))
+    rows = np.flatnonzero(weights)
+    given = None if groups is None else group_numbers(groups, len(X))[rows]
+    pool = StoredPrompts(X, y_slots, weights / weights[rows].mean(), slots, rows)
+    whole, units, n_tasks = pool, None, len(rows)
+    if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
+        whole = _merged(pool)
+        n_tasks = len(whole.rows)
+    elif not job.single_pass:
+        units = groups_with_repeats(pool, given)
+    if (tasks := given if units is None else units) is not None:
+        n_tasks = len(np.unique(tasks))
+
+    fraction, training, held_out = job.settings.validation_fraction, whole, None
+    n_distinct = len(rows) if given is not None else n_tasks
+    if n_distinct >= _MIN_ROWS_TO_HOLD_OUT and not job.single_pass:
+        units = None if fraction is None and n_tasks < 2 else units
+        held = _held_out(units, X.shape[1], len(rows), fraction or _FRACTION_FOR_CHOICES, rng)
+        training = replace(whole, rows=rows[~held])
+        held_out = replace(whole, rows=rows[held]).some(_MAX_HELD_OUT, rng)
+    seed = int(job.rng.integers(2**31))
+    training, whole = replace(training, seed=seed), replace(whole, seed=seed)
+    return TrainingData(
+        slots,
+        draw=training,
+        sample=training.some(_MAX_SAMPLE, rng),
+        n_prompts=len(whole.rows),
+        held_out=held_out,
+        validates=bool(held_out and fraction),
+        draw_all=whole if held_out and fraction is None else None,
+        l1_penalty=min(1 / n_tasks, _MAX_L1_PENALTY),
+        pool=pool,
+    )
+
+
+def _merged(few: StoredPrompts) -> StoredPrompts:
+    """With none held out, repeats can be merged, which makes them exactly equal to weights."""
+    rows = few.rows
+    table, inverse = np.unique(
+        np.c_[few.X[rows], few.query_slots[rows]], axis=0, return_inverse=True
+    )
+    weights = np.bincount(inverse.ravel(), few.weights[rows])
+    y_slots, rows = table[:, -1].astype(np.int64), np.arange(len(table))
+    return StoredPrompts(table[:, :-1], y_slots, weights / weights.mean(), few.slots, rows)
+
+
+def _held_out(
+    groups: np.ndarray | None, n_columns: int, n_rows: int, fraction: float, rng: Generator
+) -> np.ndarray:
+    if groups is None:
+        size = min(fraction * n_rows, affordable(_MAX_HELD_OUT, n_columns))
+        return rng.permutation(n_rows) < np.clip(round(size), 1, n_rows - 1)
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    if len(distinct) < 2:
+        raise ValueError(
+            "groups has a single value, so no whole group can be held out. Leave groups out, or "
+            "pass validation_fraction=None."
+        )
+    size = n_held_out(len(distinct), fraction)
+    return np.isin(group_of, rng.choice(len(distinct), size, replace=False))

@@ -1,0 +1,12 @@
+from ._base import PromptNetwork as PromptNetwork
+from ._base import Prompts as Prompts
+from ._base import TrainingDefaults as TrainingDefaults
+from ._floor import ProbabilityFloor as ProbabilityFloor
+from ._paper import PaperMLP as PaperMLP
+from ._paper import PaperTransformer as PaperTransformer
+from ._standard.metric.network import MetricNetwork as MetricNetwork
+from ._standard.mlp import EvidenceMLP as EvidenceMLP
+from ._standard.transformer import EvidenceTransformer as EvidenceTransformer
+from ._vanilla import VanillaMLP as VanillaMLP
+from ._vanilla import VanillaTransformer as VanillaTransformer
+from ._vanilla.interleaved import InterleavedTransformer as InterleavedTransformer

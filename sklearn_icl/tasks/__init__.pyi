@@ -1,0 +1,17 @@
+from ._base import TaskFamily as TaskFamily
+from ._bursty import BurstyClusterTasks as BurstyClusterTasks
+from ._covariance import CovarianceTasks as CovarianceTasks
+from ._embeddings import EmbeddingTasks as EmbeddingTasks
+from ._episodes import EpisodeTasks as EpisodeTasks
+from ._gaussian import GaussianMixtureTasks as GaussianMixtureTasks
+from ._hidden_markov import HiddenMarkovTasks as HiddenMarkovTasks
+from ._histogram import DirichletHistogramTasks as DirichletHistogramTasks
+from ._holder import HolderTasks as HolderTasks
+from ._holder_mixture import HolderMixtureTasks as HolderMixtureTasks
+from ._markov import MarkovChainTasks as MarkovChainTasks
+from ._modular import ModularTasks as ModularTasks
+from ._networks import RandomNetworkTasks as RandomNetworkTasks
+from ._pool import FinitePoolTasks as FinitePoolTasks
+from ._relevance import RelevantFeatureTasks as RelevantFeatureTasks
+from ._rules import ParityTasks as ParityTasks
+from ._rules import ThresholdTasks as ThresholdTasks
