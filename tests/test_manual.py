@@ -82,7 +82,7 @@ def test_the_example_that_routes_sentences_runs_on_any_encoder(monkeypatch, caps
     package = SimpleNamespace(SentenceTransformer=lambda name: encoder)
     monkeypatch.setitem(sys.modules, "sentence_transformers", package)
     runpy.run_path(str(ROOT / "examples" / "route_sentences.py"), run_name="__main__")
-    assert "accuracy, with strangers" in capsys.readouterr().out
+    assert "accuracy, with unknown intents" in capsys.readouterr().out
 
 
 def test_the_example_of_an_own_network_runs_and_is_short(capsys):

@@ -59,9 +59,15 @@ def check_that_it_takes_one_more_example(classifier, X):
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("path", FILES, ids=short)
 def test_a_stored_model_predicts_as_it_did_and_can_go_on(path):
-    model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model, expected = OPENERS[path.suffix](path), np.load(path.with_name("expected.npz"))
     X = input_of(path.stem, expected)
-    assert_allclose(output_of(model, X), expected[path.stem], atol=1e-5)
+    if not any("of the base scores" in str(each.message) for each in caught):
+        message = "If the base scores have changed, raise their version and pretrain again."
+        assert_allclose(output_of(model, X), expected[path.stem], atol=1e-5, err_msg=message)
+    if f"{path.stem}_truth" in expected:
+        truth, guesses = expected[f"{path.stem}_truth"], expected[path.stem].argmax(1)
+        assert model.score(X, truth) >= np.mean(model.classes_[guesses] == truth)
     if path.stem.startswith("few_shot"):
         earlier = np.where(np.arange(X.shape[1]) == 1, "-1", X)  # column 1 may be the order
         model = model.with_context(earlier, model.predict(X))

@@ -37,7 +37,7 @@ def nearest_mean(episode, view, sharpness):
     """Soft k-means of this sharpness moves the means towards any unlabelled rows."""
     examples, unlabelled, queries = in_view(episode, view)
     means = sums = class_means(examples, episode.labels) * np.bincount(episode.labels)[:, None]
-    for _ in range(5 if sharpness else 0):
+    for _ in range(5 if sharpness and len(unlabelled) else 0):
         means = sums + softmax(sharpness * unlabelled @ normalize(means).T, 1).T @ unlabelled
     return queries @ normalize(means).T
 

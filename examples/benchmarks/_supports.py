@@ -1,8 +1,11 @@
-"""Random supports of the shapes that people have, with queries to score them on."""
+"""Random supports of the shapes that people have, and models trained on old classes."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from sklearn_icl import ICLTransformerClassifier
+from sklearn_icl.tasks import EpisodeTasks
 
 
 class Episode(NamedTuple):
@@ -10,11 +13,11 @@ class Episode(NamedTuple):
     labels: np.ndarray
     unlabelled: np.ndarray
     queries: np.ndarray
-    answers: np.ndarray  # a stranger's is the number of classes
+    answers: np.ndarray  # the number of classes, for a query of none of them
 
 
 class Shape(NamedTuple):
-    """How many examples and queries each class has. A class without examples is the strangers'."""
+    """How many examples and queries each class has. One without examples is unknown."""
 
     examples: tuple
     queries: tuple | int = 4
@@ -37,3 +40,15 @@ class Shape(NamedTuple):
     def episodes(self, X, y, n, seed):
         rng = np.random.default_rng(seed)
         return [self.draw(X, y, rng) for _ in range(n)]
+
+
+EVEN_SHAPES = {
+    "5 classes of 1": Shape((1,) * 5),
+    "5 of 5": Shape((5,) * 5),
+    "10 of 16": Shape((16,) * 10),
+}
+
+
+def trained(X, y, report, Classifier=ICLTransformerClassifier):
+    model = Classifier(max_steps=report.size("auto", 2), random_state=0)
+    return model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)

@@ -8,14 +8,14 @@ import pandas as pd
 from _episode_peers import PEERS
 from _measure import seconds
 from _report import Report, mean_and_range
+from _supports import trained
 from joblib import Parallel, delayed, parallel_config
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupShuffleSplit
 
-from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier, InContextClassifier
-from sklearn_icl.tasks import EpisodeTasks
+from sklearn_icl import ICLMLPClassifier, InContextClassifier
 
 report = Report(__doc__)
 POOLS = {"intents": "MiniLM", "characters": "pixels"}
@@ -59,11 +59,6 @@ def tuned(fit, settings, X, y, family):
     return fit(X, y, setting), log_temperatures
 
 
-def trained(Classifier, X, y):
-    model = Classifier(max_steps=report.size("auto", 2), random_state=0)
-    return model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)
-
-
 def ours(model):
     def log_proba(support, slots, queries):
         classifier = InContextClassifier(model, priors="uniform")
@@ -75,8 +70,8 @@ def ours(model):
 def run(name, X, y, family, split):
     old, new = next(GroupShuffleSplit(test_size=0.3, random_state=split).split(X, groups=family))
     fits = {
-        "transformer": lambda: ours(trained(ICLTransformerClassifier, X[old], y[old])),
-        "MLP": lambda: ours(trained(ICLMLPClassifier, X[old], y[old])),
+        "transformer": lambda: ours(trained(X[old], y[old], report)),
+        "MLP": lambda: ours(trained(X[old], y[old], report, ICLMLPClassifier)),
         "pretrained alone": lambda: ours(None),
     }
     for label, peer in PEERS.items():

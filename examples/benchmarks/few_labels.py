@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from _report import Report, mean_and_error
 from _support_peers import SETTINGS, tuned, usual_regression
-from _supports import Shape
+from _supports import EVEN_SHAPES, Shape
 from joblib import Parallel, delayed, parallel_config
 from sklearn.metrics import roc_auc_score
 
@@ -22,15 +22,12 @@ POOLS = {
     "characters": ["pixels"],
     "digits": ["pixels"],
 }
-SHAPES = {
-    "5 classes of 1": Shape((1,) * 5),
-    "5 of 5": Shape((5,) * 5),
-    "10 of 16": Shape((16,) * 10),
+SHAPES = EVEN_SHAPES | {
     "5 of 1 to 12": Shape((12, 8, 4, 2, 1), queries=(8, 5, 3, 1, 1)),
     "5 of 10, a fifth wrong": Shape((10,) * 5, wrong=0.2),
     "5 of 2, and 70 unlabelled": Shape((2,) * 5, unlabelled=14),
 }
-WITH_STRANGERS = Shape((5, 5, 5, 5, 0))
+WITH_UNKNOWN = Shape((5, 5, 5, 5, 0))
 OURS, USUAL = "InContextClassifier()", "LogisticRegression()"
 METHODS = [OURS, USUAL, *SETTINGS]
 N_TUNING, N_TEST = report.size((40, 100), (2, 2))
@@ -58,26 +55,25 @@ def score_queries(pool, X, y, shape):
     return pd.concat(frames)
 
 
-def find_strangers(pool, X, y):
-    """A peer takes a query for a stranger if its best score is low, in the setting best at that."""
+def find_unknown(pool, X, y):
+    """A peer rejects a query if its best score is low, in the setting that is best at that."""
 
-    def areas(strangeness, episodes):
-        return [roc_auc_score(each.answers == 4, strangeness(each)) for each in episodes]
+    def areas(novelty, episodes):
+        return [roc_auc_score(each.answers == 4, novelty(each)) for each in episodes]
 
     def doubt(method):
         return lambda episode: -method(episode).max(1)
 
-    def ours(episode):
-        return np.exp(pretrained(episode, other=4, other_share=0.2)[:, 4])
-
-    tuning = WITH_STRANGERS.episodes(X, y, N_TUNING, seed=0)
-    methods = {OURS: ours, USUAL: doubt(usual_regression)}
+    tuning = WITH_UNKNOWN.episodes(X, y, N_TUNING, seed=0)
+    methods = {USUAL: doubt(usual_regression)}
     for name, settings in SETTINGS.items():
         methods[name] = max(map(doubt, settings), key=lambda each: np.mean(areas(each, tuning)))
-    test = WITH_STRANGERS.episodes(X, y, N_TEST, seed=1)
-    row = {"data": pool} | {name: mean_and_error(areas(methods[name], test), 2) for name in METHODS}
-    shares = [ours(each).mean() for each in test]
-    return row | {"our mean probability of a stranger": mean_and_error(shares, 2)}
+    test = WITH_UNKNOWN.episodes(X, y, N_TEST, seed=1)
+    ours = [np.exp(pretrained(each, other=4, other_share=0.2)[:, 4]) for each in test]
+    found = {OURS: [roc_auc_score(x.answers == 4, p) for x, p in zip(test, ours, strict=True)]}
+    found |= {name: areas(method, test) for name, method in methods.items()}
+    found["our mean probability of none"] = [each.mean() for each in ours]
+    return {"data": pool} | {name: mean_and_error(each, 2) for name, each in found.items()}
 
 
 def comparison(queries, by):
@@ -126,11 +122,11 @@ if not report.quick:
 with parallel_config("loky", inner_max_num_threads=1), Parallel(report.size(-1, 1)) as parallel:
     jobs = product(pools, SHAPES)
     queries = pd.concat(parallel(delayed(score_queries)(a, *pools[a], b) for a, b in jobs))
-    strangers = parallel(delayed(find_strangers)(name, *pool) for name, pool in pools.items())
+    unknown = parallel(delayed(find_unknown)(name, *pool) for name, pool in pools.items())
 queries = queries.reset_index(drop=True)
 report.table("few_labels_by_data", comparison(queries, "pool"))
 report.table("few_labels_by_shape", comparison(queries, "shape"))
-report.table("few_labels_strangers", strangers)
+report.table("few_labels_unknown", unknown)
 errors = (
     queries.groupby(["pool", "method"], sort=False).apply(calibration_error).unstack(sort=False)
 )

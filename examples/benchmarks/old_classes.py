@@ -5,26 +5,15 @@ import numpy as np
 import pandas as pd
 from _episode_peers import cosine
 from _report import Report, mean_and_error, mean_and_range
-from _supports import Shape
+from _supports import EVEN_SHAPES, trained
 from joblib import Parallel, delayed, parallel_config
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupShuffleSplit
 
-from sklearn_icl import ICLTransformerClassifier, InContextClassifier
-from sklearn_icl.tasks import EpisodeTasks
+from sklearn_icl import InContextClassifier
 
 report = Report(__doc__)
 N_OLD, N_NEW = 30, 2  # examples of each class; its rows after the first 30 are the queries
-SHAPES = {
-    "5 classes of 1": Shape((1,) * 5),
-    "5 of 5": Shape((5,) * 5),
-    "10 of 16": Shape((16,) * 10),
-}
-
-
-def trained(X, y):
-    model = ICLTransformerClassifier(max_steps=report.size("auto", 2), random_state=0)
-    return model.fit_tasks(EpisodeTasks(X, y, n_classes=10), n_context=50)
 
 
 def old_beside_new(X, y, family, split):
@@ -38,7 +27,7 @@ def old_beside_new(X, y, family, split):
 
     classifiers = {
         "trained on the old classes": InContextClassifier(
-            trained(X[old], y[old]), priors="uniform"
+            trained(X[old], y[old], report), priors="uniform"
         ),
         "pretrained alone": InContextClassifier(priors="uniform"),
         "balanced logistic regression": LogisticRegression(
@@ -54,7 +43,7 @@ def old_beside_new(X, y, family, split):
 
 
 def another_data_set(model, X, y):
-    for name, shape in SHAPES.items():
+    for name, shape in EVEN_SHAPES.items():
         losses = []
         for each in shape.episodes(X, y, report.size(100, 2), seed=0):
             fits = [InContextClassifier(m).fit(each.examples, each.labels) for m in (None, model)]
@@ -77,4 +66,4 @@ with parallel_config("loky", inner_max_num_threads=1):
     accuracies = pd.concat(Parallel(report.size(-1, 1))(jobs))
 by_method = accuracies.groupby(level=0, sort=False).agg(mean_and_range, 3)
 report.table("old_beside_new", by_method.rename_axis("method").reset_index())
-report.table("another_data_set", another_data_set(trained(*intents[:2]), *questions[:2]))
+report.table("another_data_set", another_data_set(trained(*intents[:2], report), *questions[:2]))

@@ -70,12 +70,12 @@ def bare_loop(module, X, y, n_steps):
     context, labels, queries = split_prompts(X, n_context=12, n_classes=3)
     features = np.concatenate([context, queries[:, None]], axis=1, dtype=np.float32)
     examples = Examples(features, np.eye(3, dtype=bool)[np.c_[labels, y]], np.ones(len(y)))
-    recipe = BatchBuilder(n_targets=13, shorten_contexts=True)
+    builder = BatchBuilder(n_targets=13, shorten_contexts=True)
     parameters, rng = list(module.parameters()), np.random.default_rng(0)
     optimizer = torch.optim.AdamW(parameters, 0.003, fused=True)
     average = [each.detach().clone() for each in parameters]
     for _ in range(n_steps):
-        x, _ = recipe.batch(examples.take(rng.integers(len(y), size=32)), rng)
+        x, _ = builder.batch(examples.take(rng.integers(len(y), size=32)), rng)
         log_proba = module(Prompts(x["features"], x["labels"], x["targets"][0], x["visible"]))
         optimizer.zero_grad()
         (-(log_proba * x["answers"]).sum() / 32).backward()

@@ -11,7 +11,7 @@ Count = TypeVar("Count", int, np.ndarray)
 
 def allows_float32(n_queries: int) -> bool:
     """Large calls predict in float32, which is quicker. In float64, no row depends on another."""
-    return n_queries >= 2000
+    return n_queries >= 10_000
 
 
 def row_chunks(n_rows: int, row_size: int, budget: int = 2**20) -> Iterator[slice]:

@@ -10,7 +10,7 @@ from .references import related
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 _HEADING = "Parameters\n----------\n"
-_SECTION = re.compile(r"^(?=\w+\n-+\n)", re.MULTILINE)
+_SECTION = re.compile(r"^(?=\w[\w ]*\n-+\n)", re.MULTILINE)
 _ENTRY = re.compile(r"^(\w[\w, ]*?) : .*\n(?:    .*\n)*", re.MULTILINE)
 
 

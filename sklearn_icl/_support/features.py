@@ -1,6 +1,5 @@
 """All that can be worked out from a support without the network: the stages that lead up to it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,14 +25,7 @@ class SupportFeatures:
     scorers: list[ViewScorer]
 
     @classmethod
-    def of(
-        cls,
-        rows: Any,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        unlabelled: Any,
-        embed: Callable[[ScaledRows], np.ndarray] | None = None,
-    ) -> Self:
+    def of(cls, rows: Any, labels: Any, weights: Any, unlabelled: Any, embed: Any = None) -> Self:
         """Each label from 0 to K - 1 occurs, and weights are positive. `embed` is one more view."""
         distinct = DistinctRows(rows, unlabelled)
         duplicates, firsts = distinct.duplicates, distinct.duplicates.firsts

@@ -24,12 +24,12 @@ from ._data.slots import slot_labels_of_a_pass
 from ._data.streams import data_from_tasks
 from ._data.training_data import TrainingData
 from ._fitted import PromptFit
-from ._in_context.model import FittedModel
 from ._input import check_data, check_queries, check_size
 from ._inspect.inspection import inspect_prompts
 from ._job import Job
 from ._parameters import Parameters
 from ._train.network import train_parts
+from ._with_context.model import FittedModel
 
 
 class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
@@ -38,8 +38,8 @@ class BaseICLClassifier(ProbabilisticClassifier, Parameters, StoredEstimator):
 
     _fitted_attributes = (
         *("_fit", "classes_", "epsilon_", "exchangeable_", "feature_names_in_", "fit_report_"),
-        "history_",
-        *("layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_", "symmetric_classes_"),
+        *("history_", "layout_", "module_", "n_features_in_", "n_prompts_seen_", "net_"),
+        "symmetric_classes_",
     )
 
     @torch_defaults()

@@ -126,7 +126,7 @@ class _Measure(Callback):
             return
         predictor = Predictor(net.module_, net.device, fast=True)
         for name, (X, truth) in self.prompts.items():
-            features, slots = self.slots_.read(X)
+            features, slots = self.slots_.split(X)
             scores = self.run.scores(np.exp(predictor.log_proba(features, slots[:, :-1])), truth)
             self.rows_.append({"step": self.step_, "test": name} | scores)
 

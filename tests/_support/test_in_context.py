@@ -164,7 +164,7 @@ def test_many_queries_and_classes_give_what_few_queries_do():
     rows, labels = pool(50, 60, seed=2)
     classifier = trained().with_context(rows[::20], labels[::20])
     few = classifier.predict_proba(rows[-3:])
-    assert_allclose(classifier.predict_proba(rows)[-3:], few, atol=1e-4)
+    assert_allclose(classifier.predict_proba(np.tile(rows, (4, 1)))[-3:], few, atol=1e-4)
 
 
 FORMS = {

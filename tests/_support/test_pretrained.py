@@ -114,12 +114,12 @@ def test_an_example_at_the_origin_keeps_its_neighbours():
 
 
 def test_crowded_examples_magnify_no_rounding():
-    X, y = blobs(2, 1700, p=1, distance=3)
+    X, y = blobs(2, 5600, p=1, distance=3)
     classifier = InContextClassifier().fit(X[:1200], y[:1200])
     assert_allclose(classifier.predict_proba(X[1200:])[:9], classifier.predict_proba(X[1200:1209]))
 
 
-@pytest.mark.parametrize("n_queries", [2, 2000])
+@pytest.mark.parametrize("n_queries", [2, 10_000])
 def test_any_query_gets_probabilities_above_the_floor(n_queries):
     queries = np.resize([[0.0] * 64, [-9e36] * 64], (n_queries, 64))
     result = proba(1e-6 * SUPPORT, queries=queries)
@@ -145,7 +145,7 @@ def test_a_result_does_not_depend_on_the_other_queries():
     classifier = InContextClassifier(other=-1).fit(SUPPORT, LABELS, X_unlabeled=DIGITS[50:200])
     together = classifier.predict_proba(QUERIES)
     assert_allclose(classifier.predict_proba(QUERIES[7:8]), together[7:8], atol=1e-10)
-    assert_allclose(classifier.predict_proba(np.tile(QUERIES, (7, 1)))[:300], together, atol=2e-4)
+    assert_allclose(classifier.predict_proba(np.tile(QUERIES, (34, 1)))[:300], together, atol=2e-4)
 
 
 FORMS = {
@@ -338,10 +338,10 @@ def test_a_stored_classifier_is_whole(form, tmp_path):
 
 
 def test_the_global_state_of_torch_changes_nothing():
-    expected = proba(queries=np.tile(QUERIES, (7, 1)))
+    expected = proba(queries=np.tile(QUERIES, (34, 1)))
     with torch.autocast("cpu"), torch.inference_mode(), torch.device("meta"):
-        assert_array_equal(proba(queries=np.tile(QUERIES, (7, 1))), expected)
-    assert_array_equal(proba(queries=np.tile(QUERIES, (7, 1))), expected)
+        assert_array_equal(proba(queries=np.tile(QUERIES, (34, 1))), expected)
+    assert_array_equal(proba(queries=np.tile(QUERIES, (34, 1))), expected)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ class Targets(Callback):
         return self
 
     def on_train_begin(self, net, X, **kwargs):
-        inputs, _ = X.source.draw(0)
+        inputs, _ = X.draw(0)
         later = torch.arange(inputs["visible"].shape[2]) >= inputs["targets"][0, :, None]
         assert not (inputs["visible"] * later).any()
         self.counts.append(len(later))

@@ -123,9 +123,9 @@ def _are_episodes(classes: np.ndarray, rows: np.ndarray, cells: np.ndarray, k: i
     if (in_prompts > 1).sum() > _MAX_CLASHES * in_prompts.shape[1]:
         return False
     # A class of a grouped table meets only the other classes of its own group.
-    company = np.diff((in_prompts @ in_prompts.T).indptr)
-    has_rows = np.bincount(classes)[: len(company)] > 1
-    recur = (np.diff(in_slots.indptr) > 1) & (company > k) & has_rows
+    n_met = np.diff((in_prompts @ in_prompts.T).indptr)
+    has_rows = np.bincount(classes)[: len(n_met)] > 1
+    recur = (np.diff(in_slots.indptr) > 1) & (n_met > k) & has_rows
     return bool(recur[of_cell].mean() > 0.5)
 
 
