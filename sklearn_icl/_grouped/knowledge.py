@@ -8,10 +8,11 @@ import numpy as np
 from .._core.arrays import positions
 from .._core.class_names import stored_class
 from .._core.warnings import warn
-from .._tables.familiar import KnownTimes
+from .._tables.familiar import KnownTimes, warn_of_lost_column
 from .._tables.frames import Table
 from .._tables.ids import named_ids
 from .._tables.known_rows import KnownRows, ReadRows
+from .._tables.links import NO_ID
 from .._tables.reader import TableReader
 from .._tables.store import RowStore
 from .crossed import CrossedEffects
@@ -31,6 +32,7 @@ class Knowledge:
     crossed: CrossedEffects | None
     times: KnownTimes
     n_fitted: int  # the rows that were given to fit have the numbers below this
+    missing_ids: np.ndarray  # the share of those rows that lack each crossed id
 
     @classmethod
     def of(
@@ -43,7 +45,11 @@ class Knowledge:
     ) -> Self:
         ordered = reader.order is not None
         times = KnownTimes.of(rows) if ordered else KnownTimes()
-        return cls(reader, RowStore.of(rows, n_given, ordered=ordered), crossed, times, n_fitted)
+        is_missing = rows.links[rows.numbers < (n_fitted or n_given), 1:] == NO_ID
+        store = RowStore.of(rows, n_given, ordered=ordered)
+        return cls(
+            reader, store, crossed, times, n_fitted, is_missing.sum(0) / max(1, len(is_missing))
+        )
 
     @classmethod
     def first(cls, reader: TableReader, rows: KnownRows, code: Code) -> Self:
@@ -97,6 +103,8 @@ class Knowledge:
         rows = self.reader.read(table, as_context=as_context)
         if self.reader.order is not None:
             self.times.check(self.reader.order, rows.groups, rows.times)
+        lost = zip(self.reader.crossed, self.missing_ids, rows.links.T[1:], strict=True)
+        warn_of_lost_column({name: x for name, x, ids in lost if not ids.any()}, len(rows.ids))
         for group in rows.ids:
             if known := self.store.other_spelling(group):
                 warn(

@@ -40,6 +40,17 @@ def _in_context_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
 
 
 def _network_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
+    """The MLP had no intercepts, and nothing was kept of what the counts of the classes tell."""
+    weights = dict(fitted["weights"])
+    for key, crosstalk in fitted["weights"].items():
+        owner = key.removesuffix("crosstalk")
+        if owner != key and f"{owner}first_of_columns.weight" in weights:
+            weights[f"{owner}intercepts"] = np.zeros(len(crosstalk), np.float32)
+    later_fields = {"own_class": False, "true_queries": False, "counts": None}
+    return _metric_of_4(fitted | later_fields | {"weights": weights})
+
+
+def _metric_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
     """A metric on its own was a default network with ``metric="alone"``."""
     network = fitted["network"]
     arguments = getattr(network, "keywords", {}) | fitted["arguments"]  # those of a partial too

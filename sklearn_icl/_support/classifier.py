@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import check_index, from_tensor, is_column_of_vectors
+from .._core.inputs import check_index, column_names, from_tensor, is_column_of_vectors
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
 from .._core.stored_estimator import StoredEstimator
 from ..prompts._labels import check_labels, encode_labels
 from .priors import checked_priors
 from .state import FittedState
-from .support import Support, as_rows, is_empty, warn_of_other_units
+from .support import Support, as_rows, is_empty, warn_of_other_lengths, warn_of_other_units
 
 
 @related("FewShotClassifier, sklearn.neighbors.NearestCentroid", "stacking", "experts", "bayes")
@@ -101,9 +101,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         """
         with restored_on_failure(self):
             model = self._checked_model()
-            support = self._checked_support(X, y, sample_weight, X_unlabeled, reset=True)
-            if model is not None:
-                model._trained_model().check_features(self.n_features_in_, self._names())
+            support = self._checked_support(X, y, sample_weight, X_unlabeled, model, reset=True)
             self._fit_support(support, model)
         return self
 
@@ -126,14 +124,15 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
         with restored_on_failure(self):
-            more = self._checked_support(X, y, sample_weight, X_unlabeled, reset=False)
-            self._fit_support(self._state.support + more, self._state.model)
+            model = self._state.model
+            more = self._checked_support(X, y, sample_weight, X_unlabeled, model, reset=False)
+            self._fit_support(self._state.support + more, model)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
-        check_is_fitted(self)
-        return self._predictor.log_proba(self._check_rows(X, reset=False))
+        queries = self._check_queries(X)
+        return self._predictor.log_proba(queries)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probabilities, in the order of `classes_`."""
@@ -155,8 +154,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
               copies left out, while the calibration and the priors stay as they are.
             - ``row_labels``: the labels of those examples.
         """
-        check_is_fitted(self)
-        queries, support = self._check_rows(X, reset=False), self._state.support
+        queries, support = self._check_queries(X), self._state.support
         log_proba, n_rows = self._predictor.log_proba(queries), check_integer("n_rows", n_rows, 0)
         positions, changes = self._predictor.influences(queries, log_proba, n_rows)
         rows = np.flatnonzero(support.weights)[positions]
@@ -174,8 +172,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         They are rows in doubt that have many more such rows around them, and are not copies of
         each other.
         """
-        check_is_fitted(self)
-        rows = self._check_rows(X, reset=False)
+        rows = self._check_queries(X)
         return self._predictor.suggestions(rows, check_integer("n", n, 1))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -220,28 +217,34 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return shallow_copy(model)
 
     def _checked_support(
-        self, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, *, reset: bool
+        self, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, model: Any, *, reset: bool
     ) -> Support:
         check_index(X, y, "y")
         check_index(X, sample_weight, "sample_weight")
-        rows = self._check_rows(X, reset=reset)
+        rows = self._check_rows(X, model, reset=reset)
         if X_unlabeled is None or is_empty(X_unlabeled):
             return Support.of(rows, y, sample_weight, rows[:0])
         try:
-            unlabelled = self._check_rows(X_unlabeled, reset=False)
+            unlabelled = self._check_rows(X_unlabeled, model, reset=False)
         except ValueError as error:
             raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
         warn_of_other_units(rows, unlabelled)
         return Support.of(rows, y, sample_weight, unlabelled)
 
-    def _check_rows(self, X: Any, *, reset: bool) -> Any:
+    def _check_rows(self, X: Any, model: Any, *, reset: bool) -> Any:
         rows = as_rows(X)
         has_names = hasattr(X, "columns") and not is_column_of_vectors(X)
         validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
+        if model is not None:
+            names = column_names(X) if has_names else None
+            model._trained_model().check_features(rows.shape[1], names)
         return rows
 
-    def _names(self) -> list[str] | None:
-        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+    def _check_queries(self, X: Any) -> Any:
+        check_is_fitted(self)
+        queries = self._check_rows(X, self._state.model, reset=False)
+        warn_of_other_lengths(self._state.support, queries)
+        return queries
 
     def _fit_support(self, support: Support, model: Any) -> None:
         rows, labels, _ = support.counted()

@@ -22,26 +22,24 @@ class ClassPriors:
     other: int | None  # the place of "none of these"
     unseen: float  # the share of queries that are out of distribution
 
+    option: str | None  # "empirical" or "uniform", unless they were given as numbers
+
     @classmethod
     def of(
         cls, labels: np.ndarray, counts: np.ndarray, priors: Any, other: Any, other_share: float
     ) -> Self:
         """`labels` are the support's distinct ones, sorted, and `counts` how often they occur."""
+        option = priors if isinstance(priors, str) else None
         if other is None:
-            return cls(labels, np.arange(len(labels)), _priors(priors, counts), None, 0.0)
+            return cls(labels, np.arange(len(labels)), _priors(priors, counts), None, 0.0, option)
         other = _like(labels, other)
         classes, is_known = np.union1d(labels, other), labels != other[0]
         # Examples labelled `other` act as one more class, which is given half of that share.
         unseen = other_share if is_known.all() else other_share / 2
         shares = np.full(len(labels), unseen)
         shares[is_known] = (1 - other_share) * _priors(priors, counts[is_known])
-        return cls(
-            classes,
-            classes.searchsorted(labels),
-            shares,
-            int(classes.searchsorted(other[0])),
-            unseen,
-        )
+        place = int(classes.searchsorted(other[0]))
+        return cls(classes, classes.searchsorted(labels), shares, place, unseen, option)
 
     def joint(self, log_proba: np.ndarray, odds: Any = None) -> np.ndarray:
         """Apply the priors to log-probabilities, and to the log odds of no known class."""

@@ -14,6 +14,7 @@ from .._core.warnings import warn
 from ..prompts._labels import check_labels
 
 _LEAST_ROWS_COMPARED, _MOST_ROWS_COMPARED = 4, 100
+_OTHER_LENGTH = 4
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,27 @@ def warn_of_other_units(rows: Any, unlabelled: Any) -> None:
             "Most rows of X_unlabeled lie far from all examples, and may do harm. Give them the "
             "same encoding and scaling as X. A pipeline's earlier steps skip them."
         )
+
+
+def warn_of_other_lengths(support: Support, queries: Any) -> None:
+    """Encoders can give unit vectors or raw ones, and a scaler may have been left out."""
+    counted = np.flatnonzero(support.weights)
+    known = _log_lengths(support.rows[counted[spread_rows(len(counted), _MOST_ROWS_COMPARED)]])
+    new = _log_lengths(queries[spread_rows(queries.shape[0], _MOST_ROWS_COMPARED)])
+    if not len(known) or not len(new) or known.min() - 0.5 < np.median(new) < known.max() + 0.5:
+        return
+    # With few columns or few rows, lengths differ a lot by chance.
+    error = np.sqrt((known.var() + 0.5 / queries.shape[1]) * (1 / len(known) + 1 / len(new)))
+    if abs(gap := np.median(new) - np.median(known)) > np.log(_OTHER_LENGTH) + 3 * error:
+        warn(
+            f"The rows of X are about {np.exp(gap):.2g} times as long as the examples, as vectors. "
+            "Give them the same encoding and scaling."
+        )
+
+
+def _log_lengths(rows: Any) -> np.ndarray:
+    lengths = np.sqrt((rows.astype(np.float64) ** 2).sum(axis=1))
+    return np.log(lengths[lengths > 0])
 
 
 def is_empty(X: Any) -> bool:

@@ -28,6 +28,17 @@ def seen_in(values: np.ndarray) -> dict[str, Any]:
     return {name: each.item() for name, each in asdict(ranges).items()}
 
 
+def warn_of_lost_column(missing_shares: dict[str, float], n_groups: int) -> None:
+    """These columns have no value at all now. The shares say how often they had none in fit."""
+    for name, share in missing_shares.items():
+        # A group may lack a value in all its rows, so each group is one piece of evidence.
+        if share**n_groups < _LEAST_CHANCE:
+            return warn(
+                f"Column {name!r} is missing in all these rows, against {share:.0%} of those in "
+                "fit. Has it been lost on the way?"
+            )
+
+
 class ColumnCheck:
     """Checks all of a table's columns of numbers and durations at once."""
 
@@ -40,15 +51,8 @@ class ColumnCheck:
 
     def __call__(self, values: dict[str, np.ndarray], missing: list[str], n_groups: int) -> None:
         """`values` are the columns' amounts; the `missing` columns have none, nor any category."""
-        for encoder in self.encoders if missing else ():
-            # A group may lack a value in all its rows, so each group is one piece of evidence.
-            chance = encoder["missing_share"] ** n_groups
-            if encoder["name"] in missing and chance < _LEAST_CHANCE:
-                warn(
-                    f"Column {encoder['name']!r} is missing in all these rows, against "
-                    f"{encoder['missing_share']:.0%} of those in fit. Has it been lost on the way?"
-                )
-                break
+        lost = (each for each in self.encoders if each["name"] in missing) if missing else ()
+        warn_of_lost_column({each["name"]: each["missing_share"] for each in lost}, n_groups)
         if self.amounts:
             names = [each["name"] for each in self.amounts]
             some = spread_rows(len(values[names[0]]), _MOST_ROWS)

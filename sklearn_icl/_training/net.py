@@ -101,11 +101,18 @@ class Net(NeuralNet):
             try:
                 if method_name == "on_train_begin" and isinstance(callback, LRScheduler):
                     fast_forward(callback, self, **kwargs)
-                else:
+                elif method_name != "on_epoch_end" or not self._lacks_score(callback, **kwargs):
                     getattr(callback, method_name)(self, **kwargs)
             except KeyboardInterrupt as error:
                 self.stopped_by_ = None if isinstance(error, CtrlC) else name
                 raise
+
+    def _lacks_score(self, callback: Any, dataset_valid: Any = None, **kwargs: Any) -> bool:
+        """With nothing held out, a callback that monitors a held-out score has nothing to do."""
+        monitor = getattr(callback, "monitor", None)
+        return (
+            dataset_valid is None and isinstance(monitor, str) and monitor not in self.history[-1]
+        )
 
     def fit_loop(self, X: Any, y: Any = None, epochs: int | None = None, **fit_params: Any) -> Any:
         """Callbacks end a run by raising KeyboardInterrupt, so skorch swallows a real Ctrl-C."""

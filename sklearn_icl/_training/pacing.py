@@ -79,6 +79,7 @@ class KeepBest(Callback):
 
     Falls count only once they add up to the share `least_gain`.
     A loss that stays at `chance` is a plateau, which a network may yet leave, so it stops nothing.
+    Nor does one within `tolerance` of the best, which a lower rate may yet bring down.
     With `start_competes`, the initial weights are kept unless an epoch does better.
     """
 
@@ -90,6 +91,7 @@ class KeepBest(Callback):
     chance: float
     start_competes: bool = False
     least_gain: float = 0.0
+    tolerance: float = -math.inf
 
     def initialize(self) -> Self:
         self.n_epochs_, self.best_loss_, self.best_epoch_ = 0, math.inf, self.first_epoch
@@ -118,7 +120,8 @@ class KeepBest(Callback):
         # Stopping here lets every other callback finish the previous epoch.
         if self.patience is None or self.n_epochs_ - self.best_epoch_ < self.patience:
             return
-        if not at_chance(net.history[-2, "valid_loss"], self.chance):
+        loss = net.history[-2, "valid_loss"]
+        if not at_chance(loss, self.chance) and loss >= self.best_loss_ + self.tolerance:
             raise KeyboardInterrupt
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:

@@ -57,6 +57,7 @@ class Plan:
     least_epoch_steps: int = 25  # so that validation stays a small share of a short fit
     patience: int = 8  # in epochs
     least_gain: float = 0.0  # the share by which the held-out loss has to fall in that time
+    tolerance: float = -math.inf  # or the amount by which it has to rise, to stop the fit
     averaging_lag: int = 5  # early on, the weights' average spans 1 / (lag + 1) of the steps
     chance: float = math.inf  # the loss on a plateau that the network may have to cross
     start_competes: bool = True  # whether the initial weights may be kept as the best

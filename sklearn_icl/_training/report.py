@@ -1,5 +1,6 @@
 """What a fit did, as a record that a person can print."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -34,7 +35,8 @@ class FitReport(StoredByName):
     n_steps : int
         The optimiser steps of all networks together. Each ``partial_fit`` adds its own.
     decisions : list of dict
-        The ``subject``, ``outcome`` and ``evidence`` of each choice that the fit made.
+        The ``subject``, ``outcome`` and ``evidence`` of each choice that the fit made. The
+        evidence is a sentence, in which ``+-`` gives a standard error.
     networks : list of dict
         For each network that it trained, a name as ``network``, its ``n_steps`` and ``seconds``,
         the ``held_out_loss`` of the weights that it kept, and the ``reason`` for stopping.
@@ -74,6 +76,9 @@ class FitReport(StoredByName):
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     if not rows:
         return ""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)][:-1]
+    lines = []
+    for *cells, text in [header, *rows]:  # the last column may hold sentences
+        start = "  ".join(map(str.ljust, cells, widths)) + "  "
+        lines.append(start + ("\n" + " " * len(start)).join(textwrap.wrap(text, 64)))
     return "\n".join(lines)

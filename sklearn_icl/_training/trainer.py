@@ -41,7 +41,9 @@ def train(
     savers = [] if file is None else [Checkpoint(file)]
     ours = _callbacks(network, setup, settings)
     last = [each for each in setup.callbacks if each not in ours]
-    theirs = map(working_copy, settings.skorch_callbacks)
+    theirs = [
+        working_copy(each, setup.validation is not None) for each in settings.skorch_callbacks
+    ]
     net = skorch_net(
         network,
         setup.criterion,
@@ -98,6 +100,7 @@ def _callbacks(network: Network, setup: TrainingSetup, settings: Settings) -> li
             KeepBest(
                 patience=None if stops_itself else plan.patience,
                 least_gain=plan.least_gain,
+                tolerance=plan.tolerance,
                 first_epoch=max(1, ceil_divide(settling_steps, plan.epoch_steps)),
                 restore=not any(getattr(each, "load_best", False) for each in theirs),
                 chance=plan.chance,

@@ -67,15 +67,19 @@ def with_parameter(callbacks: Sequence[Any] | None, path: str, value: Any) -> li
     return result
 
 
-def working_copy(callback: Any) -> Any:
+def working_copy(callback: Any, validates: bool) -> Any:
     """Copy skorch's own callbacks, which keep weights and optimisers; users read from theirs."""
     if isinstance(callback, tuple | list):
-        return callback[0], working_copy(callback[1])
+        return callback[0], working_copy(callback[1], validates)
+    callback = callback() if isinstance(callback, type) else callback
     if not type(callback).__module__.startswith("skorch."):
         return callback
     callback = copy.copy(callback)
     if isinstance(callback, skorch_callbacks.LoadInitState):
         callback.checkpoint = copy.copy(callback.checkpoint).initialize()
+    if not validates and str(getattr(callback, "monitor", None)).startswith("valid_loss"):
+        callback.monitor = callback.monitor.replace("valid_loss", "train_loss")
+        callback.load_best = False  # or a pass could be undone by the weights of an earlier call
     return callback
 
 

@@ -6,6 +6,7 @@ from .._core.ranges import FeatureRanges
 from .._training.net import skorch_net
 from .._training.report import RunSummary
 from .._training.trained import Trained
+from ._counts import CountModel
 from ._criterion import LogLoss
 from ._data.training_data import TrainingData
 from ._fitted import PromptFit
@@ -14,6 +15,9 @@ from ._job import Job
 
 def combine_parts(job: Job, data: TrainingData, fit: PromptFit) -> PromptFit:
     trained, previous, names = _pruned(fit.trained), job.previous, data.feature_names
+    counts = previous and job.single_pass and previous.counts
+    counts = counts or CountModel.empty(data.slots.layout.n_classes)
+    fit = replace(fit, counts=counts.updated(data.sample))
     if not isinstance(trained.net.criterion_, LogLoss):  # that of episodes holds their rows
         net = skorch_net(trained.network, LogLoss(trained.network))
         net.history = trained.continuation.history

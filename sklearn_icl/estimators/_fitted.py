@@ -10,6 +10,7 @@ from .._training.trained import Trained
 from ..nn._spec import NetworkSpec
 from ..prompts._examples import Slots
 from ..prompts._layout import PromptLayout
+from ._counts import CountModel
 from ._criterion import LogLoss
 
 
@@ -19,6 +20,8 @@ class Symmetries(NamedTuple):
     exchangeable: bool
     every_position: bool = False
     symmetric_classes: bool = False
+    own_class: bool = False  # only examples of the query's class can take its place
+    true_queries: bool = False  # the other targets are unlike queries, and serve only in training
 
     @property
     def order(self) -> str:
@@ -38,6 +41,7 @@ class PromptFit:
     feature_names: list[str] | None = None  # of one example, if its episodes came from a frame
     ranges: FeatureRanges | None = None  # from the slots' origin
     split_state: dict[str, Any] | None = None  # of the generator that chose what was held out
+    counts: CountModel | None = None
 
     def check(self, examples: np.ndarray, *, refuse: bool = False) -> None:
         """Warn or `refuse` if (n, p) features, as the user gave them, are unlike the fit's."""
@@ -51,6 +55,13 @@ class PromptFit:
                 origin,
                 refuse=refuse,
             )
+
+    def log_priors(self, counts: np.ndarray) -> np.ndarray:
+        """Return the priors that the network has learned to apply to slots with these counts."""
+        if self.counts is None:
+            return np.zeros(len(counts))
+        is_symmetric = self.symmetries.symmetric_classes or len(counts) != len(self.slots.labels)
+        return self.counts.log_priors(counts, symmetric=is_symmetric)
 
     def can_read(self, n_context: int) -> bool:
         return self.trained.spec.can_read(self.trained.network, n_context)
@@ -71,6 +82,7 @@ class PromptFit:
             "origin": self.slots.origin,
             "ranges": self.ranges and asdict(self.ranges),
             "split_state": self.split_state,
+            "counts": self.counts and list(self.counts),
         }
 
     @classmethod
@@ -82,4 +94,5 @@ class PromptFit:
         names = ("n_prompts", "scaling", "feature_names", "split_state")
         details = {name: plain[name] for name in names}
         ranges = plain["ranges"] and FeatureRanges(**plain["ranges"])
-        return cls(trained, slots, symmetries, ranges=ranges, **details)
+        counts = plain["counts"] and CountModel(*plain["counts"])
+        return cls(trained, slots, symmetries, ranges=ranges, counts=counts, **details)

@@ -27,7 +27,9 @@ class Gain(NamedTuple):
         return self.mean > max(n_errors * self.error, worthwhile)
 
     def __str__(self) -> str:
-        return f"held-out gain {self.mean:.4f} +- {self.error:.4f}"
+        """The rest of a sentence that begins with what was tested."""
+        verb = "raised" if round(self.mean, 4) < 0 else "lowered"
+        return f"{verb} the held-out log loss by {abs(self.mean):.4f} (+-{self.error:.4f})"
 
 
 @torch.enable_grad()

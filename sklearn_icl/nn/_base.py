@@ -192,6 +192,12 @@ class PromptNetwork(Network):
         longer the fit, the more prompts there are.
         """
 
+    def _start_from(self, log_frequencies: Tensor) -> None:
+        """Set the intercepts, if there are any, to those of the classes' frequencies."""
+
+    def _zero_output(self) -> None:
+        """Leave only those intercepts in the logits of an untrained network, if it knows how."""
+
     def penalised_weights(self) -> list[Tensor]:
         """Return the matrices that decide which features matter; they get an L1 penalty."""
         return []

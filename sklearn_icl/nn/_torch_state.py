@@ -19,8 +19,9 @@ def torch_defaults() -> Iterator[None]:
             stack.enter_context(torch.device("cpu"))
         if torch.is_inference_mode_enabled():
             stack.enter_context(torch.inference_mode(False))
-        for device in ("cpu", "cuda"):
-            stack.enter_context(torch.autocast(device, enabled=False))
+        for device in filter(torch.amp.is_autocast_available, ("cpu", "cuda", "mps", "xpu")):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
         yield
 
 

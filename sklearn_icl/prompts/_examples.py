@@ -24,6 +24,11 @@ class Examples(NamedTuple):
         """A (B, N + 1) mask of the examples that are not padding."""
         return np.asarray(self.labels.any(2))
 
+    @property
+    def slots(self) -> np.ndarray:
+        """The (B, N + 1) labels as numbers, with -1 for padding."""
+        return np.where(self.real, self.labels.argmax(2), -1)
+
     def tokens(self, dtype: type | None = None) -> np.ndarray:
         """Return (B, N + 1, p + K), with zeros in the query's slots."""
         tokens = np.concatenate([self.features, self.labels], axis=2, dtype=dtype)
@@ -38,14 +43,17 @@ class Examples(NamedTuple):
         weights = self.weights[rows, order] if self.weights.ndim == 2 else self.weights
         return Examples(self.features[rows, order], self.labels[rows, order], weights)
 
-    def shuffled(self, rng: np.random.Generator) -> "Examples":
-        """Shuffle each prompt's examples, query included; padding stays where it is."""
-        real = self.real
-        padding_then_shuffled = np.where(real, rng.random(real.shape), -1).argsort(1)
-        padding_then_real = real.argsort(1, kind="stable")
-        order = np.empty_like(padding_then_real)
-        np.put_along_axis(order, padding_then_real, padding_then_shuffled, 1)
+    def shuffled(self, rng: np.random.Generator, groups: np.ndarray) -> "Examples":
+        """Shuffle each prompt's examples among the positions of equal (B, N + 1) `groups`."""
+        order = np.empty(groups.shape, dtype=np.intp)
+        shuffled = (groups + rng.random(groups.shape)).argsort(1)
+        np.put_along_axis(order, groups.argsort(1, kind="stable"), shuffled, 1)
         return self.reordered(order)
+
+    def with_shuffled_context(self, rng: np.random.Generator) -> "Examples":
+        groups = self.real.astype(int)
+        groups[:, -1] = 2
+        return self.shuffled(rng, groups)
 
     def renamed(self, rng: np.random.Generator) -> "Examples":
         """Shuffle each prompt's classes."""

@@ -9,11 +9,12 @@ from numpy.random import Generator
 from ..._core.inputs import check_weights
 from ...prompts._labels import encode_labels, group_numbers
 from .._job import Job
-from .repeats import groups_with_repeats
+from .repeats import without_repeats
 from .slots import slots_for
 from .training_data import StoredPrompts, TrainingData, affordable, n_held_out
 
-_MIN_ROWS_TO_HOLD_OUT = 50
+_MIN_PROMPTS_TO_HOLD_OUT, _MIN_PROMPTS_FOR_GROUPS = 4, 50
+_LEAST_HELD_OUT, _MOST_FRACTION_OF_FEW = 12, 0.3  # fewer cannot tell learning from memorising
 _FRACTION_FOR_CHOICES = 0.1  # of the prompts, where none are held out for validation
 _MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
 _MAX_HELD_OUT, _MAX_SAMPLE = 10_000, 8192
@@ -28,22 +29,16 @@ def data_from_arrays(
     rows = np.flatnonzero(weights)
     given = None if groups is None else group_numbers(groups, len(X))[rows]
     pool = StoredPrompts(X, y_slots, weights / weights[rows].mean(), slots, rows)
-    whole, units, n_tasks = pool, None, len(rows)
-    if len(rows) < _MIN_ROWS_TO_HOLD_OUT:
-        whole = _merged(pool)
-        n_tasks = len(whole.rows)
-    elif not job.single_pass:
-        units = groups_with_repeats(pool, given)
-    if (tasks := given if units is None else units) is not None:
-        n_tasks = len(np.unique(tasks))
+    whole, groups = without_repeats(pool, given)
+    n_tasks = len(whole.rows) if groups is None else len(np.unique(groups))
 
     fraction, training, held_out = job.settings.validation_fraction, whole, None
-    n_distinct = len(rows) if given is not None else n_tasks
-    if n_distinct >= _MIN_ROWS_TO_HOLD_OUT and not job.single_pass:
-        units = None if fraction is None and n_tasks < 2 else units
-        held = _held_out(units, X.shape[1], len(rows), fraction or _FRACTION_FOR_CHOICES, rng)
-        training = replace(whole, rows=rows[~held])
-        held_out = replace(whole, rows=rows[held]).some(_MAX_HELD_OUT, rng)
+    if len(whole.rows) >= _MIN_PROMPTS_TO_HOLD_OUT and not job.single_pass:
+        is_optional = fraction is None or len(whole.rows) < _MIN_PROMPTS_FOR_GROUPS
+        groups = None if is_optional and n_tasks < 2 else groups
+        held = _held_out(groups, whole, fraction or _FRACTION_FOR_CHOICES, rng)
+        training = replace(whole, rows=whole.rows[~held])
+        held_out = replace(whole, rows=whole.rows[held]).some(_MAX_HELD_OUT, rng)
     seed = int(job.rng.integers(2**31))
     training, whole = replace(training, seed=seed), replace(whole, seed=seed)
     return TrainingData(
@@ -59,22 +54,13 @@ def data_from_arrays(
     )
 
 
-def _merged(few: StoredPrompts) -> StoredPrompts:
-    """With none held out, repeats can be merged, which makes them exactly equal to weights."""
-    rows = few.rows
-    table, inverse = np.unique(
-        np.c_[few.X[rows], few.query_slots[rows]], axis=0, return_inverse=True
-    )
-    weights = np.bincount(inverse.ravel(), few.weights[rows])
-    y_slots, rows = table[:, -1].astype(np.int64), np.arange(len(table))
-    return StoredPrompts(table[:, :-1], y_slots, weights / weights.mean(), few.slots, rows)
-
-
 def _held_out(
-    groups: np.ndarray | None, n_columns: int, n_rows: int, fraction: float, rng: Generator
+    groups: np.ndarray | None, prompts: StoredPrompts, fraction: float, rng: Generator
 ) -> np.ndarray:
+    n_rows = len(prompts.rows)
+    fraction = max(fraction, min(_LEAST_HELD_OUT / n_rows, _MOST_FRACTION_OF_FEW))
     if groups is None:
-        size = min(fraction * n_rows, affordable(_MAX_HELD_OUT, n_columns))
+        size = min(fraction * n_rows, affordable(_MAX_HELD_OUT, prompts.X.shape[1]))
         return rng.permutation(n_rows) < np.clip(round(size), 1, n_rows - 1)
     distinct, group_of = np.unique(groups, return_inverse=True)
     if len(distinct) < 2:

@@ -1,5 +1,6 @@
 """Recognise examples and prompts that occur more than once, even after rounding."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,13 @@ def tally(first: np.ndarray, second: np.ndarray, shape: Any = None) -> Any:
     return coo_array((np.ones(len(first), dtype=np.float32), tuple(ends)), shape=shape).tocsr()
 
 
-def groups_with_repeats(stored: StoredPrompts, groups: np.ndarray | None) -> np.ndarray | None:
-    """Return groups in which all copies of a prompt are together, or None if none are needed."""
+def without_repeats(
+    stored: StoredPrompts, groups: np.ndarray | None
+) -> tuple[StoredPrompts, np.ndarray | None]:
+    """Merge the copies of each prompt into one with their weight, and join their groups.
+
+    Copies would count as new evidence in the tests, and lengthen the fit and leak into validation.
+    """
     keys_of, keys = ExampleKeys(stored), []
     for some in row_chunks(len(stored.rows), stored.X.shape[1], 2**18):
         features, labels, _ = stored.take(stored.rows[some])
@@ -61,12 +67,17 @@ def groups_with_repeats(stored: StoredPrompts, groups: np.ndarray | None) -> np.
     y, n_repeats = stored.query_slots[stored.rows], len(copy_of) - len(first)
     # Prompts of few possible values recur by chance. Their labels are then drawn afresh.
     if not n_repeats or (y != y[first[copy_of]]).sum() > _MOST_DISAGREEMENT * n_repeats:
-        return groups
-    if groups is None:
-        return copy_of
-    links = tally(groups, groups[first[copy_of]], (groups.max() + 1,) * 2)
-    joined = connected_components(links, directed=False)[1][groups]
-    return joined if np.ptp(joined) else groups
+        return stored, groups
+    merged, kept = numbered(copy_of * stored.slots.layout.n_classes + y)
+    totals, weights = np.bincount(merged, stored.weights[stored.rows]), np.zeros(len(stored.X))
+    weights[stored.rows[kept]] = totals / totals.mean()
+    if groups is not None:
+        links = tally(groups, groups[first[copy_of]], (groups.max() + 1,) * 2)
+        joined = connected_components(links, directed=False)[1][groups]
+        groups = (joined if np.ptp(joined) else groups)[kept]
+    elif len(kept) > len(first):  # copies with different labels are held out together
+        groups = copy_of[kept]
+    return replace(stored, rows=stored.rows[kept], weights=weights), groups
 
 
 def _hashed(values: np.ndarray) -> np.ndarray:

@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 
-from ..._core.arrays import one_hot, row_chunks, spread_rows
+from ..._core.arrays import row_chunks
 from ..._support.outliers import INLIER, inlier_weights
 from ...tasks._episodes import EpisodeTasks
-from .._gain import Gain, best_shares
 from .pool import RowPool
 
 _N_PATTERNS = 1000
-_NUMBERS_OF_A_TEST = 2**21
 _LEAST_WEIGHT = 0.01  # of a class, or a whole fold could be one that does not count
 _QUERIES_A_CLASS = 3
 _PRIOR_QUERIES, _PRIOR_QUERIES_OF_NO_EXAMPLE = 20, 0.01  # they steady the chances of rare counts
@@ -93,31 +90,3 @@ class Episodes:
     def some_rows(self, of_class: int, limit: int, rng: np.random.Generator) -> np.ndarray:
         members = self.members[of_class]
         return rng.choice(members, min(limit, len(members)), replace=False)
-
-
-def slot_effects(slots: np.ndarray, k: int) -> dict[str, Gain]:
-    """Test what a metric cannot see: whether the order, or the slots, tell a query's class.
-
-    `slots` is (T, N + 1). The `symmetry_tests` would also fail episodes that are merely sorted.
-    """
-    slots = slots[spread_rows(len(slots), _NUMBERS_OF_A_TEST // (k * slots.shape[1]) + 200)]
-    slots = np.take_along_axis(slots, (slots >= 0).argsort(1, kind="stable"), 1)
-    labels = one_hot(slots, k, np.float32)
-    shown, asked, counts = labels[:, :-1], labels[:, -1], labels[:, :-1].sum(1)
-    # Half of the prompts suggest how each might tell, and the other half test that.
-    suggest, test = slice(0, None, 2), slice(1, None, 2)
-    agreement = (shown[suggest] @ asked[suggest, :, None]).mean(0)[:, 0]
-    followers = (shown[:, :-1] @ shown[:, -1, :, None] * shown[:, 1:]).sum(1)
-    by_counts = [np.log1p(counts), counts == 0]
-    features = {
-        "exchangeable": [(agreement - agreement.mean()) @ shown, np.log1p(followers)],
-        "symmetric_classes": [0 * counts + np.log1p(asked[suggest].sum(0))],
-    }
-
-    def losses(features: list[np.ndarray]) -> np.ndarray:
-        votes = torch.from_numpy(np.stack(features, axis=2, dtype=np.float64)[test])
-        answers, start = torch.from_numpy(asked[test]).double(), np.zeros(len(features))
-        return best_shares(lambda x: (votes @ x).log_softmax(1), answers, start, (-10, 10))[1]
-
-    plain = losses(by_counts)
-    return {name: Gain.of(plain, losses(by_counts + more)) for name, more in features.items()}

@@ -1,5 +1,6 @@
 """All that a fit decides from its prompts before it trains."""
 
+import math
 from dataclasses import dataclass
 
 import joblib
@@ -9,14 +10,19 @@ from ...nn._spec import NetworkSpec
 from .._data.training_data import StoredPrompts, TrainingData
 from .._fitted import PromptFit, Symmetries
 from .._job import Job
-from .episodes import Episodes, slot_effects
+from .episodes import Episodes
+from .label_tests import slot_effects
 from .pool import find_pool
-from .symmetry_choice import continued_symmetries, plausible_symmetries
+from .symmetry_choice import continued_symmetries, plausible_symmetries, symmetries_of_a_pass
 from .symmetry_tests import MIN_PROMPTS
 
 _MOST_FEATURES_WITHOUT_METRIC = 16  # so few, the columns' own weights soon learn to combine
-_LEAST_STEPS_TO_TRY = 20
+_LEAST_STEPS_TO_TRY, _LEAST_PROMPTS_TO_TRY = 20, 50
 _WORTH_THE_EPISODES = (0.02, 3)  # in log loss and in its errors; other fits do worse on new classes
+_TESTED = {
+    "exchangeable": "the order of the labels",
+    "symmetric_classes": "how common each slot is",
+}
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,22 @@ def inspect_prompts(job: Job, data: TrainingData) -> Inspection:
     episodes = _episodes(job, data, decisions)
     seed = int(job.rng.integers(2**31))
     if episodes is not None:
-        both = Symmetries(exchangeable=True, symmetric_classes=True)
+        both = Symmetries(exchangeable=True, symmetric_classes=True, own_class=True)
         return Inspection(seed, [both], ["metric"], False, decisions, episodes)
     spec = job.spec(data.slots.layout)
     parts = _parts(job, spec, data, has_pool=bool(decisions))
     symmetries = plausible_symmetries(job, spec.outline, data, decisions)
     if parts and job.settings.parts is None and not _tries_parts(job, data):
-        decisions.append(Decision("parts", "not tried", "too few steps or held-out prompts"))
+        decisions.append(Decision("parts", "not tried", "The fit has too few steps or prompts."))
     return Inspection(seed, symmetries, parts, _tries_parts(job, data), decisions)
 
 
 def _tries_parts(job: Job, data: TrainingData) -> bool:
     has_time = (job.settings.max_steps or _LEAST_STEPS_TO_TRY) >= _LEAST_STEPS_TO_TRY
-    return job.settings.parts is None and data.held_out is not None and has_time
+    has_prompts = (
+        data.held_out is not None and (data.n_prompts or math.inf) >= _LEAST_PROMPTS_TO_TRY
+    )
+    return job.settings.parts is None and has_prompts and has_time
 
 
 def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episodes | None:
@@ -65,13 +74,15 @@ def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episod
         if len(pool.slots) >= MIN_PROMPTS:
             tests = slot_effects(pool.slots, layout.n_classes)
     tests = {name: gain for name, gain in tests.items() if getattr(job.settings, name) is None}
-    found = f"{len(episodes.features):,} rows of {len(episodes.members):,} classes recur"
+    found = f"The same {len(episodes.features):,} rows of {len(episodes.members):,} classes recur"
     for name, gain in tests.items():
         if gain.is_clear(*_WORTH_THE_EPISODES):
-            decisions.append(Decision("episodes", "no", f"{found}, but {name}=False has {gain}"))
+            evidence = f"{found}, but knowing {_TESTED[name]} {gain}."
+            decisions.append(Decision("episodes", "no", evidence))
             return None
-    decisions.append(Decision("episodes", "yes: the metric alone", found))
-    decisions += [Decision(name, "True", f"False has {gain}") for name, gain in tests.items()]
+    decisions.append(Decision("episodes", "yes: the metric alone", f"{found} in the prompts."))
+    for name, gain in tests.items():
+        decisions.append(Decision(name, "True", f"Knowing {_TESTED[name]} {gain}."))
     return episodes
 
 
@@ -100,7 +111,8 @@ def _for_a_fitted_network(job: Job, fit: PromptFit, data: TrainingData) -> Inspe
         further = _parts(job, spec, data) if _tries_parts(job, data) else []
         parts = [*fitted, *further] if asked is None else list(asked)
     if job.single_pass:
-        return Inspection(fit.trained.seed, [fit.symmetries], parts, False, fit.trained.decisions)
+        symmetries = [symmetries_of_a_pass(fit, data)]
+        return Inspection(fit.trained.seed, symmetries, parts, False, fit.trained.decisions)
     # The seed names the checkpoint, which has to differ with the weights that the run starts from.
     weights = [each.numpy() for each in network.state_dict().values()]
     seed = int(joblib.hash((weights, job.rng.integers(2**31)))[:7], 16)

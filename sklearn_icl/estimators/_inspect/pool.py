@@ -45,7 +45,7 @@ def _behind(stored: StoredPrompts, prompts: np.ndarray) -> RowPool | None:
     for some in row_chunks(len(prompts), X.shape[1], 2**18):
         examples = stored.take(prompts[some])
         keys.append(keys_of(examples.features)[examples.real])
-        numbers.append(np.where(examples.real, examples.labels.argmax(2), -1).astype(np.int32))
+        numbers.append(examples.slots.astype(np.int32))
     if np.mean(np.diff(np.sort(np.concatenate(keys))) == 0) < _LEAST_REPEATS:
         return None
     row_of = numbered(np.concatenate(keys))[0]

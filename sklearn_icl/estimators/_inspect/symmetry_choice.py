@@ -8,21 +8,24 @@ from ...nn._base import PromptNetwork
 from .._data.training_data import TrainingData
 from .._fitted import PromptFit, Symmetries
 from .._job import Job
-from .symmetry_tests import MIN_PROMPTS, class_effect, order_effect, query_is_special
-
-_DECISIVE_EFFECT = 3
-_ANY_ORDER = Symmetries(exchangeable=True)
-_EVERY_POSITION = Symmetries(exchangeable=False, every_position=True)
-_QUERY_ONLY = Symmetries(exchangeable=False)
+from .label_tests import MIN_PROMPTS_FOR_COUNTS, counts_are_set, order_gives_labels_away
+from .order_choice import order_options
+from .symmetry_tests import MIN_PROMPTS, class_effect
 
 
 def plausible_symmetries(
     job: Job, network: PromptNetwork, data: TrainingData, decisions: list[Decision]
 ) -> list[Symmetries]:
-    """Return the options to try, the simplest first, and add each test to `decisions`."""
-    is_symmetric = _classes_are_symmetric(job, network, data, decisions)
-    orders = _orders(job, network, data, decisions)
-    return [each._replace(symmetric_classes=is_symmetric) for each in orders]
+    """Return the options to try, as `order_options` does, and add each test to `decisions`."""
+    options = order_options(job, network, data, decisions)
+    if not (options[-1].exchangeable and options[-1].own_class):
+        is_symmetric = _classes_are_symmetric(job, network, data, decisions)
+        return [each._replace(symmetric_classes=is_symmetric) for each in options]
+    # Sorted labels tell the classes apart, but not to a network that ignores the order.
+    unsorted = replace(data, sample=data.sample.with_shuffled_context(job.rng))
+    is_symmetric = _classes_are_symmetric(job, network, unsorted, decisions)
+    values = [bool(job.settings.symmetric_classes)] * (len(options) - 1) + [is_symmetric]
+    return [x._replace(symmetric_classes=value) for x, value in zip(options, values, strict=True)]
 
 
 def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmetries:
@@ -35,6 +38,8 @@ def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmet
             exchangeable=settings.exchangeable is not False,
             symmetric_classes=settings.symmetric_classes is not False,
         )
+    if network.symmetries == "built in" and not fitted.exchangeable:
+        settings = replace(settings, exchangeable=bool(settings.exchangeable))
     if settings.symmetric_classes is None and len(data.sample.labels) < MIN_PROMPTS:
         settings = replace(settings, symmetric_classes=fitted.symmetric_classes)  # too few to test
     found = plausible_symmetries(replace(job, settings=settings), network, data, [])[-1]
@@ -51,9 +56,20 @@ def continued_symmetries(job: Job, fit: PromptFit, data: TrainingData) -> Symmet
             if getattr(job.settings, name) is not None:
                 raise ValueError(message)
             warn(message)  # a test may have raised a false alarm
-    if fitted.exchangeable or found.exchangeable:
+    if fitted.exchangeable and not found.exchangeable:
+        return fitted._replace(own_class=counts_are_set(data.sample), true_queries=True)
+    return found._replace(symmetric_classes=fitted.symmetric_classes)
+
+
+def symmetries_of_a_pass(fit: PromptFit, data: TrainingData) -> Symmetries:
+    """The earlier choice stays, unless it would give the labels of these prompts away."""
+    fitted, sample = fit.symmetries, data.sample
+    if len(sample.labels) < MIN_PROMPTS_FOR_COUNTS or not fit.slots.layout.n_context:
         return fitted
-    return fitted._replace(every_position=found.every_position)
+    return fitted._replace(
+        own_class=fitted.own_class or (fitted.exchangeable and counts_are_set(sample)),
+        every_position=fitted.every_position and not order_gives_labels_away(sample),
+    )
 
 
 def _classes_are_symmetric(
@@ -63,38 +79,12 @@ def _classes_are_symmetric(
         return False
     if job.settings.symmetric_classes is not None:
         return job.settings.symmetric_classes
-    if len(data.sample.labels) < MIN_PROMPTS:
-        decisions.append(Decision("symmetric_classes", "False", "too few prompts to test"))
-        return False
-    effect = class_effect(data.sample, job.rng)
-    decisions.append(Decision("symmetric_classes", str(effect <= 1), _evidence("renaming", effect)))
-    return effect <= 1
-
-
-def _orders(
-    job: Job, network: PromptNetwork, data: TrainingData, decisions: list[Decision]
-) -> list[Symmetries]:
-    """Return the uses of the order to try. The last one is always valid."""
-    if network.symmetries == "unused":
-        return [_QUERY_ONLY]
-    is_auto, effect = job.settings.exchangeable is None, 0.0
-    if is_auto and data.slots.layout.n_context:
-        effect = order_effect(data.sample, job.rng)
-    options = [_ANY_ORDER]
-    if effect > 1 or job.settings.exchangeable is False:
-        in_sequence = network.every_position and data.examples_in_sequence
-        options = [_EVERY_POSITION] if in_sequence else []
-        if not options or query_is_special(data.sample):
-            options.append(_QUERY_ONLY)
-        # A slight asymmetry may cost less than giving up the extra targets; held-out queries tell.
-        if is_auto and (_QUERY_ONLY in options or effect < _DECISIVE_EFFECT):
-            options.insert(0, _ANY_ORDER)
-    options = options[-1:] if data.held_out is None else options
-    if effect:
-        outcome = "in doubt" if effect > 1 and _ANY_ORDER in options else str(effect <= 1)
-        decisions.append(Decision("exchangeable", outcome, _evidence("shuffling", effect)))
-    return options
-
-
-def _evidence(change: str, effect: float) -> str:
-    return f"{change} has {effect:.2f} times the critical effect"
+    is_symmetric, evidence = False, f"Under {MIN_PROMPTS} prompts are too few to test it."
+    if len(data.sample.labels) >= MIN_PROMPTS:
+        is_symmetric = class_effect(data.sample, job.rng) <= 1
+        found = (
+            "changed nothing that the test could find" if is_symmetric else "changes the prompts"
+        )
+        evidence = f"Renaming the classes {found}."
+    decisions.append(Decision("symmetric_classes", str(is_symmetric), evidence))
+    return is_symmetric

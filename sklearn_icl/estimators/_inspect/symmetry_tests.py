@@ -23,10 +23,13 @@ _N_WAVES = 64
 Summary = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 
 
-def order_effect(sample: Examples, rng: np.random.Generator) -> float:
+def order_effect(
+    sample: Examples, rng: np.random.Generator, *, within_classes: bool = False
+) -> float:
     """How clearly shuffling a prompt's examples changes its distribution; above 1, it does."""
     sample = _prepare(sample)
-    return _difference(sample, sample.shuffled(rng), _order_summaries)
+    groups = sample.slots if within_classes else sample.real
+    return _difference(sample, sample.shuffled(rng, groups), _order_summaries)
 
 
 def class_effect(sample: Examples, rng: np.random.Generator) -> float:

@@ -19,24 +19,32 @@ class BatchBuilder:
 
     The last example always is, and comes first among the targets. If the examples are
     exchangeable, the others are as good a query, each predicted from the rest. If they are
-    `in_order`, each is predicted from those before it.
+    `in_order`, each is predicted from those before it. With `own_class`, only those of the
+    query's class stand in for it, which leaves the counts of the classes as they are.
     """
 
     n_targets: int = 1
     in_order: bool = False
+    own_class: bool = False
     shorten_contexts: bool = False
     shuffle_examples: bool = False
     shuffle_classes: bool = False
 
     def batch(self, examples: Examples, rng: np.random.Generator) -> Batch:
         """Return the fields of `Prompts` with the weighted answers, and the queries' slots."""
-        if self.shuffle_examples:
-            examples = examples.shuffled(rng)
+        if self.shuffle_examples and self.own_class:
+            examples = examples.shuffled(rng, examples.slots).with_shuffled_context(rng)
+        elif self.shuffle_examples:
+            examples = examples.shuffled(rng, examples.real)
         if self.shuffle_classes:
             examples = examples.renamed(rng)
-        (features, labels, weights), real = examples, examples.real
-        n_prompts, query = len(labels), labels.shape[1] - 1
+        n_prompts, query = len(examples.labels), examples.labels.shape[1] - 1
         others = rng.permutation(query)[: self.n_targets - 1]
+        is_target = examples.real
+        if self.own_class and len(others) and not self.in_order:
+            examples, others = _classmates_first(examples, rng), np.arange(len(others))
+            is_target = examples.slots == examples.slots[:, -1:]
+        (features, labels, weights), real = examples, examples.real
         targets = np.concatenate([[query], others])
         n_labelled = query + 1 if len(others) else query
         visible = real[:, :n_labelled]
@@ -47,7 +55,7 @@ class BatchBuilder:
             visible = visible & (rng.random(visible.shape) < kept_share)
         may_read = np.greater if self.in_order else np.not_equal
         weights = weights[:, targets] if weights.ndim == 2 else weights[:, None]
-        shares = weights / real[:, targets].sum(1, keepdims=True)
+        shares = weights * is_target[:, targets] / is_target[:, targets].sum(1, keepdims=True)
         arrays = {
             "features": features,
             "labels": labels[:, :n_labelled],
@@ -59,6 +67,13 @@ class BatchBuilder:
         inputs["targets"] = torch.from_numpy(targets).expand(n_prompts, -1)
         inputs["seed"] = torch.full((n_prompts,), int(rng.integers(2**31)))
         return inputs, torch.from_numpy(labels[:, -1].argmax(1))
+
+
+def _classmates_first(examples: Examples, rng: np.random.Generator) -> Examples:
+    """All prompts of a batch have their targets at the same positions."""
+    keys = (examples.slots != examples.slots[:, -1:]) + rng.random(examples.real.shape)
+    keys[:, -1] = 2
+    return examples.reordered(keys.argsort(1))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from tqdm.auto import tqdm
 
@@ -14,6 +15,7 @@ from ..._training.trained import Trained
 from ..._training.trainer import train
 from ...nn._base import PromptNetwork
 from ...nn._spec import NetworkSpec
+from .._counts import CountModel
 from .._data.training_data import TrainingData
 from .._fitted import PromptFit, Symmetries
 from .._inspect.inspection import Inspection
@@ -23,6 +25,7 @@ from .episode_setup import episode_setup
 from .order_trials import best_order, steps_of_a_trial, with_trials
 from .part_selection import PartSelection
 from .prompt_setup import held_out_batches, prompt_setup
+from .shrinkage import frequency_weights, shrunk
 
 _PROMPTS_OF_A_CHECK, _TARGETS_OF_A_CHECK = 4096, 8000
 _START_PROMPTS_A_STEP = 2
@@ -45,7 +48,7 @@ def train_parts(job: Job, data: TrainingData, found: Inspection) -> PromptFit:
         brief = replace(job, settings=settings), replace(data, draw_all=None)
         plain, trials = replace(found, parts=[]), {}
         for each in found.symmetries:
-            n_steps -= each_trial
+            n_steps -= each_trial * (job.settings.max_steps is not None)
             of_trial = Progress(bar, f"trial of {each.order}", later_steps=n_steps)
             trials[each] = _on_prompts(*brief, plain, each, each_trial, of_trial).trained
         best, decisions = best_order(trials, data, job.settings.device)
@@ -86,6 +89,10 @@ def _on_prompts(
         scaling = network._standardise(data.sample, settings.constraints)
         network.calibrate(torch.from_numpy(data.examples))
         network.choose_start(*_start_prompts(job, network, data, found.seed))
+        counts = CountModel.empty(network.n_classes).updated(data.sample)
+        log_priors = np.log(counts.shares(symmetric=symmetries.symmetric_classes))
+        network._start_from(torch.from_numpy(log_priors))
+        origin = frequency_weights(network)
         if start is not None:
             network.load_state_dict(start.state_dict(), strict=False)
     else:
@@ -101,7 +108,7 @@ def _on_prompts(
     if data.held_out and (voters or candidates) and not progress.later_steps:
         batch: Any = setup.draw
         some = data.held_out.take(slice(_PROMPTS_OF_A_CHECK))
-        held_out = held_out_batches(some, batch.builder, plan, _TARGETS_OF_A_CHECK)
+        held_out = held_out_batches(some, batch.builder, symmetries, plan, _TARGETS_OF_A_CHECK)
         selection.set_data(held_out, data.draw_all)
         setup = replace(setup, draw=replace(batch, draw=data.draw))
         callbacks.append(selection)
@@ -113,6 +120,17 @@ def _on_prompts(
     n_planned = n_earlier + (data.n_prompts or plan.n_steps * plan.batch_size)
     trained = _run(job, spec, network, replace(setup, callbacks=callbacks), n_planned, progress)
     trained = replace(trained, decisions=found.decisions + selection.decisions)
+    is_checked = job.single_pass or (data.validates and settings.early_stopping)
+    if (
+        previous is None
+        and is_checked
+        and not progress.later_steps
+        and network.symmetries != "unused"
+    ):
+        frequencies = torch.from_numpy(log_priors).float().softmax(0)
+        trained = shrunk(
+            trained, origin, setup.validation or setup.sample, frequencies, plan.chance
+        )
     n_prompts = n_earlier + (data.n_prompts or trained.n_drawn)
     return PromptFit(trained, data.slots, symmetries, n_prompts, scaling)
 

@@ -25,18 +25,23 @@ def steps_of_a_trial(n_steps: int, n_trials: int) -> int:
 def best_order(
     trials: dict[Symmetries, Trained], data: TrainingData, device: str
 ) -> tuple[Symmetries, list[Decision]]:
-    """The last is always valid. It stays unless another is clearly better on the true queries."""
+    """The favourite stays unless another is clearly better on the true queries.
+
+    That is the one that predicts every position, if any: the parts, which a trial lacks, need its
+    many targets far more than the plain network does.
+    """
     assert data.held_out is not None
     features, labels, weights = data.held_out
     losses, decisions = {}, []
     for symmetries, trained in trials.items():
         log_proba = Predictor(trained.network, device).log_proba(features, labels[:, :-1])
         losses[symmetries] = -log_proba[labels[:, -1]] * weights
-    best, *rivals = reversed(trials)
-    for rival in rivals:
+    *rivals, best = sorted(trials, key=lambda each: each.every_position)
+    for rival in reversed(rivals):
         gain = Gain.of(losses[best], losses[rival])
         winner = rival if gain.is_clear() else best
-        decisions.append(Decision(f"{rival.order} or {best.order}", winner.order, str(gain)))
+        evidence = f"In a brief trial, {rival.order!r} {gain}."
+        decisions.append(Decision(f"{rival.order} or {best.order}", winner.order, evidence))
         best = winner
     return best, decisions
 

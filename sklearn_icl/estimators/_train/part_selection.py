@@ -17,6 +17,7 @@ _CHECKS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # shares of the planned steps
 _LEAST_STEPS = 50  # before a check
 # A voter starts from nothing. At first, it may trail by this share of the lead on chance.
 _TOLERANCES = (0.1, 0.03)
+_WORTH_A_VOTER = 0.002  # in log loss, early on: with one, a fit takes more steps
 _WORTH_THE_COLUMNS = 0.005  # in log loss; beside a voter, they take two thirds of a step
 
 
@@ -98,11 +99,14 @@ class PartSelection(Callback):
         """Keep or drop the part. Return False instead if it is a voter that may yet catch up."""
         votes, losses = held_out.without(name)
         gain, loss = held_out.gain_over(losses), held_out.losses.mean()
-        may_wait = not gain.is_clear() and tolerance and name in net.module_._voters()
+        is_voter = name in net.module_._voters()
+        is_early = is_voter and step < self.n_steps / 3
+        is_kept = gain.is_clear(_WORTH_A_VOTER) if is_early else gain.is_clear()
+        may_wait = is_voter and tolerance and not is_kept
         if may_wait and held_out.loss_alone(name) - loss < tolerance * (self.chance - loss):
             return False
-        self._record(name, "kept" if gain.is_clear() else "dropped", gain, step)
-        if not gain.is_clear():
+        self._record(name, "kept" if is_kept else "dropped", gain, step)
+        if not is_kept:
             held_out.votes, held_out.losses = votes, losses
             self._disable(net, {*self.disabled_, name} - {"columns"})
         return True
@@ -131,7 +135,7 @@ class PartSelection(Callback):
         net.criterion_.dropped_out = ["rules"] * self._tests_rules(net.module_)
 
     def _record(self, subject: str, outcome: str, gain: Gain, step: int) -> None:
-        self.decisions_.append([subject, outcome, f"{gain} at step {step}"])
+        self.decisions_.append([subject, outcome, f"At step {step}, the {subject} {gain}."])
 
     def __getstate__(self) -> dict[str, Any]:
         """skorch's Checkpoint may pickle the net, which must not take the prompts along."""

@@ -19,6 +19,7 @@ from .batches import BatchBuilder, PromptBatches, StepBatch
 _MAX_BATCH_SIZE, _MIN_BATCH_SIZE = 128, 4
 _MAX_TARGETS_A_PROMPT = 24
 _MIN_TARGETS_A_STEP, _MAX_TARGETS_A_STEP = 16, 416
+_RISE = 0.003  # in held-out loss. Short of it, a default network is waiting for its rate to fall
 _COST_OF_A_STEP = 2**20  # in attention weights
 _VALIDATION_TARGETS_A_STEP, _MOST_VALIDATION_TARGETS = 240, 6000
 
@@ -41,6 +42,7 @@ def prompt_setup(
         l1_penalty=data.l1_penalty,
         validates=data.validates,
         single_pass=job.single_pass,
+        tolerance=_RISE if network._kinds_of_part and settings.max_steps is None else -np.inf,
         chance=float(entropy(np.bincount(queries))),  # knowing only how common each class is
         start_competes=may_be_best and settings.constraints is None,  # it may break them
     )
@@ -48,12 +50,13 @@ def prompt_setup(
     builder = BatchBuilder(
         n_targets=n_targets,
         in_order=symmetries.every_position,
+        own_class=symmetries.own_class,
         shorten_contexts=symmetries.exchangeable and network.many_targets,
         shuffle_examples=shuffles and symmetries.exchangeable,
         shuffle_classes=shuffles and symmetries.symmetric_classes,
     )
     wanted = min(_VALIDATION_TARGETS_A_STEP * plan.epoch_steps, _MOST_VALIDATION_TARGETS)
-    validation = held_out and held_out_batches(held_out, builder, plan, wanted)
+    validation = held_out and held_out_batches(held_out, builder, symmetries, plan, wanted)
     if network._scores_every_example and (data.examples_in_sequence or symmetries.exchangeable):
         builder = replace(builder, n_targets=layout.n_context + 1, in_order=True)
     sample = PromptBatches(data.sample, BatchBuilder(), batch_size, data.slots)
@@ -64,11 +67,14 @@ def prompt_setup(
 
 
 def held_out_batches(
-    prompts: Examples, training: BatchBuilder, plan: Plan, wanted: int
+    prompts: Examples, training: BatchBuilder, symmetries: Symmetries, plan: Plan, wanted: int
 ) -> PromptBatches:
     """As many targets a prompt as it takes to steady the loss, and no more."""
     n_targets = min(training.n_targets, ceil_divide(wanted, len(prompts.labels)))
-    builder = BatchBuilder(n_targets=n_targets, in_order=training.in_order)
+    n_targets = 1 if symmetries.true_queries else n_targets
+    builder = BatchBuilder(
+        n_targets=n_targets, in_order=training.in_order, own_class=training.own_class
+    )
     factor = 2 if plan.of_parts else VALIDATION_BATCH_FACTOR  # voters hold more at once
     return PromptBatches(prompts, builder, factor * plan.batch_size)
 
@@ -86,6 +92,7 @@ def step_shape(
     n_targets = 1
     if symmetries.every_position or (symmetries.exchangeable and network.many_targets):
         n_targets = min(length, _MAX_TARGETS_A_PROMPT, step_targets // _MIN_BATCH_SIZE)
+        n_targets = min(n_targets, length // k + 2) if symmetries.own_class else n_targets
     batch_size = batch_size or min(_MAX_BATCH_SIZE, step_targets // n_targets)
     spec.check_step_size(batch_size, network.cost(length, n_targets), f"prompts with {layout}")
     return batch_size, n_targets

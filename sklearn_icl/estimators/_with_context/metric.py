@@ -32,7 +32,7 @@ class FittedMetric:
     def __init__(self, fit: PromptFit, device: str, rows: Any) -> None:
         self.copy = PrivateCopy(fit.trained.network, device)
         self.metric = self.copy.module.metric.requires_grad_(False)
-        self.origin = fit.slots.origin
+        self.origin, self.log_priors = fit.slots.origin, fit.log_priors
         sample = dense(rows[spread_rows(rows.shape[0], _ROWS_MEASURED)])
         sample, discriminant = np.unique(sample, axis=0), self.metric.discriminant
         centre, scale = discriminant.centre.cpu().numpy(), discriminant.scale.cpu().numpy()
@@ -73,6 +73,7 @@ class MetricClassifier:
         labels = self._tensor(one_hot(self.examples.labels, len(examples.counts))[None])
         context = _context(labels, self._tensor(self.examples.weights[None]))
         self.summary = metric.summarise(self.described, context)
+        self.log_priors = trained.log_priors(self.examples.counts)  # the mixture applies its own
 
     @torch_defaults()
     def __call__(self, queries: Any, without: np.ndarray | None = None) -> np.ndarray:
@@ -84,7 +85,7 @@ class MetricClassifier:
                 chosen = Embeddings(*(each[0, some, None] for each in asked))
                 own = self._of_own_class(chosen, without[some])
                 logits[np.arange(some.start, some.stop), self.labels[without[some]]] = own
-        return logits
+        return logits - self.log_priors
 
     def _of_own_class(self, asked: Embeddings, without: np.ndarray) -> np.ndarray:
         """An example bears on the logit of its own class alone."""

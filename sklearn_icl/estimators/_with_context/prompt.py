@@ -35,6 +35,12 @@ class PromptPredictor:
         padding = ((0, _room_for(fit, len(labels), k) - len(labels)), (0, 0))
         self.features = np.pad(self._from_origin(rows).astype(np.float32), padding)
         self.labels = np.pad(one_hot(encode_labels(labels, self.slot_labels), k, bool), padding)
+        # The network has priors of its own, which any others must replace.
+        learned = fit.log_priors(self.labels.sum(0))[self.slot_labels.argsort()]
+        self.shifts = priors.joint(-learned[None])[0]
+        follows_counts = fit.counts is not None and fit.counts.follows_counts
+        if priors.option == "uniform" or (priors.option == "empirical" and follows_counts):
+            self.shifts = np.zeros(k)
 
     @torch_defaults()
     def log_proba(self, queries: Any) -> np.ndarray:
@@ -53,8 +59,7 @@ class PromptPredictor:
             )
         order = self.slot_labels.argsort()
         result = result if (np.diff(order) == 1).all() else result[:, order]
-        is_uniform = not np.ptp(self.priors.priors)
-        return result if is_uniform else log_softmax(self.priors.joint(result), axis=1)
+        return log_softmax(result + self.shifts, axis=1) if self.shifts.any() else result
 
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> NoReturn:
         self._refuse("explain")

@@ -90,7 +90,11 @@ class EvidenceMLP(EvidenceNetwork):
         self.readout = linear(width, 2 if self.class_identity else 1, generator, 0.1, bias=False)
         if self.class_identity:
             self.class_inputs = linear(2 * n_features, n_classes * width, generator, 0.1)
-            self.crosstalk = zeros(n_classes, n_classes)
+            self.crosstalk, self.intercepts = zeros(n_classes, n_classes), zeros(n_classes)
+
+    def _start_from(self, log_frequencies: Tensor) -> None:
+        if self.class_identity:
+            self.intercepts.data.copy_(log_frequencies)
 
     def _remove_readers_of_rules(self) -> None:
         self.weigh_rules = None
@@ -116,7 +120,7 @@ class EvidenceMLP(EvidenceNetwork):
             hidden = layer(nn.functional.silu(hidden))
         output = self.readout(nn.functional.silu(hidden))
         if self.class_identity:
-            return output[..., 0] + output[..., 1] @ self.crosstalk
+            return output[..., 0] + output[..., 1] @ self.crosstalk + self.intercepts
         return output[..., 0]
 
     def penalised_weights(self) -> list[Tensor]:

@@ -78,6 +78,11 @@ class EvidenceNetwork(PromptNetwork):
             cost = part.added_to(cost, length, n_targets, self.n_classes)
         return cost
 
+    def _zero_output(self) -> None:
+        self.get_parameter("readout.weight").zero_()
+        for voter in self._voters().values():
+            voter.shares.zero_()[0] = 1
+
     def _parts(self) -> dict[str, Any]:
         parts = (each for each in (self.columns.rules, self.metric, self.bank) if each is not None)
         return {each.name: each for each in parts if each.name not in self._disabled}

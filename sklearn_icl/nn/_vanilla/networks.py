@@ -160,6 +160,12 @@ class VanillaTransformer(PromptNetwork):
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
 
+    def _start_from(self, log_frequencies: Tensor) -> None:
+        self.readout.get_parameter("1.bias").data.copy_(log_frequencies)
+
+    def _zero_output(self) -> None:
+        self.readout.get_parameter("1.weight").zero_()
+
     def cost(self, length: int, n_targets: int) -> int:
         block = 16 * self.width + 2 * self.n_heads * length
         return length * (self.n_features + self.n_classes + len(self.blocks) * block)
@@ -214,6 +220,12 @@ class VanillaMLP(PromptNetwork):
 
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
+
+    def _start_from(self, log_frequencies: Tensor) -> None:
+        self.layers[-1].get_parameter("bias").data.copy_(log_frequencies)
+
+    def _zero_output(self) -> None:
+        self.layers[-1].get_parameter("weight").zero_()
 
     def cost(self, length: int, n_targets: int) -> int:
         return 3 * length * (self.n_features + self.n_classes) + 2 * self.width * self.depth

@@ -1,0 +1,51 @@
+"""What the counts of a prompt's classes say of its query, and so what a network learns of them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..prompts._examples import Examples
+
+_CONCENTRATIONS = np.array([1e9, 32, 16, 8, 4, 2, 1, 0.5, 0.25])  # for each class
+_CLEAR = 4.0  # a gain in log-likelihood
+
+
+class CountModel(NamedTuple):
+    """A Dirichlet-multinomial: a class's chance is its count plus a multiple of its frequency."""
+
+    queries: np.ndarray  # (K,) how many were of each slot
+    log_likelihoods: np.ndarray  # of each concentration. The first ignores the counts
+
+    @classmethod
+    def empty(cls, n_classes: int) -> Self:
+        return cls(np.zeros(n_classes), np.zeros(len(_CONCENTRATIONS)))
+
+    def updated(self, prompts: Examples) -> "CountModel":
+        """Only classes with an example take part, since a support has no others."""
+        answers, counts = prompts.labels[:, -1], prompts.labels[:, :-1].sum(1)
+        weights = prompts.weights.reshape(len(answers), -1)[:, -1]
+        model = self._replace(queries=self.queries + weights @ answers)
+        kept, gains = counts[answers] > 0, np.zeros(len(_CONCENTRATIONS))
+        for index, concentration in enumerate(_CONCENTRATIONS):
+            chances = (counts[kept] > 0) * (counts[kept] + concentration * model.shares())
+            gains[index] = np.log(chances[answers[kept]] / chances.sum(1)) @ weights[kept]
+        return model._replace(log_likelihoods=self.log_likelihoods + gains)
+
+    def shares(self, *, symmetric: bool = False) -> np.ndarray:
+        """Return the frequencies of the slots, times their number."""
+        return (
+            np.ones(len(self.queries))
+            if symmetric
+            else (self.queries + 1) / (self.queries + 1).mean()
+        )
+
+    @property
+    def follows_counts(self) -> bool:
+        return bool(self.log_likelihoods.max() > self.log_likelihoods[0] + _CLEAR)
+
+    def log_priors(self, counts: np.ndarray, *, symmetric: bool) -> np.ndarray:
+        """Return the priors that a network applies to slots with these counts, up to a factor."""
+        shares = np.ones(len(counts)) if symmetric else self.shares()
+        if not self.follows_counts:
+            return np.log(shares)
+        return np.log(counts + _CONCENTRATIONS[self.log_likelihoods.argmax()] * shares)

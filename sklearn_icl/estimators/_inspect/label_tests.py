@@ -1,0 +1,72 @@
+"""Tests that need only the labels of the prompts."""
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+
+from ..._core.arrays import one_hot, spread_rows
+from ...prompts._examples import Examples
+from .._gain import Gain, best_shares
+
+MIN_PROMPTS_FOR_COUNTS = 20  # with fewer, even balanced prompts can pass unseen
+_FALSE_ALARM_RATE = 0.005
+_NUMBERS_OF_A_TEST = 2**21
+
+
+def counts_are_set(sample: Examples) -> bool:
+    """Whether a left-out example may relate to the counts of the classes otherwise than a query.
+
+    In a balanced prompt, it is always of the rarest class. Too few prompts leave that open.
+    """
+    totals = sample.labels.sum(1)
+    shares = totals / totals.sum(1, keepdims=True)  # the chance that a class loses the example
+    excess = (sample.labels[:, -1] - shares) * sample.weights[:, None]
+    of_counts = [(excess * each).sum(1) for each in (shares, totals == 1, np.log1p(totals))]
+    return len(totals) < MIN_PROMPTS_FOR_COUNTS or _differs(np.column_stack([*of_counts, excess]))
+
+
+def order_gives_labels_away(sample: Examples) -> bool:
+    """Whether late examples are of the classes that have had too few, as in balanced prompts."""
+    labels = sample.reordered(sample.real.argsort(1, kind="stable")).labels
+    counts = labels[:, :-1].sum(1)
+    first = labels[np.arange(len(labels)), labels.any(2).argmax(1)] * labels[:, -2].sum(
+        1, keepdims=True
+    )
+    # The classmates of the query and of the last example, among equally many examples before each.
+    lead = ((counts - first) * labels[:, -1] - (counts - 1) * labels[:, -2]).sum(1)
+    is_clear = len(lead) < MIN_PROMPTS_FOR_COUNTS or _differs(lead[:, None])
+    return bool(lead.mean() > 0.25 and is_clear)  # balanced ones have 1 - 1 / K
+
+
+def _differs(differences: np.ndarray) -> bool:
+    """Whether any column of these (T, n) differences clearly has another mean than 0."""
+    z_scores = np.abs(differences.sum(0)) / np.sqrt((differences**2).sum(0) + 1e-6)
+    return bool(z_scores.max() > -ndtri(_FALSE_ALARM_RATE / 2 / len(z_scores)))
+
+
+def slot_effects(slots: np.ndarray, k: int) -> dict[str, Gain]:
+    """Test whether the order, or the slots, tell a query's class.
+
+    `slots` is (T, N + 1). The `symmetry_tests` would also fail episodes that are merely sorted.
+    """
+    slots = slots[spread_rows(len(slots), _NUMBERS_OF_A_TEST // (k * slots.shape[1]) + 200)]
+    slots = np.take_along_axis(slots, (slots >= 0).argsort(1, kind="stable"), 1)
+    labels = one_hot(slots, k, np.float32)
+    shown, asked, counts = labels[:, :-1], labels[:, -1], labels[:, :-1].sum(1)
+    # Half of the prompts suggest how each might tell, and the other half test that.
+    suggest, test = slice(0, None, 2), slice(1, None, 2)
+    agreement = (shown[suggest] @ asked[suggest, :, None]).mean(0)[:, 0]
+    followers = (shown[:, :-1] @ shown[:, -1, :, None] * shown[:, 1:]).sum(1)
+    by_counts = [np.log1p(counts), counts == 0]
+    features = {
+        "exchangeable": [(agreement - agreement.mean()) @ shown, np.log1p(followers)],
+        "symmetric_classes": [0 * counts + np.log1p(asked[suggest].sum(0))],
+    }
+
+    def losses(features: list[np.ndarray]) -> np.ndarray:
+        votes = torch.from_numpy(np.stack(features, axis=2, dtype=np.float64)[test])
+        answers, start = torch.from_numpy(asked[test]).double(), np.zeros(len(features))
+        return best_shares(lambda x: (votes @ x).log_softmax(1), answers, start, (-10, 10))[1]
+
+    plain = losses(by_counts)
+    return {name: Gain.of(plain, losses(by_counts + more)) for name, more in features.items()}
