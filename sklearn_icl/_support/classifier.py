@@ -39,7 +39,8 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     priors : {"empirical", "uniform"}, array-like of shape (K,) or dict, default="empirical"
         The classes' shares among the queries. "empirical" takes their counts in the support plus
         one, and "uniform" is for a support whose counts mean nothing. Numbers follow the sorted
-        labels, without `other`, and need not add up to 1.
+        labels, without `other`, and need not add up to 1. If a model that takes the support as a
+        prompt has learned to use the counts, only numbers change its answer.
     other : label, default=None
         The label for a query of none of the support's classes. It joins `classes_`. Examples that
         carry it are of no known class, and need not resemble each other.

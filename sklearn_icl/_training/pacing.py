@@ -124,6 +124,12 @@ class KeepBest(Callback):
         if not at_chance(loss, self.chance) and loss >= self.best_loss_ + self.tolerance:
             raise KeyboardInterrupt
 
+    def forget_epochs(self) -> None:
+        """Start the comparison afresh, unless the fit must end no worse than it began."""
+        if not self.start_competes:
+            self.best_loss_, self.threshold_, self.best_weights_ = math.inf, math.inf, None
+            self.best_epoch_ = self.n_epochs_
+
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
         if self.restore and self.best_weights_ is not None:
             net.module_.load_state_dict(self.best_weights_)

@@ -79,7 +79,8 @@ def working_copy(callback: Any, validates: bool) -> Any:
         callback.checkpoint = copy.copy(callback.checkpoint).initialize()
     if not validates and str(getattr(callback, "monitor", None)).startswith("valid_loss"):
         callback.monitor = callback.monitor.replace("valid_loss", "train_loss")
-        callback.load_best = False  # or a pass could be undone by the weights of an earlier call
+        if isinstance(callback, skorch_callbacks.Checkpoint):
+            callback.load_best = False  # or the weights of an earlier call could undo a pass
     return callback
 
 

@@ -20,11 +20,12 @@ PARAMETERS = """parts : list of {"rules", "metric", "bank"}, or "auto", default=
         The floor: no probability is under ``epsilon / 2K``. "auto" is ``T ** -0.75 / K`` for the
         T prompts given to the fit.
     exchangeable : bool or "auto", default="auto"
-        True treats every example as a query for the others: the default networks ignore the
-        order, and vanilla ones and your own train on shuffled examples. False keeps the order, and
-        the default networks then learn to predict each example from those before it. "auto"
-        tests the prompts for order effects; if these leave a doubt, it tries both briefly and goes
-        on with the better on held-out true queries.
+        True treats examples as queries for the others: the default networks ignore the order, and
+        vanilla ones and your own train on shuffled examples. Where the counts of the classes would
+        give a left-out label away, as in balanced prompts, only the examples of the query's class
+        take its place. False keeps the order, and the default networks then learn to predict each
+        example from those before it. "auto" tests the prompts for order effects; if these leave a
+        doubt, it tries both briefly and compares them on held-out true queries.
     symmetric_classes : bool or "auto", default="auto"
         True makes the default networks treat all classes alike, and trains vanilla ones and your
         own on shuffled classes. False lets a network also learn what each class means across
@@ -46,11 +47,12 @@ PARAMETERS = """parts : list of {"rules", "metric", "bank"}, or "auto", default=
     validation_fraction : float or None, default=0.1
         The share of prompts (at most 10,000), or of groups, held out to stop early and choose the
         best weights. With None, every prompt is trained on, though a tenth join only once they
-        have served to choose and weigh the parts. Under 50 prompts, none are held out and no part
-        is tried. Copies of a prompt are held out together.
+        have served to choose and weigh the parts. Of few prompts, 12 are held out, or 30% if that
+        is less. Under 50 no part is tried, and under 4 none are held out.
     early_stopping : bool, default=True
         Whether the held-out loss decides when to stop and which weights to keep. With False,
-        the fit takes all planned steps, through any plateau, and keeps the last.
+        the fit takes all planned steps, through any plateau, and keeps the last. Otherwise a new
+        default or vanilla network is also shrunk towards the class frequencies where that helps.
     warm_start : bool, default=False
         Whether `fit` and `fit_tasks` go on from the fitted weights, at any context length that the
         network can read. The feature scaling stays; the optimiser and `history_` start afresh.
@@ -92,7 +94,7 @@ ATTRIBUTES = """classes_ : ndarray of shape (K,)
     fit_report_ : FitReport
         What the fit decided and trained. Print it.
     n_prompts_seen_ : int
-        T, the number of prompts given so far, or drawn by :meth:`fit_tasks` before it ended.
+        T, the prompts given so far, or drawn by :meth:`fit_tasks`. Copies in one call count once.
     n_features_in_ : int
         d, the width of X.
     feature_names_in_ : ndarray of shape (d,)

@@ -196,7 +196,7 @@ class PromptNetwork(Network):
         """Set the intercepts, if there are any, to those of the classes' frequencies."""
 
     def _zero_output(self) -> None:
-        """Leave only those intercepts in the logits of an untrained network, if it knows how."""
+        """Leave only those intercepts in the logits, if the network knows its last layer."""
 
     def penalised_weights(self) -> list[Tensor]:
         """Return the matrices that decide which features matter; they get an L1 penalty."""

@@ -172,3 +172,22 @@ def test_torchs_global_settings_do_not_change_a_stored_model(job, tmp_path):
         save(fitted, tmp_path / "model")
         loaded = load(tmp_path / "model")
     assert_array_equal(output(loaded, X), expected)
+
+
+@pytest.mark.parametrize("device", ["cpu", "mps", "xpu"])
+@pytest.mark.filterwarnings("ignore")
+def test_autocast_is_off_on_every_device_while_a_network_runs(device):
+    if not torch.amp.is_autocast_available(device):
+        pytest.skip("this version of torch has no autocast there")
+    seen, (model, X, y) = set(), JOBS["prompts"]()
+    hook = torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: seen.add(torch.is_autocast_enabled(device))
+    )
+    torch.set_autocast_enabled(device, True)
+    try:
+        with hook:
+            model.fit(X, y).predict(X)
+        assert torch.is_autocast_enabled(device)
+    finally:
+        torch.set_autocast_enabled(device, False)
+    assert seen == {False}

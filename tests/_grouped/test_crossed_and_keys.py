@@ -61,6 +61,16 @@ def test_effects_are_those_of_the_mixed_model_equations(model, ratings):
     assert_allclose(deviations, [1, 1, 0.5], rtol=0.25)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_crossed_id_that_is_missing_in_every_query_draws_a_warning(model, ratings):
+    with pytest.warns(UserWarning, match="'film' is missing in all these rows, against 0%"):
+        pickle.loads(pickle.dumps(model)).predict(asked([1, 2, 3], None))
+    model.predict(asked([1, 2, 3], [None, 4, None]))
+    table, y = ratings
+    often_missing = table.assign(film=table.film.where(table.index % 2 == 0))
+    small(crossed="film", key="row").fit(often_missing, y).predict(asked([1, 2, 3], None))
+
+
 def test_other_users_ratings_of_a_new_film_move_a_prediction_as_their_number_grows(model):
     query, users = asked([40], "new"), np.arange(40)
     alone = model.predict(asked([40], 25))[0]

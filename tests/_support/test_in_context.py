@@ -90,6 +90,18 @@ def test_a_metric_does_no_harm_where_other_directions_tell():
     assert joined < alone + 0.05
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("has_model", [False, True])
+@pytest.mark.parametrize("factor", [0.05, 20])
+def test_queries_of_another_length_than_the_examples_draw_a_warning(has_model, factor):
+    classifier = InContextClassifier(trained() if has_model else None).fit(SUPPORT, LABELS)
+    for queries in (X, 0 * X, *X[:, None]):
+        classifier.predict(queries)
+    for queries in (X, X[:1]):
+        with pytest.warns(UserWarning, match="times as long as the examples"):
+            classifier.predict(factor * queries)
+
+
 def test_a_metric_has_every_feature():
     known = LABELS < 3
     classifier = trained().with_context(
@@ -208,12 +220,22 @@ def test_it_is_stored_whole_even_after_its_model_has_moved_on(tmp_path, refit):
         assert each.classes_.tolist() == list("0123")
 
 
+@pytest.mark.filterwarnings("ignore:X has feature names")
 def test_columns_in_another_order_than_in_training_are_refused():
     frame = pd.DataFrame(X).add_prefix("x")
     model = ICLMLPClassifier(width=4, max_steps=1)
     model.fit_tasks(EpisodeTasks(frame, Y, n_classes=2), n_context=4)
     with pytest.raises(ValueError, match="'x9' where the model was trained on 'x0'"):
         copy.deepcopy(model).with_context(frame.iloc[:, ::-1], Y)
+    without_names, reordered = model.with_context(X, Y), frame.iloc[:, ::-1]
+    for call in (
+        lambda: without_names.predict(reordered),
+        lambda: without_names.suggest(reordered),
+        lambda: without_names.partial_fit(reordered, Y),
+        lambda: model.with_context(X, Y, X_unlabeled=reordered),
+    ):
+        with pytest.raises(ValueError, match="'x9' where the model was trained on 'x0'"):
+            call()
 
 
 @pytest.mark.parametrize(

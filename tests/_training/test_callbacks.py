@@ -157,3 +157,34 @@ def test_scoring_works_without_its_cache_and_with_an_oracle(tasks, prompts):
     assert_allclose(history[:, "uncached"], -np.array(history[:, "valid_loss"]), rtol=1e-5)
     assert_allclose(history[:, "scorer"], -np.array(history[:, "risk"]), rtol=1e-5)
     assert history[:, "train_loss"] == classifier().fit(*prompts).history_[:, "train_loss"]
+
+
+class OwnStopping(sk.EarlyStopping):
+    pass
+
+
+@pytest.mark.parametrize(
+    "callback",
+    [
+        sk.EarlyStopping,
+        sk.EarlyStopping(load_best=True),
+        OwnStopping(),
+        ("plateau", sk.LRScheduler("ReduceLROnPlateau", monitor="valid_loss")),
+        sk.Checkpoint(load_best=True),
+    ],
+    ids=["class", "stopping", "subclass", "plateau", "checkpoint"],
+)
+def test_a_callback_of_the_held_out_loss_does_not_hinder_a_pass(
+    callback, prompts, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for model in (classifier(callback, max_steps=8).fit(*prompts), classifier(callback)):
+        before = model.partial_fit(*prompts).predict_proba(prompts[0])
+        assert abs(model.partial_fit(*prompts).predict_proba(prompts[0]) - before).max() > 1e-4
+    classifier(callback, max_steps=8, validation_fraction=None).fit(*prompts)
+
+
+def test_without_held_out_prompts_a_checkpoint_follows_the_training_loss(prompts, tmp_path):
+    model = classifier(sk.Checkpoint(dirname=tmp_path)).partial_fit(*prompts)
+    assert model.history_[-1, "event_cp"]
+    assert (tmp_path / "params.pt").exists()

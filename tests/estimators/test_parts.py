@@ -1,6 +1,7 @@
 """The optional parts of the default networks, and the report of what a fit did."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -108,7 +109,7 @@ def test_parts_that_add_nothing_are_dropped_early_and_the_plain_network_strides(
     X, y = GaussianMixtureTasks().sample(1500, 8, random_state=0)
     model = ICLMLPClassifier(skorch_callbacks=[watch := Watch()], random_state=0).fit(X, y)
     assert model.fit_report_.parts == []
-    assert "bank               dropped  held-out gain" in str(model.fit_report_)
+    assert re.search(r"bank +dropped +At step \d+, the bank", str(model.fit_report_))
     assert watch.sizes_[-1] == pytest.approx(2 * watch.sizes_[0], rel=0.1)
     assert model.fit_report_.n_steps < 8 * 1500**0.5
 
@@ -197,3 +198,19 @@ def test_a_table_estimator_reports_its_members(Estimator):
     assert (report.n_steps, len(report.networks), report.parts) == (6, 2, [])
     with pytest.raises(ValueError, match="no parts"):
         Estimator(network.set_params(parts=["bank"]), group="id").fit(table, y)
+
+
+class Losses(Callback):
+    """Makes the first epochs look best, as a part that is later dropped can."""
+
+    def on_batch_end(self, net, training, **kwargs):
+        if not training and len(net.history) == 1:
+            net.history[-1]["batches"][-1]["valid_loss"] = 0.0
+
+
+def test_weights_from_before_a_part_was_dropped_are_not_kept_as_the_best(tasks):
+    model = ICLMLPClassifier(width=8, skorch_callbacks=[Losses()], random_state=0)
+    report = model.fit(*tasks.sample(1000, 8, random_state=0)).fit_report_
+    assert report.parts == []
+    assert model.history_[0, "valid_loss"] == 0
+    assert report.networks[0]["held_out_loss"] > 0.3

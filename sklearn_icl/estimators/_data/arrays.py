@@ -13,7 +13,7 @@ from .repeats import without_repeats
 from .slots import slots_for
 from .training_data import StoredPrompts, TrainingData, affordable, n_held_out
 
-_MIN_PROMPTS_TO_HOLD_OUT, _MIN_PROMPTS_FOR_GROUPS = 4, 50
+_MIN_PROMPTS_TO_HOLD_OUT, _FEW_PROMPTS = 4, 50
 _LEAST_HELD_OUT, _MOST_FRACTION_OF_FEW = 12, 0.3  # fewer cannot tell learning from memorising
 _FRACTION_FOR_CHOICES = 0.1  # of the prompts, where none are held out for validation
 _MAX_L1_PENALTY = 1e-3  # a stronger one removes learned features before they can pay off
@@ -30,11 +30,15 @@ def data_from_arrays(
     given = None if groups is None else group_numbers(groups, len(X))[rows]
     pool = StoredPrompts(X, y_slots, weights / weights[rows].mean(), slots, rows)
     whole, groups = without_repeats(pool, given)
+    if len(whole.rows) < _FEW_PROMPTS:  # sorted, so that weights are exactly equal to copies
+        order = np.lexsort(np.c_[X[whole.rows], y_slots[whole.rows]].T[::-1])
+        whole = replace(whole, rows=whole.rows[order])
+        groups = None if groups is None else groups[order]
     n_tasks = len(whole.rows) if groups is None else len(np.unique(groups))
 
     fraction, training, held_out = job.settings.validation_fraction, whole, None
     if len(whole.rows) >= _MIN_PROMPTS_TO_HOLD_OUT and not job.single_pass:
-        is_optional = fraction is None or len(whole.rows) < _MIN_PROMPTS_FOR_GROUPS
+        is_optional = fraction is None or len(whole.rows) < _FEW_PROMPTS
         groups = None if is_optional and n_tasks < 2 else groups
         held = _held_out(groups, whole, fraction or _FRACTION_FOR_CHOICES, rng)
         training = replace(whole, rows=whole.rows[~held])

@@ -32,7 +32,7 @@ class StoredPrompts:
         n_pass, index = divmod(step, n_batches)
         # Batches of nearly equal size: a small last one would give its rows too much weight.
         chosen = _permutation(len(self.rows), self.seed, n_pass)[index::n_batches]
-        return self.take(np.sort(self.rows[chosen]))
+        return self.take(self.rows[np.sort(chosen)])
 
     def some(self, limit: int, rng: np.random.Generator) -> Examples:
         size = min(len(self.rows), affordable(limit, self.X.shape[1]))

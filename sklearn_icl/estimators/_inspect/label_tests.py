@@ -16,13 +16,19 @@ _NUMBERS_OF_A_TEST = 2**21
 def counts_are_set(sample: Examples) -> bool:
     """Whether a left-out example may relate to the counts of the classes otherwise than a query.
 
-    In a balanced prompt, it is always of the rarest class. Too few prompts leave that open.
+    In a balanced prompt, it is always of the rarest class.
     """
     totals = sample.labels.sum(1)
     shares = totals / totals.sum(1, keepdims=True)  # the chance that a class loses the example
-    excess = (sample.labels[:, -1] - shares) * sample.weights[:, None]
-    of_counts = [(excess * each).sum(1) for each in (shares, totals == 1, np.log1p(totals))]
-    return len(totals) < MIN_PROMPTS_FOR_COUNTS or _differs(np.column_stack([*of_counts, excess]))
+    asked, weights = sample.labels[:, -1], sample.weights[:, None]
+    differences, variances = [asked - shares], [shares * (1 - shares)]
+    for summary in (shares, totals == 1, np.log1p(totals)):
+        centred = summary - (summary * shares).sum(1, keepdims=True)
+        differences.append(centred[asked][:, None])
+        variances.append((centred**2 * shares).sum(1, keepdims=True))
+    # The variance that is to be expected steadies the test where a class is rare.
+    found, expected = weights * np.hstack(differences), weights**2 * np.hstack(variances)
+    return _differs(found, (found**2 + expected) / 2)
 
 
 def order_gives_labels_away(sample: Examples) -> bool:
@@ -34,13 +40,14 @@ def order_gives_labels_away(sample: Examples) -> bool:
     )
     # The classmates of the query and of the last example, among equally many examples before each.
     lead = ((counts - first) * labels[:, -1] - (counts - 1) * labels[:, -2]).sum(1)
-    is_clear = len(lead) < MIN_PROMPTS_FOR_COUNTS or _differs(lead[:, None])
-    return bool(lead.mean() > 0.25 and is_clear)  # balanced ones have 1 - 1 / K
+    is_rarer = (counts * labels[:, -2]).sum() - labels[:, -2].sum() < counts.mean(1).sum()
+    is_clear = len(lead) < MIN_PROMPTS_FOR_COUNTS or _differs(lead[:, None], lead[:, None] ** 2)
+    return bool(is_rarer and is_clear and lead.mean() > 0.25)  # balanced ones have 1 - 1 / K
 
 
-def _differs(differences: np.ndarray) -> bool:
+def _differs(differences: np.ndarray, variances: np.ndarray) -> bool:
     """Whether any column of these (T, n) differences clearly has another mean than 0."""
-    z_scores = np.abs(differences.sum(0)) / np.sqrt((differences**2).sum(0) + 1e-6)
+    z_scores = np.abs(differences.sum(0)) / np.sqrt(variances.sum(0) + 1e-6)
     return bool(z_scores.max() > -ndtri(_FALSE_ALARM_RATE / 2 / len(z_scores)))
 
 

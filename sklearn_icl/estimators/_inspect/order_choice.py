@@ -6,7 +6,12 @@ from ...prompts._examples import Examples
 from .._data.training_data import TrainingData
 from .._fitted import Symmetries
 from .._job import Job
-from .label_tests import counts_are_set, order_gives_labels_away, slot_effects
+from .label_tests import (
+    MIN_PROMPTS_FOR_COUNTS,
+    counts_are_set,
+    order_gives_labels_away,
+    slot_effects,
+)
 from .symmetry_tests import order_effect, query_is_special
 
 _DECISIVE_EFFECT = 3
@@ -36,7 +41,8 @@ def order_options(
     if wanted is False:
         return _in_order(network, sample)
 
-    own_class = counts_are_set(sample)
+    is_untested = wanted is None and len(sample.labels) < MIN_PROMPTS_FOR_COUNTS
+    own_class = is_untested or counts_are_set(sample)
     effect = order_effect(sample, job.rng)
     is_like_queries, evidence = effect <= 1, _NO_EFFECT
     if own_class and not is_like_queries:  # whoever sets the counts may also sort the labels
@@ -44,7 +50,7 @@ def order_options(
         is_like_queries = is_like_queries and not _labels_tell(sample)
         evidence = _NO_EFFECT_IN_CLASSES
     any_order = Symmetries(True, own_class=own_class, true_queries=not is_like_queries)
-    if wanted or effect <= 1:
+    if wanted or effect <= 1 or (is_like_queries and order_gives_labels_away(sample)):
         options = [any_order]
     elif is_like_queries:
         options = [_QUERY_ONLY, any_order]

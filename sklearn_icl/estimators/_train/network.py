@@ -25,7 +25,7 @@ from .episode_setup import episode_setup
 from .order_trials import best_order, steps_of_a_trial, with_trials
 from .part_selection import PartSelection
 from .prompt_setup import held_out_batches, prompt_setup
-from .shrinkage import frequency_weights, shrunk
+from .shrinkage import shrunk
 
 _PROMPTS_OF_A_CHECK, _TARGETS_OF_A_CHECK = 4096, 8000
 _START_PROMPTS_A_STEP = 2
@@ -84,15 +84,17 @@ def _on_prompts(
     setup = prompt_setup(job, spec, data, symmetries, found.seed + bool(start), n_steps)
     known, plan = previous.trained.network._parts() if previous else {}, setup.plan
     fresh = [name for name in spec.outline._parts() if name not in known]
+    n_earlier = previous.n_prompts if previous else 0
+    n_planned = n_earlier + (data.n_prompts or plan.n_steps * plan.batch_size)
     if previous is None:
+        log_priors = _log_priors(
+            data, symmetries, settings.floor(n_planned, spec.outline.n_classes)
+        )
         network = spec.build(found.seed)
         scaling = network._standardise(data.sample, settings.constraints)
         network.calibrate(torch.from_numpy(data.examples))
         network.choose_start(*_start_prompts(job, network, data, found.seed))
-        counts = CountModel.empty(network.n_classes).updated(data.sample)
-        log_priors = np.log(counts.shares(symmetric=symmetries.symmetric_classes))
         network._start_from(torch.from_numpy(log_priors))
-        origin = frequency_weights(network)
         if start is not None:
             network.load_state_dict(start.state_dict(), strict=False)
     else:
@@ -116,21 +118,11 @@ def _on_prompts(
         may_enlarge = settings.batch_size is None and settings.learning_rate is None
         callbacks.append(AdaptiveLength(plan, steps_per_root_prompt(network), may_enlarge))
 
-    n_earlier = previous.n_prompts if previous else 0
-    n_planned = n_earlier + (data.n_prompts or plan.n_steps * plan.batch_size)
     trained = _run(job, spec, network, replace(setup, callbacks=callbacks), n_planned, progress)
     trained = replace(trained, decisions=found.decisions + selection.decisions)
     is_checked = job.single_pass or (data.validates and settings.early_stopping)
-    if (
-        previous is None
-        and is_checked
-        and not progress.later_steps
-        and network.symmetries != "unused"
-    ):
-        frequencies = torch.from_numpy(log_priors).float().softmax(0)
-        trained = shrunk(
-            trained, origin, setup.validation or setup.sample, frequencies, plan.chance
-        )
+    if previous is None and is_checked and not progress.later_steps:
+        trained = shrunk(trained, setup.validation or setup.sample, log_priors, plan.chance)
     n_prompts = n_earlier + (data.n_prompts or trained.n_drawn)
     return PromptFit(trained, data.slots, symmetries, n_prompts, scaling)
 
@@ -165,6 +157,14 @@ def _spec(job: Job, data: TrainingData, parts: list[str], symmetries: Symmetries
             f"always has parts={list(spec.outline._parts())}."
         )
     return spec
+
+
+def _log_priors(data: TrainingData, symmetries: Symmetries, epsilon: float) -> np.ndarray:
+    """Return the logits that the floor turns into the frequencies of the classes, or nearly."""
+    counts = CountModel.empty(data.slots.layout.n_classes).updated(data.sample)
+    counts = counts.updated(data.held_out) if data.held_out else counts
+    shares = counts.shares(symmetric=symmetries.symmetric_classes)
+    return np.log(np.maximum(shares + len(shares) * epsilon * (shares - 1), shares / 4))
 
 
 def _plain_steps(job: Job, network: PromptNetwork, data: TrainingData) -> int:

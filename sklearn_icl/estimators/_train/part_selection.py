@@ -7,7 +7,7 @@ import numpy as np
 from skorch.callbacks import Callback
 
 from ..._training.batches import Batches
-from ..._training.pacing import at_chance
+from ..._training.pacing import KeepBest, at_chance
 from ..._training.report import Decision
 from .._data.training_data import Draw
 from .._gain import Gain
@@ -17,7 +17,7 @@ _CHECKS = (0.1, 0.2, 0.3, 0.4, 0.6, 0.8)  # shares of the planned steps
 _LEAST_STEPS = 50  # before a check
 # A voter starts from nothing. At first, it may trail by this share of the lead on chance.
 _TOLERANCES = (0.1, 0.03)
-_WORTH_A_VOTER = 0.002  # in log loss, early on: with one, a fit takes more steps
+_WORTH_A_PART = 0.002  # in log loss, early on: with one, a fit takes about twice as long
 _WORTH_THE_COLUMNS = 0.005  # in log loss; beside a voter, they take two thirds of a step
 
 
@@ -68,7 +68,11 @@ class PartSelection(Callback):
             return
         if not self._uses_all_data(net.module_):
             tolerance = (*_TOLERANCES, 0)[min(self.n_checks_, len(_TOLERANCES))]
+            parts = net.module_._parts()
             self._check(net, step, tolerance, self.may_freeze)
+            for _, callback in net.callbacks_:  # the best weights so far may have needed a part
+                if isinstance(callback, KeepBest) and parts != net.module_._parts():
+                    callback.forget_epochs()
         self.n_checks_ = n_due
         self._disable(net, self.disabled_)
 
@@ -99,10 +103,8 @@ class PartSelection(Callback):
         """Keep or drop the part. Return False instead if it is a voter that may yet catch up."""
         votes, losses = held_out.without(name)
         gain, loss = held_out.gain_over(losses), held_out.losses.mean()
-        is_voter = name in net.module_._voters()
-        is_early = is_voter and step < self.n_steps / 3
-        is_kept = gain.is_clear(_WORTH_A_VOTER) if is_early else gain.is_clear()
-        may_wait = is_voter and tolerance and not is_kept
+        is_kept = gain.is_clear(_WORTH_A_PART) if step < self.n_steps / 3 else gain.is_clear()
+        may_wait = tolerance and not is_kept and name in net.module_._voters()
         if may_wait and held_out.loss_alone(name) - loss < tolerance * (self.chance - loss):
             return False
         self._record(name, "kept" if is_kept else "dropped", gain, step)

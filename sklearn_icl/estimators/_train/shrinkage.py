@@ -5,59 +5,49 @@ Early stopping alone is not enough: among a few held-out prompts, some epoch loo
 
 import copy
 from dataclasses import replace
-from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from ..._training.batches import Batches
 from ..._training.report import Decision
 from ..._training.trained import Trained
 from .._criterion import prompts_of
 
-_SHARES = (1.0, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1)  # of the way to the trained weights
-_PSEUDO_PROMPTS = 3  # whose labels follow the frequencies
-_BEYOND_DOUBT = 4  # a gain in log loss, times the root of the number of prompts
-
-
-def frequency_weights(network: Any) -> dict[str, Tensor]:
-    """Return the weights with which an untrained network predicts by its intercepts alone."""
-    network = copy.deepcopy(network).requires_grad_(False)
-    network._zero_output()
-    return dict(network.named_parameters())
+_SHARES = (0.0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.9)  # of the way to the frequencies
+_PSEUDO_PROMPTS = 5  # whose labels follow the frequencies
+_WORTHWHILE = 0.01  # in log loss
+_BEYOND_DOUBT = 4  # a gain on chance, times the root of the number of prompts
 
 
 @torch.no_grad()
-def shrunk(
-    trained: Trained,
-    origin: dict[str, Tensor],
-    prompts: Batches,
-    frequencies: Tensor,
-    chance: float,
-) -> Trained:
-    """Move the weights towards `origin` as far as that makes the prompts more probable."""
+def shrunk(trained: Trained, prompts: Batches, log_priors: np.ndarray, chance: float) -> Trained:
+    """Move the last layer towards that of the priors, if that explains the prompts better."""
     network, run, n_prompts = trained.network, trained.runs[0], len(prompts)
     if run.held_out_loss and (chance - run.held_out_loss) * n_prompts**0.5 > _BEYOND_DOUBT:
         return trained
-    weights = {name: each for name, each in network.named_parameters() if each.requires_grad}
-    fitted = {name: each.clone() for name, each in weights.items()}
+    plain, priors = copy.deepcopy(network), torch.from_numpy(log_priors).softmax(0)
+    plain._zero_output()
+    plain._start_from(torch.from_numpy(log_priors))
+    pairs = zip(network.parameters(), plain.parameters(), strict=True)
+    moved = [(x, x.clone(), goal) for x, goal in pairs if x.requires_grad and not x.equal(goal)]
 
     def losses_at(share: float) -> tuple[float, float]:
         """Return the loss with that of the pseudo-prompts, and without."""
-        for name, each in weights.items():
-            each.copy_(fitted[name].lerp(origin[name], 1 - share))
+        for weight, fitted, goal in moved:
+            weight.copy_(fitted.lerp(goal, share))
         loss = penalty = 0.0
         for inputs, _ in prompts:
             log_proba, answers = network(prompts_of(inputs, "cpu")), inputs["answers"]
             loss -= float((log_proba * answers).sum()) / n_prompts
-            penalty -= float((log_proba * frequencies * answers.sum(2, True)).sum()) / n_prompts
+            penalty -= float((log_proba * priors * answers.sum(2, True)).sum()) / n_prompts
         return loss + _PSEUDO_PROMPTS / n_prompts * penalty, loss
 
-    best = min(_SHARES, key=losses_at)
-    loss = losses_at(best)[1]
-    if best == 1:
+    if not moved:  # a network that has no known last layer, such as the paper's or a user's
         return trained
+    best = min(_SHARES, key=lambda share: losses_at(share)[0] + _WORTHWHILE * (share > 0))
+    loss = losses_at(best)[1]
     evidence = "Nearer to the class frequencies, the network explained the prompts better."
-    decision = Decision("weights", f"shrunk by {1 - best:.0%}", evidence)
-    run = run._replace(held_out_loss=run.held_out_loss and loss)
-    return replace(trained, runs=[run], decisions=[*trained.decisions, decision])
+    decisions = [Decision("confidence", f"lowered by {best:.0%}", evidence)] * (best > 0)
+    run = run._replace(held_out_loss=loss) if best and run.held_out_loss else run
+    return replace(trained, runs=[run], decisions=trained.decisions + decisions)

@@ -113,6 +113,9 @@ class EvidenceTransformer(EvidenceNetwork):
     def _zero_output(self) -> None:
         super()._zero_output()
         self.shortcuts.zero_()
+        if self.identity is not None:
+            self.identity.pooled_logits.weight.zero_()
+            self.identity.crosstalk.zero_()
 
     def _remove_readers_of_rules(self) -> None:
         self.weigh_rules = self.rule_attention = None
