@@ -99,7 +99,8 @@ def warn_of_other_lengths(support: Support, queries: Any) -> None:
     counted = np.flatnonzero(support.weights)
     known = _log_lengths(support.rows[counted[spread_rows(len(counted), _MOST_ROWS_COMPARED)]])
     new = _log_lengths(queries[spread_rows(queries.shape[0], _MOST_ROWS_COMPARED)])
-    if not len(known) or not len(new) or known.min() - 0.5 < np.median(new) < known.max() + 0.5:
+    new = new[new > known.min(initial=np.inf) + np.log(1e-6)]  # the others are rounded zeros
+    if not len(new) or known.min() - 0.5 < np.median(new) < known.max() + 0.5:
         return
     # With few columns or few rows, lengths differ a lot by chance.
     error = np.sqrt((known.var() + 0.5 / queries.shape[1]) * (1 / len(known) + 1 / len(new)))

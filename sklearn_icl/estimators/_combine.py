@@ -15,9 +15,7 @@ from ._job import Job
 
 def combine_parts(job: Job, data: TrainingData, fit: PromptFit) -> PromptFit:
     trained, previous, names = _pruned(fit.trained), job.previous, data.feature_names
-    counts = previous and job.single_pass and previous.counts
-    counts = counts or CountModel.empty(data.slots.layout.n_classes)
-    fit = replace(fit, counts=counts.updated(data.sample))
+    fit = replace(fit, counts=_counts(job, data))
     if not isinstance(trained.net.criterion_, LogLoss):  # that of episodes holds their rows
         net = skorch_net(trained.network, LogLoss(trained.network))
         net.history = trained.continuation.history
@@ -32,6 +30,14 @@ def combine_parts(job: Job, data: TrainingData, fit: PromptFit) -> PromptFit:
             trained = replace(trained, runs=_with_a_pass(previous.trained.runs, *trained.runs))
     fit = replace(fit, trained=trained, feature_names=names, ranges=ranges)
     return replace(fit, split_state=job.split_state)
+
+
+def _counts(job: Job, data: TrainingData) -> CountModel | None:
+    earlier = job.previous and job.previous.counts
+    if job.previous and job.single_pass:
+        return earlier.updated(data.sample) if earlier else None  # one batch says too little
+    start = earlier.discounted() if earlier else CountModel.empty(data.slots.layout.n_classes)
+    return start.updated(data.sample)
 
 
 def _pruned(trained: Trained) -> Trained:

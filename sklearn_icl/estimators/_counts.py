@@ -8,6 +8,7 @@ from ..prompts._examples import Examples
 
 _CONCENTRATIONS = np.array([1e9, 32, 16, 8, 4, 2, 1, 0.5, 0.25])  # for each class
 _CLEAR = 4.0  # a gain in log-likelihood
+_EARLIER_PROMPTS = 200  # the most that a warm start's network still reflects
 
 
 class CountModel(NamedTuple):
@@ -31,13 +32,15 @@ class CountModel(NamedTuple):
             gains[index] = np.log(chances[answers[kept]] / chances.sum(1)) @ weights[kept]
         return model._replace(log_likelihoods=self.log_likelihoods + gains)
 
+    def discounted(self) -> "CountModel":
+        """Return what counts towards a warm start: enough to outweigh only a short one."""
+        share = _EARLIER_PROMPTS / max(self.queries.sum(), _EARLIER_PROMPTS)
+        return CountModel(share * self.queries, share * self.log_likelihoods)
+
     def shares(self, *, symmetric: bool = False) -> np.ndarray:
         """Return the frequencies of the slots, times their number."""
-        return (
-            np.ones(len(self.queries))
-            if symmetric
-            else (self.queries + 1) / (self.queries + 1).mean()
-        )
+        counts = np.ones(len(self.queries)) if symmetric else self.queries + 1
+        return counts / counts.mean()
 
     @property
     def follows_counts(self) -> bool:
@@ -45,7 +48,8 @@ class CountModel(NamedTuple):
 
     def log_priors(self, counts: np.ndarray, *, symmetric: bool) -> np.ndarray:
         """Return the priors that a network applies to slots with these counts, up to a factor."""
-        shares = np.ones(len(counts)) if symmetric else self.shares()
+        is_uneven = self.queries @ np.log(self.shares()) > _CLEAR + len(self.queries)
+        shares = self.shares() if is_uneven and not symmetric else np.ones(len(counts))
         if not self.follows_counts:
             return np.log(shares)
         return np.log(counts + _CONCENTRATIONS[self.log_likelihoods.argmax()] * shares)

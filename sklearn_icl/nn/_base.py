@@ -192,8 +192,13 @@ class PromptNetwork(Network):
         longer the fit, the more prompts there are.
         """
 
+    def _intercepts(self) -> Tensor | None:
+        """Return the (K,) parameter that is added to the logits, if there is one."""
+        return None
+
     def _start_from(self, log_frequencies: Tensor) -> None:
-        """Set the intercepts, if there are any, to those of the classes' frequencies."""
+        if (intercepts := self._intercepts()) is not None:
+            intercepts.data.copy_(log_frequencies)
 
     def _zero_output(self) -> None:
         """Leave only those intercepts in the logits, if the network knows its last layer."""

@@ -95,7 +95,7 @@ def test_a_metric_does_no_harm_where_other_directions_tell():
 @pytest.mark.parametrize("factor", [0.05, 20])
 def test_queries_of_another_length_than_the_examples_draw_a_warning(has_model, factor):
     classifier = InContextClassifier(trained() if has_model else None).fit(SUPPORT, LABELS)
-    for queries in (X, 0 * X, *X[:, None]):
+    for queries in (X, 0 * X, 1e-15 * X[:1], *X[:, None]):
         classifier.predict(queries)
     for queries in (X, X[:1]):
         with pytest.warns(UserWarning, match="times as long as the examples"):

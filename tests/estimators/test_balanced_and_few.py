@@ -123,3 +123,22 @@ def test_the_report_says_in_sentences_what_was_tested():
         assert each["evidence"][0].isupper()
         assert each["evidence"].endswith(".")
     assert max(map(len, str(model.fit_report_).splitlines())) <= 120
+
+
+def test_a_small_first_batch_leaves_no_bias(Classifier):
+    X, y, _ = k_shot(2, 1000, 0, spread=1e-6)
+    first = np.flatnonzero(y == 0)[:5]
+    model = small(Classifier, classes=range(3)).partial_fit(X[first], y[first]).partial_fit(X, y)
+    assert_allclose(model.predict_proba(X).mean(0), 1 / 3, atol=0.06)
+
+
+def test_a_few_large_weights_do_not_hide_that_prompts_are_balanced():
+    X, y, _ = k_shot(1, 300, 0)
+    model = small().fit(X, y, sample_weight=np.r_[[300] * 3, np.ones(297)])
+    assert model.predict_proba(k_shot([2, 1, 1], 600, 1)[0])[:, 0].mean() > 0.25
+
+
+def test_groups_may_hold_the_same_prompts():
+    X, y, _ = k_shot(2, 60, 0)
+    model = small(max_steps=5).fit(np.r_[X, X], np.r_[y, y], groups=np.arange(120) // 60)
+    assert model.n_prompts_seen_ == 60

@@ -1,5 +1,6 @@
 """`with_context` counts the classes once, whatever the network has learned of them."""
 
+import copy
 import pickle
 from functools import cache
 
@@ -41,3 +42,17 @@ def test_a_network_that_uses_the_counts_answers_as_for_the_prompt(priors):
     expected = model.predict_proba(make_prompts(SUPPORT, LABELS, QUERIES, classes=[0, 1]))
     classifier = model.with_context(SUPPORT, LABELS, priors=priors)
     assert_allclose(classifier.predict_proba(QUERIES), expected, atol=1e-9)
+
+
+def test_uniform_priors_replace_uneven_frequencies():
+    classifier = trained("uneven").with_context(SUPPORT, LABELS, priors="uniform")
+    assert classifier.predict_proba(QUERIES)[:, 0].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_short_warm_start_does_not_bring_a_second_count():
+    model, rng = copy.deepcopy(trained("by task")), np.random.default_rng(2)
+    x, labels = rng.random((8, 11, 2)), rng.integers(2, size=(8, 11))
+    X = make_prompts(x[:, :-1], labels[:, :-1], x[:, -1], classes=[0, 1])
+    model.set_params(warm_start=True, max_steps=3).fit(X, labels[:, -1])
+    proba = model.with_context(SUPPORT, LABELS).predict_proba(QUERIES)
+    assert proba[:, 0].mean() == pytest.approx(8 / 12, abs=0.06)

@@ -71,10 +71,14 @@ def without_repeats(
     merged, kept = numbered(copy_of * stored.slots.layout.n_classes + y)
     totals, weights = np.bincount(merged, stored.weights[stored.rows]), np.zeros(len(stored.X))
     weights[stored.rows[kept]] = totals / totals.mean()
-    if groups is not None:
+    if groups is not None and not np.ptp(groups):
+        groups = groups[kept]
+    elif groups is not None:
         links = tally(groups, groups[first[copy_of]], (groups.max() + 1,) * 2)
         joined = connected_components(links, directed=False)[1][groups]
-        groups = (joined if np.ptp(joined) else groups)[kept]
+        # Where the copies tie all the groups together, the split has to cut some ties.
+        options = [each[kept] for each in (joined, groups, copy_of)]
+        groups = next(filter(np.ptp, options), options[-1])
     elif len(kept) > len(first):  # copies with different labels are held out together
         groups = copy_of[kept]
     return replace(stored, rows=stored.rows[kept], weights=weights), groups

@@ -54,10 +54,8 @@ def inspect_prompts(job: Job, data: TrainingData) -> Inspection:
 
 def _tries_parts(job: Job, data: TrainingData) -> bool:
     has_time = (job.settings.max_steps or _LEAST_STEPS_TO_TRY) >= _LEAST_STEPS_TO_TRY
-    has_prompts = (
-        data.held_out is not None and (data.n_prompts or math.inf) >= _LEAST_PROMPTS_TO_TRY
-    )
-    return job.settings.parts is None and has_prompts and has_time
+    has_prompts = (data.n_prompts or math.inf) >= _LEAST_PROMPTS_TO_TRY
+    return job.settings.parts is None and data.held_out is not None and has_prompts and has_time
 
 
 def _episodes(job: Job, data: TrainingData, decisions: list[Decision]) -> Episodes | None:

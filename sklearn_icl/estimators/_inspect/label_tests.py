@@ -20,15 +20,17 @@ def counts_are_set(sample: Examples) -> bool:
     """
     totals = sample.labels.sum(1)
     shares = totals / totals.sum(1, keepdims=True)  # the chance that a class loses the example
-    asked, weights = sample.labels[:, -1], sample.weights[:, None]
+    asked = sample.labels[:, -1]
     differences, variances = [asked - shares], [shares * (1 - shares)]
     for summary in (shares, totals == 1, np.log1p(totals)):
         centred = summary - (summary * shares).sum(1, keepdims=True)
         differences.append(centred[asked][:, None])
         variances.append((centred**2 * shares).sum(1, keepdims=True))
     # The variance that is to be expected steadies the test where a class is rare.
-    found, expected = weights * np.hstack(differences), weights**2 * np.hstack(variances)
-    return _differs(found, (found**2 + expected) / 2)
+    found, weights = np.hstack(differences), sample.weights[:, None]
+    variance = (found**2 + np.hstack(variances)) / 2
+    # Weights can make the queries unlike the examples, but a few large ones leave no power.
+    return _differs(found, variance) or _differs(weights * found, weights**2 * variance)
 
 
 def order_gives_labels_away(sample: Examples) -> bool:

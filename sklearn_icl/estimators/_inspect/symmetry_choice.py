@@ -82,9 +82,7 @@ def _classes_are_symmetric(
     is_symmetric, evidence = False, f"Under {MIN_PROMPTS} prompts are too few to test it."
     if len(data.sample.labels) >= MIN_PROMPTS:
         is_symmetric = class_effect(data.sample, job.rng) <= 1
-        found = (
-            "changed nothing that the test could find" if is_symmetric else "changes the prompts"
-        )
-        evidence = f"Renaming the classes {found}."
+        change = "nothing that the test could find" if is_symmetric else "the prompts"
+        evidence = f"Renaming the classes changed {change}."
     decisions.append(Decision("symmetric_classes", str(is_symmetric), evidence))
     return is_symmetric

@@ -86,20 +86,19 @@ def _on_prompts(
     fresh = [name for name in spec.outline._parts() if name not in known]
     n_earlier = previous.n_prompts if previous else 0
     n_planned = n_earlier + (data.n_prompts or plan.n_steps * plan.batch_size)
+    epsilon = settings.floor(n_planned, spec.outline.n_classes)
     if previous is None:
-        log_priors = _log_priors(
-            data, symmetries, settings.floor(n_planned, spec.outline.n_classes)
-        )
-        network = spec.build(found.seed)
-        scaling = network._standardise(data.sample, settings.constraints)
-        network.calibrate(torch.from_numpy(data.examples))
-        network.choose_start(*_start_prompts(job, network, data, found.seed))
-        network._start_from(torch.from_numpy(log_priors))
+        counts = CountModel.empty(data.slots.layout.n_classes).updated(data.sample)
+        counts = counts.updated(data.held_out) if data.held_out else counts
+        log_priors = _log_priors(counts, symmetries, epsilon)
+        network, scaling = _started(job, spec, data, found.seed, log_priors)
         if start is not None:
             network.load_state_dict(start.state_dict(), strict=False)
     else:
         network = _continued(job, previous.trained.network, spec, data, fresh, plan.seed)
         scaling = previous.scaling
+        if job.single_pass and previous.counts:
+            _follow_frequencies(network, previous.counts, data, symmetries, epsilon)
 
     is_later_pass = previous and job.single_pass and previous.trained.continuation.step
     n_whole = 0 if is_later_pass else plan.n_steps
@@ -159,10 +158,30 @@ def _spec(job: Job, data: TrainingData, parts: list[str], symmetries: Symmetries
     return spec
 
 
-def _log_priors(data: TrainingData, symmetries: Symmetries, epsilon: float) -> np.ndarray:
+def _started(
+    job: Job, spec: NetworkSpec, data: TrainingData, seed: int, log_priors: np.ndarray
+) -> tuple[Any, dict[str, np.ndarray]]:
+    """Return a new network that answers with about these priors, and how it scales its input."""
+    network = spec.build(seed)
+    scaling = network._standardise(data.sample, job.settings.constraints)
+    network.calibrate(torch.from_numpy(data.examples))
+    network.choose_start(*_start_prompts(job, network, data, seed))
+    network._start_from(torch.from_numpy(log_priors))
+    return network, scaling
+
+
+def _follow_frequencies(
+    network: Any, so_far: CountModel, data: TrainingData, symmetries: Symmetries, epsilon: float
+) -> None:
+    """The steps of a pass are too few to undo the chance frequencies of a small first batch."""
+    if (intercepts := network._intercepts()) is not None:
+        before = _log_priors(so_far, symmetries, network.floor.epsilon)
+        after = _log_priors(so_far.updated(data.sample), symmetries, epsilon)
+        intercepts.data += torch.from_numpy(after - before)
+
+
+def _log_priors(counts: CountModel, symmetries: Symmetries, epsilon: float) -> np.ndarray:
     """Return the logits that the floor turns into the frequencies of the classes, or nearly."""
-    counts = CountModel.empty(data.slots.layout.n_classes).updated(data.sample)
-    counts = counts.updated(data.held_out) if data.held_out else counts
     shares = counts.shares(symmetric=symmetries.symmetric_classes)
     return np.log(np.maximum(shares + len(shares) * epsilon * (shares - 1), shares / 4))
 

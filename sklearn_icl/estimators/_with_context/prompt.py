@@ -38,8 +38,7 @@ class PromptPredictor:
         # The network has priors of its own, which any others must replace.
         learned = fit.log_priors(self.labels.sum(0))[self.slot_labels.argsort()]
         self.shifts = priors.joint(-learned[None])[0]
-        follows_counts = fit.counts is not None and fit.counts.follows_counts
-        if priors.option == "uniform" or (priors.option == "empirical" and follows_counts):
+        if priors.option and fit.counts and fit.counts.follows_counts:
             self.shifts = np.zeros(k)
 
     @torch_defaults()

@@ -92,9 +92,8 @@ class EvidenceMLP(EvidenceNetwork):
             self.class_inputs = linear(2 * n_features, n_classes * width, generator, 0.1)
             self.crosstalk, self.intercepts = zeros(n_classes, n_classes), zeros(n_classes)
 
-    def _start_from(self, log_frequencies: Tensor) -> None:
-        if self.class_identity:
-            self.intercepts.data.copy_(log_frequencies)
+    def _intercepts(self) -> Tensor | None:
+        return self.intercepts if self.class_identity else None
 
     def _remove_readers_of_rules(self) -> None:
         self.weigh_rules = None

@@ -106,9 +106,8 @@ class EvidenceTransformer(EvidenceNetwork):
         self.readout = linear(width, 1, generator, 0.1, bias=False)
         self.shortcuts = nn.Parameter(torch.tensor([0.3, 0.0, 0.7]))
 
-    def _start_from(self, log_frequencies: Tensor) -> None:
-        if self.identity is not None:
-            self.identity.pooled_logits.bias.data.copy_(log_frequencies)
+    def _intercepts(self) -> Tensor | None:
+        return None if self.identity is None else self.identity.pooled_logits.bias
 
     def _zero_output(self) -> None:
         super()._zero_output()

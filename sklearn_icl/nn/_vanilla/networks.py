@@ -160,8 +160,8 @@ class VanillaTransformer(PromptNetwork):
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
 
-    def _start_from(self, log_frequencies: Tensor) -> None:
-        self.readout.get_parameter("1.bias").data.copy_(log_frequencies)
+    def _intercepts(self) -> Tensor:
+        return self.readout.get_parameter("1.bias")
 
     def _zero_output(self) -> None:
         self.readout.get_parameter("1.weight").zero_()
@@ -221,8 +221,8 @@ class VanillaMLP(PromptNetwork):
     def calibrate(self, examples: Tensor) -> None:
         self.scaler.fit(examples)
 
-    def _start_from(self, log_frequencies: Tensor) -> None:
-        self.layers[-1].get_parameter("bias").data.copy_(log_frequencies)
+    def _intercepts(self) -> Tensor:
+        return self.layers[-1].get_parameter("bias")
 
     def _zero_output(self) -> None:
         self.layers[-1].get_parameter("weight").zero_()
