@@ -76,7 +76,7 @@ class SupportFeatures:
 
     def _meta_features(self) -> dict[str, float]:
         """Each is capped at about the largest value that pretraining shows."""
-        counts = self.labels.examples.counts
+        counts, n_unlabelled = self.labels.examples.counts, self.geometry.n_unlabelled
         return {
             "n_classes": np.log(min(len(counts), 150)) - 1.5,
             "inverse_n_classes": 4 / len(counts) - 1,
@@ -84,6 +84,5 @@ class SupportFeatures:
             "mean_class_size": np.log(min(counts.mean(), 300)) - 1.5,
             "inverse_class_size": 2 * np.mean(1 / counts) - 1,
             "imbalance": min(np.log(counts).std(), 2),
-            "unlabelled_per_class": np.log1p(min(self.geometry.n_unlabelled / len(counts), 100))
-            / 2,
+            "unlabelled_per_class": np.log1p(min(n_unlabelled / len(counts), 100)) / 2,
         }

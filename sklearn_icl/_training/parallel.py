@@ -1,4 +1,4 @@
-"""RunSummary independent jobs through joblib, with a progress bar and a cache."""
+"""Run independent jobs through joblib, with a progress bar and a cache."""
 
 from collections.abc import Callable, Sequence
 from os import PathLike, fspath

@@ -27,9 +27,11 @@ class CountModel(NamedTuple):
         weights = prompts.weights.reshape(len(answers), -1)[:, -1]
         model = self._replace(queries=self.queries + weights @ answers)
         kept, gains = counts[answers] > 0, np.zeros(len(_CONCENTRATIONS))
+        answers, counts, weights = answers[kept], counts[kept], weights[kept]
+        is_shown, shares = counts > 0, model.shares()
         for index, concentration in enumerate(_CONCENTRATIONS):
-            chances = (counts[kept] > 0) * (counts[kept] + concentration * model.shares())
-            gains[index] = np.log(chances[answers[kept]] / chances.sum(1)) @ weights[kept]
+            chances = is_shown * (counts + concentration * shares)
+            gains[index] = np.log(chances[answers] / chances.sum(1)) @ weights
         return model._replace(log_likelihoods=self.log_likelihoods + gains)
 
     def discounted(self) -> "CountModel":

@@ -58,6 +58,10 @@ class Voter(Part):
         """Return the (B, Q, K) logits of the rest of the network with these votes in them."""
         return shares[0] * logits + votes @ shares[1:]
 
+    def zero_vote(self) -> None:
+        """Leave the network's logits to the columns."""
+        self.shares.data.zero_()[0] = 1
+
     def training_batch(self, prompts: Prompts, generator: torch.Generator) -> Prompts:
         """Return a training batch in the form that teaches this part best."""
         return prompts

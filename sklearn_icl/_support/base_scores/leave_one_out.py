@@ -44,9 +44,8 @@ def statistics_of(
         "deviation_of_margin": np.log1p(2 * _deviations(margins, weights)),
         "soft_accuracy": 2 * np.tanh(8 * margins) @ weights,
         "log_error": np.log(1 / (1 + np.exp(4 * margins.clip(-9, 9))) @ weights + 0.01) / 2 + 1,
-        "gross_errors": 3
-        * np.tanh(np.minimum(margins, 0) ** 2 / 2)
-        @ weights,  # as of wrong labels
+        # Such as wrong labels cause.
+        "gross_errors": 3 * np.tanh(np.minimum(margins, 0) ** 2 / 2) @ weights,
     }
     scores = (scores - best_wrong[:, None]).astype(np.float32).clip(-10, 0)
     guessing = weights.sum() * np.log(n_classes)

@@ -37,9 +37,8 @@ def order_gives_labels_away(sample: Examples) -> bool:
     """Whether late examples are of the classes that have had too few, as in balanced prompts."""
     labels = sample.reordered(sample.real.argsort(1, kind="stable")).labels
     counts = labels[:, :-1].sum(1)
-    first = labels[np.arange(len(labels)), labels.any(2).argmax(1)] * labels[:, -2].sum(
-        1, keepdims=True
-    )
+    has_context = labels[:, -2].sum(1, keepdims=True)
+    first = labels[np.arange(len(labels)), labels.any(2).argmax(1)] * has_context
     # The classmates of the query and of the last example, among equally many examples before each.
     lead = ((counts - first) * labels[:, -1] - (counts - 1) * labels[:, -2]).sum(1)
     is_rarer = (counts * labels[:, -2]).sum() - labels[:, -2].sum() < counts.mean(1).sum()

@@ -212,5 +212,5 @@ def _continued(
         part.calibrate(torch.from_numpy(data.examples))
         part.start(network.columns.scaler(features), labels, generator)
         if name in network._voters():
-            part.shares.data.zero_()[0] = 1
+            part.zero_vote()
     return network

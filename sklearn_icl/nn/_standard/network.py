@@ -81,7 +81,7 @@ class EvidenceNetwork(PromptNetwork):
     def _zero_output(self) -> None:
         self.get_parameter("readout.weight").zero_()
         for voter in self._voters().values():
-            voter.shares.zero_()[0] = 1
+            voter.zero_vote()
 
     def _parts(self) -> dict[str, Any]:
         parts = (each for each in (self.columns.rules, self.metric, self.bank) if each is not None)
