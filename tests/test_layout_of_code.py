@@ -15,7 +15,7 @@ from test_released import public_objects
 import sklearn_icl
 from sklearn_icl import nn
 
-ORDER = """_version _core prompts metrics theory tasks nn _training _support estimators _tables
+ORDER = """_version _core prompts metrics theory tasks nn _training _tables _support estimators
 _grouped experiments _legacy _storage""".split()  # noqa: SIM905
 SOURCE = Path(sklearn_icl.__file__).parent
 PACKAGES = sorted(path.parent.name for path in SOURCE.glob("*/__init__.py"))

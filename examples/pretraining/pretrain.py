@@ -15,67 +15,43 @@ import numpy as np
 import torch
 from gating_module import WIDTH, GatingModule
 from joblib import Parallel, delayed
+from made_up_tasks import LEAST_QUERIES, UNKNOWN, draw_clean_task
 from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
+from untidiness import make_untidy
 
+from sklearn_icl._support.distinct import DistinctSupport
 from sklearn_icl._support.features import SupportFeatures
-from sklearn_icl._support.gating.network import DEPTH, SHORTLIST
+from sklearn_icl._support.gating.network import DEPTH, LEAST_SHARE, SHORTLIST
 from sklearn_icl._support.gating.weights import BASE_SCORES_VERSION, WEIGHTS
+from sklearn_icl._support.support import Support
 from sklearn_icl._training.batches import Batches
 from sklearn_icl._training.net import Criterion
 from sklearn_icl._training.plan import Plan, Settings, TrainingSetup
 from sklearn_icl._training.trainer import train
 from sklearn_icl.nn._spec import NetworkSpec
-from sklearn_icl.tasks import EmbeddingTasks
 
-# How often a task has each number of classes.
-N_CLASSES = {2: 22, 3: 11, 4: 10, 5: 16, 6: 9, 8: 11, 12: 8, 20: 7, 40: 4.5, 100: 1.5}
-UNKNOWN = 0.2  # the share of queries that are of no known class
 TASKS_A_JOB = 500
-GROUPS_A_STEP, TASKS_A_GROUP, QUERIES_A_STEP = 2, 32, 16
+GROUPS_A_STEP, TASKS_A_GROUP, QUERIES_A_STEP = 4, 16, LEAST_QUERIES
 JITTER = 0.05
 INPUTS = ("statistics", "meta_features", "class_features")
 
 
-def log_uniform(rng, low, high):
-    return int(low * ((high + 1) / low) ** rng.random())
-
-
-def draw_counts(n_classes, rng):
-    """Return how many examples each class has."""
-    kind = rng.random()
-    if kind < 0.15:
-        return np.ones(n_classes, dtype=int)
-    most = 800 // n_classes if kind > 0.97 else min(24, 260 // n_classes)
-    shots = log_uniform(rng, most // 5 if kind > 0.97 else 2, most)
-    if rng.random() < 0.7:
-        return np.full(n_classes, shots)
-    return np.ceil(shots * rng.lognormal(-0.6, rng.uniform(0.3, 1.3), n_classes).clip(0, 3))
-
-
 def draw_task(rng):
     """Return one task as the network sees it, with its queries' labels."""
-    shares = np.array([*N_CLASSES.values()])
-    k = int(rng.choice([*N_CLASSES], p=shares / shares.sum()))
-    p = log_uniform(rng, 2, 40) if rng.random() < 0.18 else log_uniform(rng, 64, 512)
-    labels = np.repeat(np.arange(k), draw_counts(k, rng).astype(int))
-    unlabelled = rng.integers(k, size=log_uniform(rng, 2 * k, min(60 * k, 500)))
-    unlabelled[rng.random(len(unlabelled)) < 0.4 * rng.random()] = -1
-    unlabelled = unlabelled if rng.random() < 0.18 else unlabelled[:0]
-    queries = rng.permutation(np.arange(max(k, 64)) % k)[: np.clip(500 // k, QUERIES_A_STEP, 64)]
-    queries[rng.random(len(queries)) < UNKNOWN] = -1
-
-    everyone = np.concatenate([labels, unlabelled, queries])
-    rows = EmbeddingTasks(p, k).draw_rows(rng.integers(2**62), everyone, rng).astype(float)
-    examples, others, asked = np.split(rows, np.cumsum([len(labels), len(unlabelled)]))
-    if rng.random() < 0.2 and len(labels) >= 4 * k:
-        wrong = rng.random(len(labels)) < rng.uniform(0.02, 0.25)
-        changed = (labels + wrong * rng.integers(1, k, len(labels))) % k
-        labels = changed if len(set(changed)) == k else labels
-    features = SupportFeatures.of(examples, labels, np.ones(len(labels)), others)
-    scores = features.base_scores(features.geometry.scaled(asked, np.float32))
-    task = features.network_inputs() | {"scores": scores, "labels": queries}
-    return {name: each.astype(np.float16) for name, each in task.items()}
+    task = draw_clean_task(rng)
+    has_strangers = task.fields is None or any(each["kind"] == "vector" for each in task.fields)
+    make_untidy(task, rng)
+    given = Support.of(task.rows, task.labels, task.weights, task.fields, is_first=True)
+    rows, unlabelled, queries = map(given.encode, (task.rows, task.unlabelled, task.queries))
+    support = DistinctSupport(rows, task.labels, task.weights, unlabelled, given.layout)
+    while (step := support.coarser()) and support.freshness(step, queries).mean() > 0.5:
+        support = step.support
+    features = SupportFeatures(support, task.metric)
+    scores, remoteness = features.base_scores(features.geometry.scaled(queries, np.float32))
+    result = features.network_inputs() | {"scores": scores, "remoteness": remoteness}
+    result |= {"labels": task.truth, "has_strangers": np.array(has_strangers)}
+    return {name: each.astype(np.float16) for name, each in result.items()}
 
 
 def draw_tasks(seed, job):
@@ -110,7 +86,7 @@ class Tasks(Batches):
             rows = rng.integers(sizes[index], size=TASKS_A_GROUP)
             group = {name: each[rows] for name, each in self.groups[index].items()}
             asked = rng.permutation(group["labels"].shape[1])[:QUERIES_A_STEP]
-            group |= {name: group[name][..., asked] for name in ("scores", "labels")}
+            group |= {name: group[name][..., asked] for name in ("scores", "remoteness", "labels")}
             group = {name: each.float() for name, each in group.items()}
             # Exact figures would name the task, and let the network memorise it.
             for name in ("statistics", "meta_features"):
@@ -120,6 +96,8 @@ class Tasks(Batches):
             keys = rng.random(group["meta_features"].shape[:2])
             group["present"] = torch.tensor((keys > 0.06) | (keys == keys.max(1)[:, None])).float()
             group["shortlist"] = torch.full((len(rows),), SHORTLIST if rng.random() < 0.9 else 12)
+            # A view that is cut off gets no gradient, and could otherwise never come back.
+            group["least_share"] = torch.full((len(rows),), LEAST_SHARE * (rng.random() < 0.5))
             batch[str(place)] = group
         return batch, torch.zeros(GROUPS_A_STEP * TASKS_A_GROUP)
 
@@ -141,16 +119,22 @@ class Loss(Criterion):
     def forward(self, output, inputs, targets):
         return output
 
-    def of_group(self, network, scores, labels, shortlist, **support):
-        logits, odds = network.logits(network.mixture_weights(**support), scores, int(shortlist[0]))
+    def of_group(
+        self, network, scores, remoteness, labels, has_strangers, shortlist, least_share, **support
+    ):
+        mixture = network.mixture_weights(**support)
+        logits, odds = network.logits(
+            mixture, scores, remoteness, int(shortlist[0]), least_share[0]
+        )
         log_proba, is_known = network.floor(logits), labels >= 0
         losses = -log_proba.gather(2, labels.long().clamp(min=0)[..., None])[..., 0]
         # Easy tasks count for more, since losses are compared as ratios. The weight does not look
         # at the labels of the queries, so the best answer is still the true probability.
         entropy = -(log_proba.exp() * log_proba).sum(2).mean(1, keepdim=True).detach()
-        of_classes = (losses / (entropy + 0.25))[is_known].mean()
+        of_classes = (losses / (entropy + 0.15))[is_known].mean()
         odds = odds + np.log(UNKNOWN / (1 - UNKNOWN))
-        return of_classes + binary_cross_entropy_with_logits(odds, (~is_known).float())
+        weights = has_strangers[:, None]
+        return of_classes + binary_cross_entropy_with_logits(odds, (~is_known).float(), weights)
 
 
 def spec_for(task):
@@ -188,7 +172,7 @@ def pretrain(tasks, n_steps, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--tasks", type=int, default=80_000)
+    parser.add_argument("--tasks", type=int, default=100_000)
     parser.add_argument("--steps", type=int, default=24_000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     args = parser.parse_args()

@@ -127,6 +127,8 @@ def _pack(value: Any, tensors: dict[str, np.ndarray], describe: Callable[[Any], 
         return [tag, [_pack(each, tensors, describe) for each in value]]
     if not isinstance(value, np.ndarray):
         return ["object", _pack(describe(value), tensors, describe)]
+    if not value.dtype.isnative:  # the digest is of the bytes that are read back
+        value = value.astype(value.dtype.newbyteorder("="))
     if value.dtype.kind in "biuf":
         tensors[name := str(len(tensors))] = np.array(value, order="C")
         return ["tensor", name]

@@ -9,7 +9,7 @@ from narwhals.dependencies import is_pandas_dataframe, is_pandas_series, is_pyar
 from scipy.sparse import issparse, vstack
 from sklearn.utils import check_array
 
-from .arrays import row_chunks
+from .arrays import dense, row_chunks
 
 FLOAT32_LIMIT = 1e37
 
@@ -101,8 +101,8 @@ def check_finite(
             raise ValueError(f"{name} contains {what} at row {row}, column {column}. {remedy}")
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """Return one finite, non-negative weight a row, not all zero."""
+def check_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> np.ndarray:
+    """Return one finite, non-negative weight a row, by default not all zero."""
     weights = np.asarray(
         1.0 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64
     )
@@ -115,7 +115,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
             f"Row {bad[0]} of sample_weight is {weights[bad[0]]}; weights must be finite and "
             "non-negative."
         )
-    if not weights.any():
+    if not weights.any() and not may_be_zero:
         raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
     return weights
 
@@ -131,9 +131,18 @@ def check_index(X: Any, other: Any, name: str) -> None:
         )
 
 
+def is_sparse_frame(X: Any) -> bool:
+    """pandas offers this accessor only if all columns are sparse."""
+    return hasattr(getattr(X, "sparse", None), "to_coo")
+
+
 def is_column_of_vectors(X: Any) -> bool:
     cells = single_column(X)
-    return cells is not None and any(map(_is_vector, cells[:100]))
+    return cells is not None and _is_vector(next((x for x in cells if not is_gap(x)), None))
+
+
+def is_gap(cell: Any) -> bool:
+    return not hasattr(cell, "__len__") and is_missing(cell)
 
 
 def _is_vector(cell: Any) -> bool:
@@ -164,10 +173,27 @@ def unpacked(X: Any) -> Any:
                         "or join all of them into one matrix."
                     )
         return X
-    cells = [from_tensor(each) for each in single_column(X)]
-    usual = np.shape(next(filter(_is_vector, cells)))
+    return stacked_vectors(X)
+
+
+def stacked_vectors(
+    column: Any, name: str | None = None, *, gaps: bool = False, width: int | None = None
+) -> Any:
+    """Return a column's vectors as a matrix. With `gaps`, a missing one is a row of NaN."""
+    cells = single_column(column)
+    cells = [from_tensor(each) for each in (column if cells is None else cells)]
+    width = width or np.shape(next(filter(_is_vector, cells)))[-1]
+    holder = "X" if name is None else f"Column {name!r}"
     for row, cell in enumerate(cells):
-        if np.shape(cell) != usual:
+        if gaps and is_gap(cell):
+            cells[row] = np.full(width, np.nan)
+        elif not _is_vector(cell) or np.shape(cell)[-1] != width:
             found = f"has {np.shape(cell)[-1]}" if _is_vector(cell) else f"is {cell!r}"
-            raise ValueError(f"X holds vectors of {usual[-1]} numbers, but row {row} {found}.")
-    return vstack(cells) if issparse(cells[0]) else np.vstack(cells)
+            raise ValueError(f"{holder} holds vectors of {width} numbers, but row {row} {found}.")
+    if all(map(issparse, cells)):
+        return vstack(cells)
+    try:
+        matrix = np.vstack([dense(each) for each in cells])
+        return matrix if matrix.dtype.kind in "biuf" else matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{holder} holds lists of other things than numbers: {error}.") from error

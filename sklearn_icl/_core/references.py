@@ -13,6 +13,7 @@ _WORKS = {
     "bayes": 'Müller et al. (2022), "Transformers Can Do Bayesian Inference".',
     "stacking": 'Wolpert (1992), "Stacked Generalization".',
     "experts": 'Jacobs, Jordan, Nowlan and Hinton (1991), "Adaptive Mixtures of Local Experts".',
+    "relevance": 'Rasmussen and Williams (2006), "Gaussian Processes for Machine Learning".',
     "prototypes": 'Snell, Swersky and Zemel (2017), "Prototypical Networks for Few-shot Learning".',
     "episodes": 'Vinyals et al. (2016), "Matching Networks for One Shot Learning".',
     "plda": 'Ioffe (2006), "Probabilistic Linear Discriminant Analysis".',

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._core.class_names import stored_class
 from .._tables.familiar import seen_in
@@ -36,7 +37,17 @@ def _in_context_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
     """It held a copy of the weights for version 1 of the base scores, unless it made a prompt."""
     fitted = dict(fitted)
     fitted["base_scores_version"] = None if fitted.pop("pretrained") is None else 1
-    return fitted
+    support = fitted["support"]
+    rows, kept = support["rows"], np.flatnonzero(support["weights"])  # it stored the others too
+    if isinstance(rows, dict):
+        matrix = csr_array(tuple(rows["parts"]), tuple(rows["shape"]))[kept]
+        parts = [matrix.data, matrix.indices, matrix.indptr]
+        rows = {"parts": parts, "shape": [len(kept), rows["shape"][1]]}
+    else:
+        rows = rows[kept]
+    numbers = {"numbers": kept, "n_given": len(support["labels"]), "fields": None, "rows": rows}
+    support = support | numbers | {name: support[name][kept] for name in ("labels", "weights")}
+    return fitted | {"support": support, "classes": np.unique(support["labels"])}
 
 
 def _network_of_4(fitted: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """`InContextClassifier`, which predicts from a support of labelled examples, in NumPy.
 
-Its stages, in order. None changes an earlier one, and `features` runs the first three.
+Its stages, in order. None changes an earlier one, and `features` runs the third to the fifth.
 
-1. `geometry` merges copies, scales the rows and offers several views of them. It knows no labels.
-2. `examples` attaches the labels and weights, with `outliers` weighted down.
-3. `base_scores` scores the classes in each view, and tests each score by leaving examples out.
-4. `gating` is the pretrained network, which turns those tests into mixture weights.
-5. `mixture` combines the scores of a query by these weights, and applies the `priors`.
+1. `frames` turns a data frame into numbers.
+2. `distinct` merges copies, with their labels and weights, and makes a coarser support of any
+   near copies. `predictor` sends each query to the right one.
+3. `geometry` scales the rows and offers several views of them. It knows no labels.
+4. `relevance` weighs the columns and blocks by the labels.
+5. `base_scores` scores the classes in each view, and tests each score by leaving examples out.
+6. `gating` is the pretrained network, which turns those tests into mixture weights.
+7. `mixture` combines the scores of a query by these weights, and applies the `priors`.
 
 Shapes throughout: n examples, Q queries, K classes, V views and S base scores in each view.
 """

@@ -4,67 +4,84 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
-from .._core.arrays import spread_rows
-from .features import SupportFeatures
-from .geometry.distances import squared_distances
-from .geometry.duplicates import DistinctRows
-from .outliers import inlier_weights
+from .._core.arrays import dense, spread_rows
+from .geometry.distances import squared_distances, squared_lengths
+from .geometry.duplicates import Duplicates
+from .mixture import Mixture
 
-LogProba = Callable[..., np.ndarray]
+OfRows = Callable[[Any], np.ndarray]
 
 _MORE_CANDIDATES = 7  # than the examples that are to be named
 _CANDIDATES = 2000  # rows that a suggestion is chosen from
 _MOST_SUGGESTIONS = 2000
+_SKETCH_WIDTH = 128
+_OWN_DISCOUNT = 0.999  # an outlier gains much from its own label, but stands for no other row
+_MOST_COPIES = 10  # that speak for a candidate
 
 
 def influences(
-    features: SupportFeatures, without: LogProba, queries: Any, log_proba: np.ndarray, n_rows: int
+    mixture: Mixture, queries: Any, log_proba: np.ndarray, n_rows: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Leave out each of a query's nearest examples in turn, and keep those that matter most."""
-    n_tried = min(2 * n_rows + _MORE_CANDIDATES, features.rows.shape[0])
-    nearest = _nearest_examples(features, queries, n_tried)[1]
+    features, support = mixture.features, mixture.support
+    n_tried = min(2 * n_rows + _MORE_CANDIDATES, len(support.positions))
+    search = NearestNeighbors(n_neighbors=n_tried, algorithm="brute")
+    search.fit(features.points(support.rows()))
+    pieces = (features.points(queries[some]) for some in features.chunks(queries.shape[0]))
+    nearest = np.vstack([search.kneighbors(each, return_distance=False) for each in pieces])
     asked, best = np.repeat(np.arange(len(nearest)), n_tried), log_proba.argmax(1)
-    changes = np.exp(log_proba.max(1))[asked]
+    changes = mixture.proba(queries)[np.arange(len(best)), best][asked]
     for some in features.chunks(len(asked)):
-        changed = without(queries[asked[some]], nearest.ravel()[some])
-        changes[some] -= np.exp(changed[np.arange(len(changed)), best[asked[some]]])
+        changed = mixture.proba(queries[asked[some]], nearest.ravel()[some])
+        changes[some] -= changed[np.arange(len(changed)), best[asked[some]]]
     changes = changes.reshape(nearest.shape)
     order = (-np.abs(changes)).argsort(1, kind="stable")[:, :n_rows]
-    positions = features.labels.positions[np.take_along_axis(nearest, order, 1)]
+    positions = support.positions[np.take_along_axis(nearest, order, 1)]
     return positions, np.take_along_axis(changes, order, 1)
 
 
-def suggestions(features: SupportFeatures, log_proba: LogProba, rows: Any, n: int) -> np.ndarray:
-    """Choose rows one at a time, so as to bring a label close to the most uncertain rows."""
+def new_rows(known: Any, rows: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of some distinct rows that are not known, and how often each occurs."""
     if n > _MOST_SUGGESTIONS:
         raise ValueError(f"n={n} is beyond the limit of {_MOST_SUGGESTIONS:,}. Label in rounds.")
     positions = spread_rows(rows.shape[0], 10 * max(_CANDIDATES, 2 * n))
-    pool, known = rows[positions], features.geometry.distinct
-    duplicates = DistinctRows(pool, pool[:0]).duplicates
-    firsts = np.unique(duplicates.numbers, return_index=True)[1]
-    weights = inlier_weights(duplicates.rows[firsts], np.zeros(len(firsts)))
-    is_new = np.flatnonzero(known.duplicates.find(known.columns(pool[firsts])) < 0)
-    if n > len(is_new):
-        raise ValueError(f"n={n}, but X has only {len(is_new)} distinct rows without a label.")
+    numbers = Duplicates(np.vstack([_sketch(known), _sketch(rows[positions])])).numbers
+    distinct, firsts, counts = np.unique(numbers[known.shape[0] :], True, return_counts=True)
+    is_new = np.flatnonzero(~np.isin(distinct, numbers[: known.shape[0]]))
     chosen = is_new[spread_rows(len(is_new), max(_CANDIDATES, 2 * n))]
-    candidates = pool[firsts[chosen]]
-    uncertainty = weights[chosen] * (1 - np.exp(log_proba(candidates).max(1)))
-    points = features.points(candidates)
-    between = squared_distances(points, points)
-    distances = _nearest_examples(features, candidates, 1)[0][:, 0] ** 2
+    return positions[firsts[chosen]], counts[chosen]
+
+
+def suggestions(
+    known: Any, rows: Any, counts: np.ndarray, n: int, points_of: OfRows, doubt_of: OfRows
+) -> np.ndarray:
+    """Choose rows one at a time, so as to bring a label close to the most doubtful rows."""
+    doubt, points = doubt_of(rows), points_of(rows)
+    between, lengths = squared_distances(points, points), squared_lengths(points)
+    # Among many columns, a row of zeros is near all others only because it has no direction.
+    between += (np.quantile(lengths, 0.1) - lengths).clip(0)[:, None] * ~np.eye(
+        len(points), dtype=bool
+    )
+    distances = pairwise_distances_argmin_min(points, points_of(known))[1] ** 2
+    masses = doubt * np.minimum(counts, _MOST_COPIES)
     result: list[int] = []
     for _ in range(n):
-        gains = uncertainty * ((distances - between).clip(0) @ uncertainty)
+        gains = masses * (
+            (distances - between).clip(0) @ masses - _OWN_DISCOUNT * doubt * distances
+        )
         gains[result] = -1
         result.append(int(gains.argmax()))
         distances = np.minimum(distances, between[result[-1]])
-    return positions[firsts[chosen[result]]]
+    return np.array(result)
 
 
-def _nearest_examples(features: SupportFeatures, rows: Any, n: int) -> tuple[np.ndarray, ...]:
-    search = NearestNeighbors(n_neighbors=n, algorithm="brute").fit(features.points(features.rows))
-    chunks = features.chunks(rows.shape[0])
-    found = [search.kneighbors(features.points(rows[some])) for some in chunks]
-    return tuple(map(np.vstack, zip(*found, strict=True)))
+def _sketch(rows: Any) -> np.ndarray:
+    """Return a few random sums of the columns, which are equal only for equal rows."""
+    columns = np.arange(rows.shape[1])
+    factors = np.random.default_rng(0).uniform(1, 2, len(columns))
+    rows = rows if issparse(rows) else np.nan_to_num(rows, nan=-np.pi)
+    return dense(rows @ csr_array((factors, (columns, columns % _SKETCH_WIDTH))))

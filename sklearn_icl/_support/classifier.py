@@ -1,7 +1,7 @@
 """An ordinary classifier of rows, made of a trained network and some labelled examples."""
 
 import copy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +16,13 @@ from .._core.parameters import check_integer, check_number
 from .._core.references import related
 from .._core.stored_estimator import StoredEstimator
 from ..prompts._labels import check_labels, encode_labels
-from .priors import checked_priors
+from .advice import new_rows
+from .frames.fields import as_table, is_frame, read_frame
+from .priors import check_wrappers, checked_priors, joined
+from .report import SupportReport, report_of
 from .state import FittedState
-from .support import Support, as_rows, is_empty, warn_of_other_lengths, warn_of_other_units
+from .support import Support, as_rows, check_several, filled_vectors, is_empty
+from .suspicions import check_columns, warn_of_queries, warn_of_unlabelled
 
 
 @related("FewShotClassifier, sklearn.neighbors.NearestCentroid", "stacking", "experts", "bayes")
@@ -28,7 +32,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
 
     By default the network is the pretrained one that ships with the package. It takes any number
     of features, classes and examples, and calibrates itself on the support, so there is nothing to
-    tune. The rows may be embeddings, pixels, word counts or a small numeric table.
+    tune. The rows may be embeddings, pixels, word counts or a data frame as it comes.
 
     Parameters
     ----------
@@ -50,9 +54,9 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (K,)
-        The labels of the support, and `other`, sorted.
+        The labels of the support, any given to :meth:`partial_fit`, and `other`, sorted.
     n_features_in_ : int
-        p, the number of features of a row.
+        p, the number of columns of X.
     feature_names_in_ : ndarray of shape (p,)
         The column names of the support, if it had any.
 
@@ -90,20 +94,21 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         Parameters
         ----------
         X : array, sparse matrix, data frame or tensor of shape (n_examples, p)
-            The examples' features. A single column that holds vectors will do too.
+            The examples' features. A data frame may mix numbers, categories, booleans, dates,
+            gaps and columns of vectors.
         y : array-like of shape (n_examples,)
             Their labels, of at least two classes.
         sample_weight : array-like of shape (n_examples,), default=None
-            A weight below 1 weakens an example, and 0 leaves it out. A weight above 1 acts as
-            copies do, so it raises a class's prior only if several examples, and most of the
-            class, have it.
+            Relative weights. A light example counts for less, and one of weight 0 is not stored.
+            A weight that most of a class shares raises its prior.
         X_unlabeled : like X, default=None
             Rows without labels from the same source. Some may be of no known class.
         """
         with restored_on_failure(self):
             model = self._checked_model()
-            support = self._checked_support(X, y, sample_weight, X_unlabeled, model, reset=True)
-            self._fit_support(support, model)
+            support = self._checked_support(X, y, sample_weight, model, None)
+            check_several(support.labels)
+            self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model)
         return self
 
     def partial_fit(
@@ -117,17 +122,24 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     ) -> Self:
         """Add examples, of new classes too. The result is that of :meth:`fit` on all of them.
 
-        A label is added, and never replaces one. A list or dict of `priors` must cover any new
-        class. `classes` is never needed. If it is given, `y` must keep to it.
+        The first call may have a single class, and a later one unlabelled rows alone. A label is
+        added, and never replaces one. A list or dict of `priors` must cover any new class.
+        `classes` is never needed. If it is given, `y` must keep to it, and all of them stay in
+        `classes_`: once two have examples, the others get the queries that are like no example.
         """
-        if classes is not None:
-            encode_labels(check_labels(y), check_labels(classes, "classes"))
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight, X_unlabeled=X_unlabeled)
+        is_fitted, has_examples = self.__sklearn_is_fitted__(), not (is_empty(X) and is_empty(y))
+        if not is_fitted and not has_examples:
+            raise ValueError("X has 0 sample(s), but the first call needs at least one example.")
+        declared = [] if classes is None else [check_labels(classes, "classes")]
+        if declared and has_examples:
+            encode_labels(check_labels(y), declared[0])
         with restored_on_failure(self):
-            model = self._state.model
-            more = self._checked_support(X, y, sample_weight, X_unlabeled, model, reset=False)
-            self._fit_support(self._state.support + more, model)
+            model = self._state.model if is_fitted else self._checked_model()
+            support: Any = self._state.support if is_fitted else None
+            if has_examples:
+                support = self._checked_support(X, y, sample_weight, model, support)
+            declared += [self._state.classes] if is_fitted else []
+            self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model, *declared)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
@@ -158,13 +170,12 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         queries, support = self._check_queries(X), self._state.support
         log_proba, n_rows = self._predictor.log_proba(queries), check_integer("n_rows", n_rows, 0)
         positions, changes = self._predictor.influences(queries, log_proba, n_rows)
-        rows = np.flatnonzero(support.weights)[positions]
         return {
             "label": self.classes_[log_proba.argmax(1)],
             "informed": np.exp(log_proba.max(1)),
-            "rows": rows.tolist(),
-            "row_effects": changes.tolist(),
-            "row_labels": support.labels[rows].tolist(),
+            "rows": [support.numbers[each].tolist() for each in positions],
+            "row_effects": [each.tolist() for each in changes],
+            "row_labels": [support.labels[each].tolist() for each in positions],
         }
 
     def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
@@ -173,8 +184,20 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         They are rows in doubt that have many more such rows around them, and are not copies of
         each other.
         """
-        rows = self._check_queries(X)
-        return self._predictor.suggestions(rows, check_integer("n", n, 1))
+        rows, support, n = self._read_queries(X), self._state.support, check_integer("n", n, 1)
+        positions, counts = new_rows(support.rows, rows, n)
+        if n > len(positions) and not self._state.as_prompt:
+            raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
+        return positions[self._predictor.suggestions(support.encode(rows[positions]), counts, n)]
+
+    @property
+    def fit_report_(self) -> SupportReport:
+        """How each column was read, and how much it counts."""
+        check_is_fitted(self)
+        if (name := self._state.support.name) is not None:
+            return SupportReport(columns={name: "vector"}, relevance={name: 1.0})
+        columns = dict(zip(self._column_names(), self._state.support.readings, strict=True))
+        return report_of(columns, *self._predictor.relevance())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -218,48 +241,75 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         return shallow_copy(model)
 
     def _checked_support(
-        self, X: Any, y: Any, sample_weight: Any, X_unlabeled: Any, model: Any, *, reset: bool
+        self, X: Any, y: Any, sample_weight: Any, model: Any, earlier: Support | None
     ) -> Support:
         check_index(X, y, "y")
         check_index(X, sample_weight, "sample_weight")
-        rows = self._check_rows(X, model, reset=reset)
+        fields, rows = self._read(X, model, earlier, adds=True)
+        support = Support.of(rows, y, sample_weight, fields, is_first=earlier is None)
+        if earlier is not None:
+            return earlier + support
+        names = column_names(X) if fields is None and is_column_of_vectors(X) else None
+        return replace(support, name=names[0]) if names else support
+
+    def _with_unlabelled(self, support: Support, X_unlabeled: Any, model: Any) -> Support:
         if X_unlabeled is None or is_empty(X_unlabeled):
-            return Support.of(rows, y, sample_weight, rows[:0])
+            return support
         try:
-            unlabelled = self._check_rows(X_unlabeled, model, reset=False)
+            rows = self._read(X_unlabeled, model, support, adds=False)[1]
         except ValueError as error:
             raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
-        warn_of_other_units(rows, unlabelled)
-        return Support.of(rows, y, sample_weight, unlabelled)
+        warn_of_unlabelled(support, rows)
+        return support.with_unlabelled(rows)
 
-    def _check_rows(self, X: Any, model: Any, *, reset: bool) -> Any:
+    def _read(self, X: Any, model: Any, support: Support | None, *, adds: bool) -> tuple[Any, Any]:
+        """Return the fields, if X is read as a frame, and the rows."""
+        reset, fields = support is None, support.fields if support else None
+        if fields or (reset and model is None and is_frame(X)):
+            X = as_table(X, fields)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return read_frame(X, fields, adds=adds)
         rows = as_rows(X)
         has_names = hasattr(X, "columns") and not is_column_of_vectors(X)
         validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
         if model is not None:
             names = column_names(X) if has_names else None
             model._trained_model().check_features(rows.shape[1], names)
-        return rows
+        return None, rows
 
     def _check_queries(self, X: Any) -> Any:
+        rows = self._read_queries(X)
+        return self._state.support.encode(rows)
+
+    def _read_queries(self, X: Any) -> Any:
         check_is_fitted(self)
-        queries = self._check_rows(X, self._state.model, reset=False)
-        warn_of_other_lengths(self._state.support, queries)
+        support = self._state.support
+        if support.name is not None and column_names(X) == [support.name]:
+            X = filled_vectors(X, support)
+        queries = self._read(X, self._state.model, support, adds=False)[1]
+        warn_of_queries(support, queries, self._column_names())
         return queries
 
-    def _fit_support(self, support: Support, model: Any) -> None:
-        rows, labels, _ = support.counted()
+    def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
         if as_prompt:
-            model._trained_model().check_range(rows)
-        share = check_number("other_share", self.other_share, 0, 1)
-        priors = checked_priors(self.priors, np.unique(labels), self.other)
-        self._adopt(FittedState(support, model, as_prompt, priors, from_tensor(self.other), share))
+            model._trained_model().check_range(support.rows)
+        check_columns(support, self._column_names())
+        classes = np.unique(support.labels)
+        for each in declared:
+            classes = np.unique(check_labels(joined(classes, each, "classes")))
+        share, other = check_number("other_share", self.other_share, 0, 1), from_tensor(self.other)
+        priors = checked_priors(self.priors, classes, other)
+        check_wrappers(other, classes)
+        self._adopt(FittedState(support, model, as_prompt, classes, priors, other, share))
 
     def _adopt(self, state: FittedState) -> None:
         self._state, self._predictor = state, state.predictor()
         self.classes_ = self._predictor.priors.classes
-        self.n_features_in_ = state.support.rows.shape[1]
+        self.n_features_in_ = len(state.support.readings)
+
+    def _column_names(self) -> Any:
+        return getattr(self, "feature_names_in_", range(self.n_features_in_))
 
     def _fitted_state(self) -> dict[str, Any]:
         model = self._state.model

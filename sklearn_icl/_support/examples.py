@@ -1,25 +1,28 @@
-"""The distinct examples of a support, each with its class and weight."""
+"""The labels and weights of a support's distinct rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from .._core.arrays import group_starts
-from .outliers import INLIER
 
-_LEAST_WEIGHT = 0.02  # of a class's heaviest example; lighter ones are left out
+_LEAST_WEIGHT = 1e-6
 _LEAST_CLASSMATES = 0.25
+_MOST_COPIES = 4  # they add up as weights do, but say nothing new however many there are
+BY_CHANCE = 0.01  # a row that recurs so readily is observed anew each time
 
 
 @dataclass(frozen=True)
 class WeightedExamples:
-    """They are sorted by class, and every class has at least one."""
+    """Pairs of a distinct row and a label, sorted by label. Every class and every row has one."""
 
-    rows: np.ndarray  # (n,) numbers of distinct rows
+    rows: np.ndarray
     labels: np.ndarray  # from 0 to K - 1
-    weights: np.ndarray  # the heaviest of each class has 1
+    weights: np.ndarray  # 1 is one whole observation
+    inliers: Any = 1.0  # less for the rows that lie far out; only some base scores heed it
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -32,61 +35,103 @@ class WeightedExamples:
         return np.bincount(self.labels, self.weights)
 
     @cached_property
+    def row_weights(self) -> np.ndarray:
+        return np.bincount(self.rows, self.weights)
+
+    @cached_property
+    def row_labels(self) -> np.ndarray:
+        """The heaviest label of each row."""
+        order = np.lexsort((-self.weights, self.rows))
+        return self.labels[order[group_starts(self.rows[order])]]
+
+    @cached_property
     def has_classmates(self) -> np.ndarray:
-        """Whether an example's class is still there when the example is left out."""
+        """Whether an example's class is still there when its row is left out."""
         return self.counts[self.labels] - self.weights >= _LEAST_CLASSMATES
 
     @cached_property
+    def class_ranks(self) -> np.ndarray:
+        """An order of the classes that does not depend on their names."""
+        return np.minimum.reduceat(self.rows, group_starts(self.labels)).argsort().argsort()
+
+    @cached_property
     def members(self) -> csr_array:
-        """A (K, n) matrix, whose product adds up the weighted examples of each class."""
-        ends = np.append(group_starts(self.labels), len(self))
-        return csr_array((self.weights, np.arange(len(self)), ends))
+        return self.adding(self.weights)
+
+    def adding(self, weights: np.ndarray) -> csr_array:
+        """Return a (K, n) matrix, whose product adds up each class's rows with these weights."""
+        return csr_array((weights, self.rows, np.append(group_starts(self.labels), len(self))))
+
+    def of_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the examples that have one of these rows, and its place among them for each."""
+        order, starts, sizes = self._by_row
+        places = np.repeat(np.arange(len(rows)), sizes[rows])
+        turns = np.arange(len(places)) - group_starts(places)[places]
+        return order[starts[rows][places] + turns], places
 
     def stratified(self, limit: int, seed: int, most_a_class: float = np.inf) -> np.ndarray:
-        """Return the sorted positions of at most `limit` examples, from all classes in turn."""
+        """Return at most `limit` rows, sorted, from all classes in turn, and rather heavy ones."""
         if len(self) <= min(limit, most_a_class):
-            return np.arange(len(self))
-        keys = np.random.default_rng(seed).random(self.rows.max() + 1)[self.rows]
-        turns = np.empty(len(self), dtype=np.intp)
+            return np.arange(len(self.row_weights))
+        keys = np.random.default_rng(seed).exponential(size=len(self.row_weights))[self.rows]
+        keys, turns = keys / self.weights, np.empty(len(self), dtype=np.intp)
         ranks = np.arange(len(self)) - group_starts(self.labels)[self.labels]
         turns[np.lexsort((keys, self.labels))] = ranks
         chosen = np.lexsort((keys, turns))[:limit]
-        return np.sort(chosen[turns[chosen] < most_a_class])
+        return np.unique(self.rows[chosen[turns[chosen] < most_a_class]])
+
+    @cached_property
+    def _by_row(self) -> tuple[np.ndarray, ...]:
+        sizes = np.bincount(self.rows)
+        return self.rows.argsort(kind="stable"), sizes.cumsum() - sizes, sizes
 
 
 class MergedLabels:
-    """What the labels and weights of a support come to, once its copies are merged.
+    """What the labels and weights of a support come to, once its equal rows are merged.
 
-    `numbers` is the distinct row of each given one, and `inliers` a weight for each distinct row.
+    Weights are relative, and say how much a row weighs. How much it proves is another matter: a
+    discrete row that recurs is a new observation, but a copy of an embedding is not.
+    `numbers` is the distinct row of each given one, and `coincidences` how readily it recurs.
     """
 
     def __init__(
-        self, numbers: np.ndarray, labels: np.ndarray, weights: np.ndarray, inliers: np.ndarray
+        self, numbers: np.ndarray, labels: np.ndarray, weights: np.ndarray, coincidences: np.ndarray
     ) -> None:
-        self.totals = csr_array((weights, (labels, numbers)))  # by class and distinct row
-        rows, classes = self.totals.indices, np.diff(self.totals.indptr)
-        classes = np.repeat(np.arange(len(classes)), classes)
-        totals = self.totals.data / min(1, self.totals.data.max())
-        capped = np.minimum(totals, 1)  # copies of a row say nothing new about its class
-        relative = _relative(inliers[rows], classes)  # a whole class may lie far out
-        weights = _relative(capped * relative, classes)
-        self.examples = WeightedExamples(rows, classes, weights)[weights >= _LEAST_WEIGHT]
-        # For the priors. A weight that most rows of a class share does say how common it is.
-        factors = _shared_factors(totals / capped, classes)
-        self.counts = np.bincount(classes, capped * (relative > INLIER)) * factors
-        # An example stands for all its copies under that label, and is named by the first.
-        pairs, firsts = np.unique(labels * len(inliers) + numbers, return_index=True)
-        named = self.examples.labels * len(inliers) + self.examples.rows
+        n_rows, weights = len(coincidences), (weights / weights.max()).clip(1e-100)
+        pairs, firsts, codes, n_given = np.unique(labels * n_rows + numbers, True, True, True)
+        classes, rows = np.divmod(pairs, n_rows)
+        totals, heaviest = np.bincount(codes, weights), np.zeros(len(pairs))
+        np.maximum.at(heaviest, codes, weights)
+        is_observed = coincidences[rows] > BY_CHANCE
+        each = np.where(is_observed, totals / n_given, np.minimum(totals, _MOST_COPIES * heaviest))
+        self.full_weights = _full_weights(each, classes)
+        # Copies with several labels share one observation.
+        shares = totals / np.bincount(rows, totals)[rows]
+        shares /= np.maximum.reduceat(shares, group_starts(classes))[classes]
+        weights = np.minimum(each / self.full_weights[classes], 1)
+        weights = (weights * np.where(is_observed, n_given, shares)).clip(_LEAST_WEIGHT)
+        weights /= np.maximum.reduceat(weights, group_starts(classes)).clip(0, 1)[classes]
+        self.examples = WeightedExamples(rows, classes, weights)
+        usual = _lower_median(self.full_weights[classes])
+        self.counts = self.examples.counts * self.full_weights / usual  # for the priors
+        self.totals = csr_array((totals / usual, (classes, rows)))
+        # A row is named by the first of its copies that has its heaviest label.
+        named = self.examples.row_labels * n_rows + np.arange(n_rows)
         self.positions = firsts[pairs.searchsorted(named)]
 
 
-def _relative(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Divide by the largest weight of each class."""
-    return weights / np.maximum.reduceat(weights, group_starts(labels))[labels]
+def _full_weights(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the weight at which an example of each class counts in full.
+
+    That is the class's median, with that of all classes counted in once, so that a few copies
+    change nothing. Beyond what copies can reach, it rises to the largest weight.
+    """
+    overall, starts = _lower_median(weights), group_starts(labels)
+    own = [_lower_median(np.append(each, overall)) for each in np.split(weights, starts[1:])]
+    largest = np.maximum.reduceat(weights, starts)
+    medians = np.maximum(own, np.minimum.reduceat(weights, starts))
+    return np.minimum(np.maximum((largest / _MOST_COPIES) ** 2 / medians, medians), largest)
 
 
-def _shared_factors(repeats: np.ndarray, labels: np.ndarray) -> list[float]:
-    """Return each class's median, with that of all rows counted in once."""
-    overall = np.quantile(repeats, 0.5, method="lower")
-    by_class = np.split(repeats, group_starts(labels)[1:])
-    return [np.sort(np.append(each, overall))[len(each) // 2] for each in by_class]
+def _lower_median(values: np.ndarray) -> float:
+    return np.sort(values)[(len(values) - 1) // 2]

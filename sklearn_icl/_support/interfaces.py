@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .examples import WeightedExamples
-from .geometry.scaling import ScaledRows
+from .geometry.views import ScaledRows
 from .priors import ClassPriors
 from .support import Support
 
@@ -16,24 +16,27 @@ class SupportPredictor(Protocol):
 
     priors: ClassPriors
 
+    def relevance(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the column that each part of a row comes from, and the parts' weights."""
+
     def log_proba(self, queries: Any) -> np.ndarray: ...
 
-    def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[np.ndarray, ...]:
-        """Return the (Q, n_rows) examples that move each query's best class most, and how far."""
+    def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[Any, Any]:
+        """Return for each query the examples that move its best class most, and how far."""
 
-    def suggestions(self, rows: Any, n: int) -> np.ndarray: ...
+    def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
+        """Choose `n` of these distinct rows, each of which stands for `counts` of them."""
 
 
 class TrainedMetric(Protocol):
     """The metric of a model of episodes, with how well it suits the rows of one support."""
 
-    validity: float  # 0 if the rows come from another encoder
     familiarity: float  # 0 if they come from another domain
 
     def embed(self, rows: ScaledRows) -> np.ndarray: ...
 
     def classifier(self, rows: Any, examples: WeightedExamples) -> Callable[..., np.ndarray]:
-        """Return a function from queries, and any example to leave out for each, to logits."""
+        """Return a function from scaled queries, and any row to leave out for each, to logits."""
 
 
 class TrainedModel(Protocol):

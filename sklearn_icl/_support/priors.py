@@ -1,5 +1,7 @@
 """How common each class is among the queries, and how many are of no known class."""
 
+import sys
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +13,8 @@ from .._core.inputs import from_tensor
 from .._core.parameters import check_option
 from ..prompts._labels import check_labels
 
+_WRAPPERS = ("sklearn.multiclass", "sklearn.ensemble", "sklearn.calibration")
+
 
 @dataclass(frozen=True)
 class ClassPriors:
@@ -19,43 +23,77 @@ class ClassPriors:
     classes: np.ndarray
     columns: np.ndarray  # the place in `classes` of each of the support's labels
     priors: np.ndarray  # and its share of the queries
+    unseen: np.ndarray  # the share of queries that are of each class, but like no example
     other: int | None  # the place of "none of these"
-    unseen: float  # the share of queries that are out of distribution
-
     option: str | None  # "empirical" or "uniform", unless they were given as numbers
 
     @classmethod
     def of(
-        cls, labels: np.ndarray, counts: np.ndarray, priors: Any, other: Any, other_share: float
+        cls, classes: Any, labels: Any, priors: Any, other: Any, other_share: float, counts: Any
     ) -> Self:
-        """`labels` are the support's distinct ones, sorted, and `counts` how often they occur."""
-        option = priors if isinstance(priors, str) else None
-        if other is None:
-            return cls(labels, np.arange(len(labels)), _priors(priors, counts), None, 0.0, option)
-        other = _like(labels, other)
-        classes, is_known = np.union1d(labels, other), labels != other[0]
-        # Examples labelled `other` act as one more class, which is given half of that share.
-        unseen = other_share if is_known.all() else other_share / 2
-        shares = np.full(len(labels), unseen)
-        shares[is_known] = (1 - other_share) * _priors(priors, counts[is_known])
-        place = int(classes.searchsorted(other[0]))
-        return cls(classes, classes.searchsorted(labels), shares, place, unseen, option)
+        """`labels` are those of the sorted `classes` that have examples, and `counts` how many."""
+        option, place = priors if isinstance(priors, str) else None, None
+        if other is not None:
+            classes = np.unique(joined(classes, _like(classes, other), "other"))
+            place = classes.tolist().index(_like(classes, other).item())
+        columns, is_known = (
+            classes.searchsorted(labels.astype(classes.dtype)),
+            np.arange(len(classes)) != place,
+        )
+        shares: np.ndarray = np.bincount(columns, counts, len(classes))
+        shares[is_known] = _priors(priors, shares[is_known])
+        unseen = shares.copy()
+        unseen[columns] = 0
+        if place is not None:
+            shares, unseen = (1 - other_share) * shares, (1 - other_share) * unseen
+            # Examples labelled `other` act as one more class, which is given half of that share.
+            shares[place] = unseen[place] = other_share / (1 + (place in columns))
+        return cls(classes, columns, shares[columns], unseen, place, option)
 
     def joint(self, log_proba: np.ndarray, odds: Any = None) -> np.ndarray:
-        """Apply the priors to log-probabilities, and to the log odds of no known class."""
+        """Apply the priors to log-probabilities, and to the log odds of being like no example."""
         logits = log_proba + np.log(np.maximum(len(self.priors) * self.priors, 1e-300))
-        if self.other is None:
+        if len(self.columns) == len(self.classes) and self.other is None:
             return logits
-        result = np.full((len(logits), len(self.classes)), -np.inf)
-        result[:, self.columns] = logits
-        result[:, self.other] = np.logaddexp(result[:, self.other], odds + np.log(self.unseen))
+        result = odds[:, None] + np.log(np.maximum(self.unseen, 1e-300))
+        result[:, self.columns] = np.logaddexp(result[:, self.columns], logits)
         return result
 
-    def votes(self, weights: np.ndarray) -> np.ndarray:
-        """Spread the (Q, K) weights of the support's labels over the classes that can occur."""
-        result = np.zeros((len(weights), len(self.classes)))
-        result[:, self.columns] = weights * (self.priors > 0)
-        return result
+
+def joined(labels: np.ndarray, more: np.ndarray, name: str) -> np.ndarray:
+    """Concatenate labels, which NumPy would turn into text or floats where their types differ."""
+    if not len(more):
+        return labels
+    if isinstance(labels[0], str) != isinstance(more[0], str):
+        raise ValueError(
+            f"{name} has labels such as {more[:1].tolist()[0]!r}, but the others are like "
+            f"{labels[:1].tolist()[0]!r}. Use either text or numbers for all."
+        )
+    if {labels.dtype.kind, more.dtype.kind} != {"i", "u"}:
+        return np.concatenate([labels, more])
+    values = labels.tolist() + more.tolist()
+    if min(values) < 0 and max(values) >= 2**63:
+        raise ValueError(
+            f"No integer type holds both the labels {min(values)} and {max(values)}. Give {name} "
+            "labels from 0 up, or use text."
+        )
+    return np.array(values, np.uint64 if max(values) >= 2**63 else np.int64)
+
+
+def check_wrappers(other: Any, labels: np.ndarray) -> None:
+    """These wrappers take their classes from y, and most renumber them from 0."""
+    if other is None or (other in labels.tolist() and labels.tolist() != [*range(len(labels))]):
+        return
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    if wrapper := next((name for name in modules if name.startswith(_WRAPPERS)), None):
+        raise ValueError(
+            f"other={other!r} cannot be used inside a wrapper from {wrapper}, which takes its "
+            "classes from y and may renumber them. Use InContextClassifier on its own, since it "
+            "takes any number of classes. Or drop other, and give the wrapper examples of no known "
+            "class as an ordinary class."
+        )
 
 
 def checked_priors(priors: Any, labels: np.ndarray, other: Any) -> str | np.ndarray:
@@ -83,7 +121,7 @@ def checked_priors(priors: Any, labels: np.ndarray, other: Any) -> str | np.ndar
 def _priors(priors: str | np.ndarray, counts: np.ndarray) -> np.ndarray:
     if isinstance(priors, str):
         priors = counts + 1 if priors == "empirical" else np.ones(len(counts))
-    return priors / priors.sum()
+    return priors / (priors.sum() or 1)
 
 
 def _like(labels: np.ndarray, other: Any) -> np.ndarray:

@@ -1,15 +1,16 @@
 """All that a fitted classifier is made from, and so all that it stores."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from .._core.warnings import warn
-from .features import SupportFeatures
-from .gating.weights import BASE_SCORES_VERSION, pretrained_network
+from .distinct import DistinctSupport
+from .gating.weights import BASE_SCORES_VERSION
 from .interfaces import SupportPredictor
-from .mixture import MixturePredictor
+from .predictor import OneClassPredictor, PretrainedPredictor
 from .priors import ClassPriors
 from .support import Support
 
@@ -21,30 +22,30 @@ class FittedState:
     support: Support
     model: Any  # a fitted classifier of prompts, or None
     as_prompt: bool  # whether the model takes the support as a prompt
+    classes: np.ndarray  # the support's labels, and any more that `partial_fit` was told of
     priors: str | np.ndarray
     other: Any
     other_share: float
 
     def predictor(self) -> SupportPredictor:
-        rows, labels, weights = self.support.counted()
-        classes, codes = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
+        support, model = self.support, self.model and self.model._trained_model()
+        if len(self.classes) > _MOST_CLASSES:
             raise ValueError(
-                f"The examples are all of one class, {classes.tolist()[0]!r}, which leaves nothing "
-                "to choose. Add examples of another class."
+                f"y has {len(self.classes):,} classes, which is beyond the limit of "
+                f"{_MOST_CLASSES:,}."
             )
-        if len(classes) > _MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(classes):,} classes, which is beyond the limit of {_MOST_CLASSES:,}."
-            )
-        model = self.model and self.model._trained_model()
+        labels, codes = np.unique(support.labels, return_inverse=True)
+        arguments = (self.classes, labels, self.priors, self.other, self.other_share)
+        priors_of = partial(ClassPriors.of, *arguments)
         if self.as_prompt:
-            return model.prompt_predictor(self.support, self._priors(classes, np.bincount(codes)))
-        metric = model and model.metric(rows)
-        embed = metric and metric.embed
-        features = SupportFeatures.of(rows, codes, weights, self.support.unlabelled, embed)
-        priors = self._priors(classes, features.labels.counts)
-        return MixturePredictor(features, pretrained_network(), priors, metric)
+            return model.prompt_predictor(support, priors_of(np.bincount(codes)))
+        rows, unlabelled = map(support.encode, (support.rows, support.unlabelled))
+        distinct = DistinctSupport(rows, codes, support.weights, unlabelled, support.layout)
+        if len(labels) == 1:
+            return OneClassPredictor(distinct, priors_of(distinct.labels.counts))
+        predictor = PretrainedPredictor(distinct, priors_of, model and model.metric(rows))
+        predictor.relevance()  # so that the fit does the work, and not the first query
+        return predictor
 
     def to_plain(self) -> dict[str, Any]:
         plain = vars(self) | {"support": self.support.to_plain()}
@@ -62,6 +63,3 @@ class FittedState:
                 "but its probabilities differ. Check any thresholds on them, and save it again."
             )
         return cls(**fields, as_prompt=version is None)
-
-    def _priors(self, classes: np.ndarray, counts: np.ndarray) -> ClassPriors:
-        return ClassPriors.of(classes, counts, self.priors, self.other, self.other_share)

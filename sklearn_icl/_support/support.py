@@ -1,65 +1,97 @@
 """The rows that a user has given to a classifier, checked and copied."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
-from sklearn.metrics import euclidean_distances
 from sklearn.utils import check_array, check_consistent_length
 
-from .._core.arrays import spread_rows, stacked
-from .._core.inputs import FLOAT32_LIMIT, check_rows, check_weights, single_column, unpacked
-from .._core.warnings import warn
+from .._core.arrays import stacked
+from .._core.inputs import (
+    FLOAT32_LIMIT,
+    check_rows,
+    check_weights,
+    is_sparse_frame,
+    single_column,
+    stacked_vectors,
+    unpacked,
+)
 from ..prompts._labels import check_labels
-
-_LEAST_ROWS_COMPARED, _MOST_ROWS_COMPARED = 4, 100
-_OTHER_LENGTH = 4
+from .frames.encoding import FrameEncoder
+from .frames.fields import Field, widened
+from .geometry.layout import Layout
+from .priors import joined
 
 
 @dataclass(frozen=True)
 class Support:
     """Its arrays are its own, so that nothing changes when the user reuses theirs."""
 
-    rows: Any  # dense or sparse
+    rows: Any  # dense or sparse; those of weight 0 are not kept
     labels: np.ndarray
     weights: np.ndarray
+    numbers: np.ndarray  # of the rows, among all that were given
+    n_given: int
     unlabelled: Any
+    fields: list[Field] | None  # if the rows were read from a frame
+    name: str | None = None  # of the column that held them as vectors, if that was all of X
 
     @classmethod
-    def of(cls, rows: Any, y: Any, sample_weight: Any, unlabelled: Any) -> Self:
+    def of(cls, rows: Any, y: Any, weights: Any, fields: Any, *, is_first: bool) -> Self:
         labels = check_labels(y)
         check_consistent_length(rows, labels)
-        weights = check_weights(sample_weight, len(labels))
-        return cls(rows.copy(), labels.copy(), weights.copy(), unlabelled.copy())
-
-    def __add__(self, more: "Support") -> "Support":
-        if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
-            raise ValueError(
-                f"y has labels such as {more.labels[:1].tolist()[0]!r}, but the earlier ones are "
-                f"like {self.labels[:1].tolist()[0]!r}. Use either text or numbers for all."
-            )
-        return Support(
-            stacked(self.rows, more.rows),
-            check_labels(np.concatenate([self.labels, more.labels])),
-            np.concatenate([self.weights, more.weights]),
-            stacked(self.unlabelled, more.unlabelled),
+        weights = check_weights(weights, len(labels), may_be_zero=not is_first)
+        kept = np.flatnonzero(weights)
+        return cls(
+            rows[kept], labels[kept], weights[kept], kept, len(labels), rows[:0].copy(), fields
         )
 
-    def counted(self) -> tuple[Any, np.ndarray, np.ndarray]:
-        """Return the rows, labels and weights of the examples whose weight is not zero."""
-        if self.weights.all():
-            return self.rows, self.labels, self.weights
-        kept = np.flatnonzero(self.weights)
-        return self.rows[kept], self.labels[kept], self.weights[kept]
+    def __add__(self, more: "Support") -> "Support":
+        earlier = self._with_fields(more.fields)
+        return replace(
+            earlier,
+            rows=stacked(earlier.rows, more.rows),
+            labels=check_labels(joined(self.labels, more.labels, "y")),
+            weights=np.concatenate([self.weights, more.weights]),
+            numbers=np.concatenate([self.numbers, self.n_given + more.numbers]),
+            n_given=self.n_given + more.n_given,
+        )
+
+    def with_unlabelled(self, rows: Any) -> "Support":
+        return replace(self, unlabelled=stacked(self.unlabelled, rows))
+
+    @cached_property
+    def encoder(self) -> FrameEncoder:
+        assert self.fields is not None
+        return FrameEncoder(self.fields, self.rows)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.encoder.layout if self.fields else Layout.plain(self.rows.shape[1])
+
+    @property
+    def readings(self) -> list[str]:
+        return self.encoder.readings if self.fields else ["number"] * self.rows.shape[1]
+
+    def encode(self, rows: Any) -> Any:
+        """Return rows like the support's own as finite numbers, in the `layout`."""
+        return self.encoder(rows) if self.fields else rows
 
     def to_plain(self) -> dict[str, Any]:
-        matrices = {name: _to_plain(getattr(self, name)) for name in ("rows", "unlabelled")}
-        return vars(self) | matrices
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        return plain | {name: _to_plain(plain[name]) for name in ("rows", "unlabelled")}
 
     @classmethod
     def from_plain(cls, state: dict[str, Any]) -> Self:
         return cls(**state | {name: _from_plain(state[name]) for name in ("rows", "unlabelled")})
+
+    def _with_fields(self, new: list[Field] | None) -> "Support":
+        if self.fields is None or new is None:
+            return self
+        rows, unlabelled = (widened(x, self.fields, new) for x in (self.rows, self.unlabelled))
+        return replace(self, rows=rows, unlabelled=unlabelled, fields=new)
 
 
 def as_rows(X: Any) -> Any:
@@ -70,7 +102,7 @@ def as_rows(X: Any) -> Any:
             "sentence-transformers model or TfidfVectorizer."
         )
     X = unpacked(X)
-    if not issparse(X) and not hasattr(X, "sparse"):  # as a frame of pandas' sparse columns has
+    if not issparse(X) and not is_sparse_frame(X):
         return check_rows(X)
     rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
     if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
@@ -78,42 +110,20 @@ def as_rows(X: Any) -> Any:
     return rows
 
 
-def warn_of_other_units(rows: Any, unlabelled: Any) -> None:
-    """A pipeline transforms the examples, but by default not the unlabelled rows."""
-    if min(rows.shape[0], unlabelled.shape[0]) < _LEAST_ROWS_COMPARED:
-        return
-    examples, others = (
-        each[spread_rows(each.shape[0], _MOST_ROWS_COMPARED)].astype(np.float64)
-        for each in (rows, unlabelled)
-    )
-    diameter = euclidean_distances(examples).max()
-    if np.median(euclidean_distances(others, examples).min(1)) > 2 * diameter:
-        warn(
-            "Most rows of X_unlabeled lie far from all examples, and may do harm. Give them the "
-            "same encoding and scaling as X. A pipeline's earlier steps skip them."
+def filled_vectors(X: Any, support: Support) -> Any:
+    """Return a lone column of vectors as a matrix, with the examples' mean for a missing one."""
+    rows = stacked_vectors(X, support.name, gaps=True, width=support.rows.shape[1])
+    if issparse(rows) or not (is_gap := np.isnan(rows).all(1, keepdims=True)).any():
+        return rows
+    return np.where(is_gap, support.rows.mean(0), rows)
+
+
+def check_several(labels: np.ndarray) -> None:
+    if (labels == labels[0]).all():
+        raise ValueError(
+            f"The examples are all of one class, {labels.tolist()[0]!r}, which leaves nothing to "
+            "choose. Add examples of another class."
         )
-
-
-def warn_of_other_lengths(support: Support, queries: Any) -> None:
-    """Encoders can give unit vectors or raw ones, and a scaler may have been left out."""
-    counted = np.flatnonzero(support.weights)
-    known = _log_lengths(support.rows[counted[spread_rows(len(counted), _MOST_ROWS_COMPARED)]])
-    new = _log_lengths(queries[spread_rows(queries.shape[0], _MOST_ROWS_COMPARED)])
-    new = new[new > known.min(initial=np.inf) + np.log(1e-6)]  # the others are rounded zeros
-    if not len(new) or known.min() - 0.5 < np.median(new) < known.max() + 0.5:
-        return
-    # With few columns or few rows, lengths differ a lot by chance.
-    error = np.sqrt((known.var() + 0.5 / queries.shape[1]) * (1 / len(known) + 1 / len(new)))
-    if abs(gap := np.median(new) - np.median(known)) > np.log(_OTHER_LENGTH) + 3 * error:
-        warn(
-            f"The rows of X are about {np.exp(gap):.2g} times as long as the examples, as vectors. "
-            "Give them the same encoding and scaling."
-        )
-
-
-def _log_lengths(rows: Any) -> np.ndarray:
-    lengths = np.sqrt((rows.astype(np.float64) ** 2).sum(axis=1))
-    return np.log(lengths[lengths > 0])
 
 
 def is_empty(X: Any) -> bool:

@@ -65,7 +65,7 @@ def matched(names: list[str], known: list[str]) -> list[str]:
     if (exact := set(known)).issuperset(names):
         return names
     alike = _by_loose_name(tuple(known))
-    choices = ([name] if name in exact else alike.get(_loose(name), []) for name in names)
+    choices = ([name] if name in exact else alike.get(loose(name), []) for name in names)
     return [each[0] if len(each) == 1 else name for name, each in zip(names, choices, strict=True)]
 
 
@@ -80,10 +80,11 @@ def positions_among(names: list[str], known: list[str]) -> np.ndarray:
 def _by_loose_name(known: tuple[str, ...]) -> dict[str, list[str]]:
     alike: dict[str, list[str]] = {}
     for name in known:
-        alike.setdefault(_loose(name), []).append(name)
+        alike.setdefault(loose(name), []).append(name)
     return alike
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
+    """Return what is left of a folded name when every way to spell it is disregarded."""
     text = identifier(loosened(name))
     return str(TRUTHS.get(text, text))

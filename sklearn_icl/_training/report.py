@@ -1,12 +1,11 @@
 """What a fit did, as a record that a person can print."""
 
-import textwrap
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._core.class_names import StoredByName
 from .._core.references import related
+from .._core.text import table
 
 
 class Decision(NamedTuple):
@@ -67,18 +66,7 @@ class FitReport(StoredByName):
         ]
         tables = [
             f"parts={self.parts}, n_steps={self.n_steps}",
-            _table(("decision", "outcome", "evidence"), decisions),
-            _table(("network", "steps", "seconds", "held-out loss", "stopped because"), networks),
+            table(("decision", "outcome", "evidence"), decisions),
+            table(("network", "steps", "seconds", "held-out loss", "stopped because"), networks),
         ]
         return "\n\n".join(filter(None, tables))
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    if not rows:
-        return ""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)][:-1]
-    lines = []
-    for *cells, text in [header, *rows]:  # the last column may hold sentences
-        start = "  ".join(map(str.ljust, cells, widths)) + "  "
-        lines.append(start + ("\n" + " " * len(start)).join(textwrap.wrap(text, 64)))
-    return "\n".join(lines)

@@ -22,7 +22,7 @@ _N_FOREIGN = 8  # topics that no class has, and from which strangers come
 @family
 @dataclass(frozen=True)
 class EmbeddingTasks(SimulatedTasks):
-    """The tasks that the pretrained :class:`~sklearn_icl.InContextClassifier` was trained on.
+    """The main family that the pretrained :class:`~sklearn_icl.InContextClassifier` has seen.
 
     A class consists of one or several *topics*, which come in families and have a few modes each.
     Rows vary in how typical they are, some mix two topics, and they may form clusters that say

@@ -60,6 +60,26 @@ def test_scores_with_and_without_an_example(monkeypatch, most_exact, queries):
     assert_allclose(without[compared], np.concatenate(refits, axis=2), atol=1e-3)
 
 
+def test_a_row_that_is_left_out_takes_all_its_labels_along():
+    """Rows 0 to 3 also carry the label 2."""
+    examples = WeightedExamples(np.r_[0:20, 0:4], np.r_[LABELS, [2] * 4], np.linspace(0.5, 3, 24))
+    means, fitted = Centroids(ROWS, examples, ROWS[:0]), kernels.Kernels(ROWS, examples)
+    scores, every = np.empty((12, 3, 20)), np.arange(20)
+    means.score_without(QUERIES, every, ROWS, scores[:6])
+    fitted.score_without(QUERIES, every, ROWS, scores[6:])
+    kernel = 1 + np.exp(-fitted.rates[0] * cdist(np.r_[ROWS, QUERIES], ROWS, "sqeuclidean"))
+    for row in every:
+        kept = examples[examples.rows != row]
+        members = np.eye(3)[kept.labels]
+        centres = (members.T * kept.weights) @ ROWS[kept.rows] / kept.counts[:, None]
+        assert_allclose(scores[0, :, row], -((centres - QUERIES[row]) ** 2).sum(1))
+        model = KernelRidge(alpha=kernels._RIDGES[0][0], kernel="precomputed")
+        model.fit(kernel[np.ix_(kept.rows, kept.rows)], members, kept.weights)
+        assert_allclose(
+            scores[8, :, row], model.predict(kernel[[20 + row]][:, kept.rows])[0], atol=1e-7
+        )
+
+
 def test_an_example_that_is_left_out_takes_its_landmark_along(monkeypatch):
     monkeypatch.setattr(kernels, "MOST_EXACT", 19)
     monkeypatch.setattr(kernels, "N_LANDMARKS", 12)
@@ -95,6 +115,6 @@ def test_hashed_columns_agree_with_all_columns(monkeypatch):
     plain = InContextClassifier().fit(X[:100], labels[:100])
     monkeypatch.setattr(columns, "_MOST_DENSE_NUMBERS", 1)
     hashed = InContextClassifier().fit(X[:100], labels[:100])
-    widths = [each._predictor.features.geometry.distinct.columns.width for each in (hashed, plain)]
-    assert widths[0] == 1024 < widths[1]
+    widths = [len(each._predictor.support.selector.layout.parts) for each in (hashed, plain)]
+    assert widths[0] == 1024 + 1 < widths[1]
     assert np.mean(hashed.predict(X[100:]) == plain.predict(X[100:])) > 0.97

@@ -9,12 +9,12 @@ import torch
 from gating_module import GatingModule
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file, save_file
-from scipy.special import softmax
 from sklearn.datasets import load_digits
 
 from sklearn_icl import InContextClassifier, load, save
 from sklearn_icl._support import state
 from sklearn_icl._support.gating import weights
+from sklearn_icl._support.gating.network import kept_shares
 from sklearn_icl.tasks import EmbeddingTasks
 
 DIGITS, Y = load_digits(return_X_y=True)
@@ -25,25 +25,26 @@ def test_numpy_agrees_with_torch(seed):
     task = pretrain.draw_task(np.random.default_rng(seed))
     task = {name: each.astype(np.float64) for name, each in task.items()}
     inputs, scores = {name: task[name] for name in pretrain.INPUTS}, task["scores"]
-    network = weights.pretrained_network()
+    network, remoteness = weights.pretrained_network(), task["remoteness"]
     mixture = network.mixture_weights(**inputs)
-    mixture = mixture.of_views(np.arange(len(scores)), softmax(mixture.gates))
+    mixture = mixture.of_views(np.arange(len(scores)), kept_shares(mixture.gates))
 
     module = GatingModule(**pretrain.spec_for(task).arguments).double().requires_grad_(False)
     module.load_state_dict({k: torch.tensor(v) for k, v in load_file(weights.WEIGHTS).items()})
     tensors = {name: torch.tensor(each)[None] for name, each in inputs.items()}
     theirs = module.mixture_weights(**tensors, present=torch.ones(1, len(scores)).double())
-    expected = module.logits(theirs, torch.tensor(scores)[None])
-    for result, truth in zip(network.logits(mixture, scores), expected, strict=True):
+    expected = module.logits(theirs, torch.tensor(scores)[None], torch.tensor(remoteness)[None])
+    for result, truth in zip(network.logits(mixture, scores, remoteness), expected, strict=True):
         assert_allclose(result, truth[0], rtol=0, atol=1e-10)
 
 
 def test_the_shortlist_agrees_with_a_token_for_every_class():
     labels = np.arange(40 * 8) % 40
     X = EmbeddingTasks(100, 40).draw_rows(3, labels, random_state=0)
-    fitted = InContextClassifier().fit(X[:160], labels[:160])._predictor
+    fitted = InContextClassifier().fit(X[:160], labels[:160])._predictor.mixture
     scores = fitted.features.base_scores(fitted.features.geometry.scaled(X[160:]))
-    short, plain = (np.exp(fitted.network.logits(fitted.mixture, scores, n)[0]) for n in (4, 40))
+    short, plain = (np.exp(fitted.network.logits(fitted.weights, *scores, n)[0]) for n in (4, 40))
+    assert (fitted.weights.weights >= 0).all()
     assert 0 < np.abs(short - plain).sum(1).mean() < 0.1
 
 

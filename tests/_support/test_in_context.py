@@ -48,8 +48,8 @@ class OfAnyWidth(InContextClassifier):
     def _checked_model(self):
         return None
 
-    def _fit_support(self, support, model):
-        super()._fit_support(support, model_of(support.rows.shape[1]))
+    def _fit_support(self, support, model, *declared):
+        super()._fit_support(support, model_of(support.rows.shape[1]), *declared)
 
 
 @parametrize_with_checks([OfAnyWidth(model_of(4))])
@@ -59,7 +59,7 @@ def test_scikit_learn_check(estimator, check):
 
 def test_the_classifier_of_the_checks_uses_its_metric():
     rows = np.random.default_rng(0).normal(0, 2, (30, 3))
-    assert OfAnyWidth().fit(rows, rows[:, 0] > 0)._predictor.metric_share > 0
+    assert OfAnyWidth().fit(rows, rows[:, 0] > 0)._predictor.metric is not None
 
 
 def test_a_metric_leads_on_its_own_domain(Classifier):
@@ -118,13 +118,14 @@ def test_a_metric_has_every_feature():
 def test_a_models_own_scores_are_those_of_its_flat_prompts(Classifier):
     model, every = trained(Classifier), np.arange(len(SUPPORT))
     fitted = model.with_context(SUPPORT, LABELS)._predictor
+    logits = fitted.metric.classifier(fitted.support.rows(), fitted.support.examples)
+    queries = fitted.mixture.features.geometry.scaled(X[:12])
     whole = model.predict_proba(make_prompts(SUPPORT, LABELS, X[:12], classes=range(4)))
     result, without = (
-        model.module_.floor(torch.tensor(fitted.metric_logits(X[:12], gone))).exp()
-        for gone in (None, every)
+        model.module_.floor(torch.tensor(logits(queries, gone))).exp() for gone in (None, every)
     )
     assert_allclose(result, whole, atol=1e-6)
-    for query, row, result in zip(X, fitted.features.labels.positions, without, strict=False):
+    for query, row, result in zip(X, fitted.support.positions, without, strict=False):
         prompt = make_prompts(
             SUPPORT[every != row], LABELS[every != row], [query], classes=range(4)
         )

@@ -79,13 +79,6 @@ def test_copies_of_an_example_change_nothing(rounding):
     assert_allclose(result, proba(), atol=1e-4)
 
 
-@pytest.mark.parametrize("odd", [1e9 * SUPPORT[:1], 40 * SUPPORT[:1], np.zeros((8, 64))])
-def test_outliers_and_zero_rows_do_no_harm(odd):
-    result = proba(np.r_[SUPPORT, odd], np.r_[LABELS, np.arange(len(odd)) + 1])
-    assert_allclose(result, proba(), atol=0.01)
-    assert_allclose(proba(X_unlabeled=odd), proba(), atol=0.01)
-
-
 @pytest.mark.parametrize("is_whole_class", [True, False])
 def test_a_distant_minority_is_no_outlier(is_whole_class):
     rng = np.random.default_rng(0)
@@ -357,7 +350,6 @@ def test_the_global_state_of_torch_changes_nothing():
         ({}, {"X_unlabeled": 7}, "X_unlabeled is not of the same form"),
         ({}, {"X": pd.Series([[1, 2], [1]] * 25)}, "vectors of 2 numbers, but row 1 has 1"),
         ({}, {"X": pd.Series([[1, 2], None] * 25)}, "row 1 is None"),
-        ({}, {"X": pd.DataFrame({"a": LABELS, "b": list(SUPPORT)})}, "vectors in 'b', beside"),
         ({}, {"X": ["a sentence"] * 50}, "holds text.*encoder"),
         ({}, {"X": sparse.csr_array(SUPPORT * np.nan)}, "NaN"),
         ({}, {"X": np.arange(10_001)[:, None], "y": np.arange(10_001)}, "limit of 10,000"),

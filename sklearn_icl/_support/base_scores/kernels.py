@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
-from ..._core.arrays import one_hot, row_chunks
+from ..._core.arrays import row_chunks
 from ..examples import WeightedExamples
 from ..geometry.distances import squared_distances
 
@@ -23,14 +23,16 @@ class Kernels:
         self.examples, self.is_exact = examples, len(rows) <= MOST_EXACT
         landmarks = np.arange(len(rows)) if self.is_exact else _landmarks(rows, examples)
         self.kept = np.union1d(landmarks, examples.stratified(MOST_NEIGHBOURS, seed=0))
-        self.neighbours, self.rows = examples[self.kept], rows[self.kept]
-        self.members = self.neighbours.members
+        is_whole = len(self.kept) == len(rows)
+        self.rows = rows if is_whole else rows[self.kept]
+        self.members = examples.members if is_whole else examples.members[:, self.kept]
+        self.counts = self.members.sum(1).clip(1e-9)
         if len(examples.counts) <= _FEW_CLASSES:
             self.members = self.members.toarray()
         self.landmarks = slice(None) if self.is_exact else np.searchsorted(self.kept, landmarks)
-        between = squared_distances(rows[landmarks], rows[landmarks])
+        between = squared_distances(*[self.rows[self.landmarks]] * 2).astype(np.float64)
         nearest = (between + np.diag(np.full(len(between), np.inf))).min(1)
-        self.gap = float(np.clip(np.median(nearest), 1e-3, 1))
+        self.gap, self.dimension = float(np.clip(np.median(nearest), 1e-3, 1)), _dimension(between)
         self.rates, self.sharpnesses = (0.4, 2 / self.gap**0.5), (6.0, 20 / self.gap**0.5)
         self.coefficients, self.inverses = [], []
         equations = self._equations(rows, [_kernel(between, rate) for rate in self.rates])
@@ -41,20 +43,22 @@ class Kernels:
                 lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
                 self.inverses.append(lower + np.tril(lower, -1).T)
 
-    def score(self, queries: np.ndarray, out: np.ndarray) -> None:
-        """Write the (6, K, Q) scores."""
+    def score(self, queries: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Write the (6, K, Q) scores, and return the squared distances to the nearest examples."""
         distances = squared_distances(self.rows, queries)
         kernels = self._kernels(distances)
         for kernel, weights, scores in zip(kernels, self.coefficients, out[2:], strict=True):
             np.matmul(weights.astype(kernel.dtype, copy=False), kernel, out=scores)
-        self._score_neighbours(distances, self.neighbours.counts[:, None], out)
+        return self._score_neighbours(distances, self.counts[:, None], out)
 
     def score_without(
         self, queries: np.ndarray, left_out: np.ndarray, rows: np.ndarray, out: np.ndarray
-    ) -> None:
-        """Write each query's scores as if one example, with its number and row, were not there."""
-        distances, gone = squared_distances(self.rows, queries), self.examples[left_out]
-        targets = one_hot(gone.labels, out.shape[1]).T
+    ) -> np.ndarray:
+        """The same, as if one example for each query, with its number and row, were not there."""
+        distances = squared_distances(self.rows, queries).astype(np.float64)
+        gone, places = self.examples.of_rows(left_out)
+        lost, row_weights = np.zeros(out.shape[1:]), self.examples.row_weights[left_out]
+        lost[self.examples.labels[gone], places] = self.examples.weights[gone]
         of_gone = None if self.is_exact else self._kernels(squared_distances(self.rows, rows))
         for index, kernel in enumerate(self._kernels(distances)):
             weights, inverse = self.coefficients[index], self.inverses[index]
@@ -65,15 +69,14 @@ class Kernels:
             else:
                 kernel = self._without_landmarks(kernel, inverse, left_out)
                 own = self._without_landmarks(of_gone[index], inverse, left_out)
-                influence = inverse @ own * gone.weights
+                influence = inverse @ own * row_weights
                 leverages = np.minimum((influence * own).sum(0), 1 - 1e-6)
-                residuals = (targets - weights @ own) / (1 - leverages)
+                residuals = (lost / row_weights - weights @ own) / (1 - leverages)
             out[2 + index] = weights @ kernel - residuals * (influence * kernel).sum(0)
         found, at = np.nonzero(self.kept[:, None] == left_out)
         distances[found, at] = np.inf
-        counts = np.repeat(self.neighbours.counts[:, None], len(rows), axis=1)
-        counts[gone.labels[at], at] -= gone.weights[at]
-        self._score_neighbours(distances, counts.clip(0.01), out)
+        counts = self.counts[:, None] - lost * np.isin(left_out, self.kept)
+        return self._score_neighbours(distances, counts.clip(0.01), out)
 
     def _without_landmarks(
         self, kernel: np.ndarray, inverse: np.ndarray, left_out: np.ndarray
@@ -92,15 +95,16 @@ class Kernels:
         """Return for each kernel A, B and Y of the coefficients' equation (A + ridge B) C = Y."""
         examples, size = self.examples, len(kernels[0])
         if self.is_exact:
-            targets = one_hot(examples.labels, len(examples.counts))
-            return [(kernel, np.diag(1 / examples.weights), targets) for kernel in kernels]
+            targets = (examples.members.toarray() / examples.row_weights).T
+            return [(kernel, np.diag(1 / examples.row_weights), targets) for kernel in kernels]
         grams, sums = np.zeros((2, size, size)), np.zeros((2, len(examples.counts), size))
+        landmarks = self.rows[self.landmarks]
         for some in row_chunks(len(rows), size):
-            distances = squared_distances(rows[some], self.rows[self.landmarks])
+            distances = squared_distances(rows[some], landmarks).astype(np.float64)
             for rate, gram, total in zip(self.rates, grams, sums, strict=True):
                 block = _kernel(distances, rate)
                 total += examples.members[:, some] @ block
-                block *= np.sqrt(examples.weights[some, None])
+                block *= np.sqrt(examples.row_weights[some, None])
                 gram += block.T @ block
         for gram in grams:
             gram += 1e-12 * np.trace(gram) * np.eye(size)  # or rounding would make it singular
@@ -111,18 +115,21 @@ class Kernels:
         wide, narrow = (_kernel(distances[self.landmarks], rate) for rate in self.rates)
         return [wide, wide, narrow, narrow]
 
-    def _score_neighbours(self, distances: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
-        nearest, dtype = distances.min(0), distances.dtype
+    def _score_neighbours(
+        self, distances: np.ndarray, counts: np.ndarray, out: np.ndarray
+    ) -> np.ndarray:
+        nearest, dtype = distances.min(0).clip(0, 1e6), distances.dtype
         distances -= nearest
         members = self.members.astype(dtype, copy=False)
         for index, sharpness in enumerate(self.sharpnesses):
             means = members @ _decay(distances, sharpness) / counts.astype(dtype)
-            out[index] = np.log(means) / sharpness - nearest
+            out[index] = np.log(means + 1e-30) / sharpness - nearest
+        return nearest
 
 
 def _landmarks(rows: np.ndarray, examples: WeightedExamples) -> np.ndarray:
     """Spread some over the classes, then add the rows farthest from those of their class."""
-    labels, n_wanted = examples.labels, min(N_LANDMARKS, len(rows))
+    labels, n_wanted = examples.row_labels, min(N_LANDMARKS, len(rows))
     n_first = min(n_wanted, max(n_wanted // 4, len(examples.counts)))
     chosen = latest = examples.stratified(n_first, seed=0)
     gaps = np.full(len(rows), np.inf)
@@ -135,6 +142,13 @@ def _landmarks(rows: np.ndarray, examples: WeightedExamples) -> np.ndarray:
         latest = np.argsort(-gaps, kind="stable")[: min(1 + n_wanted // 16, n_wanted - len(chosen))]
         chosen = np.append(chosen, latest)
     return np.sort(chosen)
+
+
+def _dimension(distances: np.ndarray) -> float:
+    """Return the effective dimension of rows that have these squared distances."""
+    gram = distances - distances.mean(0)
+    gram -= gram.mean(1, keepdims=True)
+    return float((np.trace(gram) ** 2 + 1e-9) / (np.vdot(gram, gram) + 1e-9))
 
 
 def _decay(distances: np.ndarray, rate: float) -> np.ndarray:

@@ -1,88 +1,168 @@
 """The base scores of one view, for any query, with their leave-one-out statistics."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from scipy.special import log_softmax
 
 from ..examples import WeightedExamples
-from ..geometry.distances import squared_lengths
-from ..geometry.scaling import ScaledRows
-from ..geometry.views import KINDS, View
+from ..geometry.distances import chunks, squared_lengths
+from ..geometry.views import ScaledRows, View
 from .centroids import Centroids
 from .kernels import Kernels
-from .leave_one_out import moments_of_wrong, statistics_of
+from .leave_one_out import LeaveOneOut, rows_to_leave_out
 
 N_SCORES = 12
 _LARGEST_SCORE = 300.0
-_MOST_LEFT_OUT, _MOST_LEFT_OUT_SCORES = 512, 2**17
+_MOST_REFITTED = 400  # with more examples, one hardly flatters the weights that it has helped fit
+_LEAST_LOG_PROBA, _LOGITS_A_SCORE = -30.0, 3.0
 
 
 class ViewScorer:
-    """Scores each class in closed form, standardised by the scores that wrong classes get."""
+    """Scores each class in closed form, standardised by the scores that wrong classes get.
+
+    `points` and `unlabelled` are in the view, and are overwritten. `weights` are those of its
+    columns. If they were fitted, `folds` pairs some rows with weights fitted without them.
+    """
 
     def __init__(
-        self, view: View, rows: ScaledRows, examples: WeightedExamples, unlabelled: ScaledRows
+        self,
+        view: View,
+        points: np.ndarray,
+        unlabelled: np.ndarray,
+        examples: WeightedExamples,
+        weights: Any = 1.0,
+        folds: list[tuple[np.ndarray, np.ndarray]] | None = None,
     ) -> None:
-        self.view, self.n_classes, points = view, len(examples.counts), view.of(rows)
-        self.factor = _between_classes(points, examples) ** -0.5
-        points *= self.factor
-        extra = self.points(unlabelled) if len(unlabelled.centred) else points[:0]
-        self.centroids = Centroids(points, examples, extra)
-        self.kernels = Kernels(points, examples)
-
-        n_left_out = min(_MOST_LEFT_OUT, max(64, _MOST_LEFT_OUT_SCORES // self.n_classes))
-        left_out = examples.stratified(n_left_out, seed=1)
-        tested, own = examples[left_out], points[left_out]
-        scores = self._without(own, left_out, own)
-        self.means, self.deviations = moments_of_wrong(scores, tested)
-        self.statistics = statistics_of(scores, tested, examples.has_classmates[left_out])
-        self.meta_features = {f"is_{kind}": float(view.kind == kind) for kind in KINDS} | {
-            "neighbour_distance": np.log(self.kernels.gap) + 1,
-            "within_class_variance": np.log(self.centroids.variance / 0.35),
-            "squared_length": np.log(self.centroids.length + 0.01),
-            "effective_dimension": np.log(_effective_dimension(own)) - 2,
+        self.view, left_out = view, rows_to_leave_out(examples)
+        scores = np.empty((N_SCORES, len(examples.counts), len(left_out)))
+        is_tested = np.zeros(len(left_out), dtype=bool)
+        for rows, own in folds if folds and len(points) <= _MOST_REFITTED else []:
+            if (chosen := np.isin(left_out, rows)).any():
+                copy = points.copy()
+                fold = _Classifiers(copy, unlabelled.copy(), examples, own)
+                scores[..., chosen], is_tested = (
+                    fold.test(copy, left_out[chosen]),
+                    is_tested | chosen,
+                )
+        self.classifiers = fitted = _Classifiers(points, unlabelled, examples, weights)
+        if not is_tested.any():
+            scores = fitted.test(points, left_out)
+        tests = LeaveOneOut(scores, left_out, examples)
+        self.means, self.deviations = tests.means, tests.deviations
+        self.statistics, self.class_features = tests.statistics(), fitted.centroids.class_features
+        self.meta_features = {
+            "neighbour_distance": np.log(fitted.kernels.gap) + 1,
+            "within_class_variance": np.log(fitted.centroids.variance / 0.35),
+            "squared_length": np.log(fitted.centroids.length + 0.01),
+            "effective_dimension": np.log(fitted.kernels.dimension) - 2,
         }
+
+    @property
+    def space(self) -> "ViewScorer":
+        """The scorer whose points serve to find neighbours."""
+        return self
 
     def points(self, rows: ScaledRows) -> np.ndarray:
         """Return rows in this view, where examples of different classes are about 1 apart."""
         points = self.view.of(rows)
-        points *= self.factor
+        points *= self.classifiers.factors.astype(points.dtype)
         return points
 
-    def score(self, queries: ScaledRows, out: np.ndarray) -> None:
-        """Write the (S, K, Q) scores."""
+    def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
+        """Write the (S, K, Q) scores, and return how far each query is from its nearest example."""
         points = self.points(queries)
-        self.centroids.score(points, out[:6])
-        self.kernels.score(points, out[6:])
-        self._standardise(out)
+        self.classifiers.centroids.score(points, out[:6])
+        return self._standardise(out, self.classifiers.kernels.score(points, out[6:]))
 
     def score_without(
-        self, queries: ScaledRows, left_out: np.ndarray, rows: ScaledRows
+        self, queries: ScaledRows, left_out: np.ndarray, rows: ScaledRows, out: np.ndarray
     ) -> np.ndarray:
-        """Return each query's scores as if one example, with its number and row, were not there."""
-        return self._standardise(self._without(self.points(queries), left_out, self.points(rows)))
+        """The same, as if one example for each query, with its number and row, were not there."""
+        nearest = self.classifiers.without(self.points(queries), left_out, self.points(rows), out)
+        return self._standardise(out, nearest)
 
-    def _without(self, queries: np.ndarray, left_out: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        out = np.empty((N_SCORES, self.n_classes, len(queries)))
-        self.centroids.score_without(queries, left_out, rows, out[:6])
-        self.kernels.score_without(queries, left_out, rows, out[6:])
-        return out
-
-    def _standardise(self, out: np.ndarray) -> np.ndarray:
+    def _standardise(self, out: np.ndarray, nearest: np.ndarray) -> np.ndarray:
         out -= self.means[:, None, None].astype(out.dtype)
         out /= self.deviations[:, None, None].astype(out.dtype)
-        return np.clip(out, -_LARGEST_SCORE, _LARGEST_SCORE, out=out)
+        np.clip(out, -_LARGEST_SCORE, _LARGEST_SCORE, out=out)
+        return np.log(np.clip(nearest / self.classifiers.kernels.gap + 0.05, 0.05, 50))
+
+
+class ModelScorer:
+    """A trained model's own log-probabilities, which stand in for every score of one more view.
+
+    `logits` maps queries, and any row to leave out for each, to (Q, K) logits. `embedded` is the
+    scorer of the model's embedding.
+    """
+
+    def __init__(
+        self,
+        logits: Callable[..., np.ndarray],
+        embedded: ViewScorer,
+        examples: WeightedExamples,
+        left_out: np.ndarray,
+        rows: ScaledRows,
+    ) -> None:
+        self.logits, self.examples, self.view = (
+            logits,
+            examples,
+            embedded.view._replace(kind="model"),
+        )
+        self.space = embedded
+        self.meta_features, self.class_features = embedded.meta_features, embedded.class_features
+        scores = np.empty((1, len(examples.counts), len(left_out)))
+        self.score_without(rows, left_out, rows, scores)
+        self.statistics = LeaveOneOut(scores, left_out, examples).statistics().repeat(N_SCORES, 0)
+
+    def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
+        return self._write(self.logits(queries, None), out)
+
+    def score_without(
+        self, queries: ScaledRows, left_out: np.ndarray, rows: ScaledRows, out: np.ndarray
+    ) -> np.ndarray:
+        logits, (gone, places) = self.logits(queries, left_out), self.examples.of_rows(left_out)
+        alone = ~self.examples.has_classmates[gone]
+        logits[places[alone], self.examples.labels[gone[alone]]] = logits.min(1)[places[alone]]
+        return self._write(logits, out)
+
+    def _write(self, logits: np.ndarray, out: np.ndarray) -> np.ndarray:
+        log_proba = log_softmax(logits.T.astype(out.dtype, order="C"), axis=0)
+        out[:] = 2 + log_proba.clip(_LEAST_LOG_PROBA) / _LOGITS_A_SCORE
+        return np.zeros(len(logits), out.dtype)
+
+
+class _Classifiers:
+    def __init__(
+        self, points: np.ndarray, unlabelled: np.ndarray, examples: WeightedExamples, weights: Any
+    ) -> None:
+        points *= np.sqrt(weights, dtype=points.dtype)
+        factor = _between_classes(points, examples) ** -0.5
+        self.factors = np.asarray(factor * np.sqrt(weights))
+        points *= factor
+        unlabelled *= self.factors.astype(points.dtype)
+        self.centroids = Centroids(points, examples, unlabelled)
+        self.kernels = Kernels(points, examples)
+
+    def test(self, points: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        out = np.empty((N_SCORES, len(self.centroids.squares), len(left_out)))
+        for some in chunks(len(left_out), points.shape[1] // 2):
+            rows = points[left_out[some]]
+            self.without(rows, left_out[some], rows, out[..., some])
+        return out
+
+    def without(self, queries: Any, left_out: Any, rows: Any, out: np.ndarray) -> np.ndarray:
+        self.centroids.score_without(queries, left_out, rows, out[:6])
+        return self.kernels.score_without(queries, left_out, rows, out[6:])
 
 
 def _between_classes(points: np.ndarray, examples: WeightedExamples) -> float:
     """Return the mean squared distance between two examples of different classes."""
     members, counts = examples.members, examples.counts
-    sums, squares = members @ points, members @ squared_lengths(points)
+    sums = (members.astype(points.dtype) @ points).astype(np.float64)
+    squares = members @ squared_lengths(points)
     total = squares @ (counts.sum() - counts) - (sums.sum(0) ** 2).sum() + (sums**2).sum()
     distance = 2 * total / (counts.sum() ** 2 - counts @ counts)
     # Stretching rows that hardly differ would only show their rounding.
     return float(max(distance, 2e-3 * squares.sum() / counts.sum())) or 1.0
-
-
-def _effective_dimension(points: np.ndarray) -> float:
-    centred = points - points.mean(0)
-    gram = centred @ centred.T
-    return float((np.trace(gram) ** 2 + 1e-9) / ((gram**2).sum() + 1e-9))

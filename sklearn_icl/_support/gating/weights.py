@@ -8,7 +8,7 @@ from safetensors import safe_open
 from .network import GatingNetwork
 
 # Raise this with any change to the weights, or to what the stages before the network compute.
-BASE_SCORES_VERSION = 1
+BASE_SCORES_VERSION = 2
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 
 

@@ -1,16 +1,18 @@
 """The columns that vary in a support, as a dense matrix."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from ..._core.arrays import dense
+from ..._core.arrays import dense, stacked
+from .layout import Layout
 
 _MOST_DENSE_NUMBERS = 2**25  # that a sparse support is spread over
 _LEAST_BUCKETS = 1024
 _MOST_FILLED = 0.7
-_MOST_NUMBERS = 2**27
+MOST_NUMBERS = 2**27
 
 
 class ColumnSelector:
@@ -19,34 +21,57 @@ class ColumnSelector:
     That last column is the length of what a query has there, such as words that no example uses.
     """
 
-    def __init__(self, rows: Any) -> None:
-        low, high = (dense(each).ravel() for each in (rows.min(axis=0), rows.max(axis=0)))
-        self.kept, zero = np.flatnonzero(low < high), np.flatnonzero((low == 0) & (high == 0))
-        n_filled = (rows != 0).sum() - rows.shape[0] * np.count_nonzero((low == high) & (low != 0))
-        is_sparse = n_filled < _MOST_FILLED * rows.shape[0] * len(self.kept)
-        self.unused = zero if is_sparse else zero[:0]
-        if not is_sparse and len(zero) < len(self.kept) / 8:  # quicker ignored than cut out
-            self.kept = np.union1d(self.kept, zero)
-        self.width, self.hashing = len(self.kept), None  # without that last column
-        n_buckets = max(_LEAST_BUCKETS, _MOST_DENSE_NUMBERS // rows.shape[0])
-        if issparse(rows) and len(self.kept) > n_buckets:
-            self.width, self.hashing = n_buckets, _hashing(len(self.kept), n_buckets)
-        self.counted = np.ones(max(1, self.width + bool(len(self.unused))), dtype=bool)
-        if not is_sparse and self.hashing is None and self.width:
-            self.counted = ~np.isin(self.kept, zero)
-        if rows.shape[0] * self.width > _MOST_NUMBERS:
-            raise ValueError(
-                f"{rows.shape[0]:,} rows of {self.width:,} features are beyond the limit of "
-                f"{_MOST_NUMBERS:,} numbers. Use fewer, or train an ordinary classifier on them."
-            )
+    def __init__(self, rows: Any, unlabelled: Any, layout: Layout) -> None:
+        every = stacked(rows, unlabelled)
+        low, high = (dense(each).ravel() for each in (every.min(axis=0), every.max(axis=0)))
+        varies, n_filled = low < high, dense((every != 0).sum(axis=0)).ravel()
+        is_sparse = layout.is_plain and (
+            n_filled[varies].sum() < _MOST_FILLED * every.shape[0] * varies.sum()
+        )
+        self.kept, self.hashing = np.flatnonzero(varies), None
+        n_buckets = max(_LEAST_BUCKETS, _MOST_DENSE_NUMBERS // every.shape[0])
+        if issparse(every) and len(self.kept) > n_buckets:
+            # The examples' own columns matter most, and hashing blurs them.
+            is_own = dense((rows != 0).sum(axis=0)).ravel()[self.kept] > 0
+            order = np.lexsort((-n_filled[self.kept], ~is_own))
+            self.kept = np.sort(self.kept[order[: max(n_buckets, is_own.sum())]])
+            if len(self.kept) > n_buckets:
+                self.hashing = _hashing(len(self.kept), n_buckets)
+        is_unused = varies | ((low == 0) & is_sparse)
+        is_unused[self.kept] = False
+        self.unused, self.constant = np.flatnonzero(is_unused), np.flatnonzero(~varies & ~is_unused)
+        self.values = low[self.constant].astype(np.float64)
+
+        width = len(self.kept) if self.hashing is None else n_buckets
+        check_size(every.shape[0], width)
+        self.has_rest = bool(len(self.unused)) or not width
+        self.layout = layout[self.kept]
+        if self.has_rest or self.hashing is not None:
+            sources = self.layout.sources if self.hashing is None else np.full(width, -1)
+            sources = np.append(sources, np.full(int(self.has_rest), -1))
+            self.layout = replace(Layout.plain(len(sources)), sources=sources)
 
     def __call__(self, rows: Any) -> np.ndarray:
         columns = rows if len(self.kept) == rows.shape[1] else rows[:, self.kept]
         columns = dense(columns if self.hashing is None else columns @ self.hashing)
-        if self.width and not len(self.unused):
-            return np.ascontiguousarray(columns, np.float64)
+        if not self.has_rest:
+            return np.ascontiguousarray(columns)
         rest = np.sqrt((rows[:, self.unused].astype(np.float64) ** 2).sum(axis=1))
-        return np.column_stack([columns, rest])
+        return np.column_stack([columns, rest.astype(columns.dtype)])
+
+    def deviations(self, rows: Any, unit: float) -> np.ndarray:
+        """Return each row's squared distance from the constant columns, relative to their size."""
+        scales = 1 / np.maximum(np.abs(self.values), unit)
+        found, usual = rows[:, self.constant] * scales, self.values * scales
+        return ((found**2).sum(axis=1) - 2 * (found @ usual) + usual @ usual).clip(0)
+
+
+def check_size(n_rows: int, width: int) -> None:
+    if n_rows * width > MOST_NUMBERS:
+        raise ValueError(
+            f"{n_rows:,} rows of {width:,} features are beyond the limit of {MOST_NUMBERS:,} "
+            "numbers. Use fewer, or train an ordinary classifier on them."
+        )
 
 
 def _hashing(n_columns: int, n_buckets: int) -> csr_array:

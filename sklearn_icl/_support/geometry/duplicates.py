@@ -1,22 +1,13 @@
 """Find the rows that are the same but for rounding, as an encoder's outputs for one text are."""
 
-from typing import Any
-
 import numpy as np
 
-from ..._core.arrays import row_chunks, stacked
-from .columns import ColumnSelector
+from .distances import chunks
+from .scaling import medians_and_spreads
 
-_ROUNDING = 1e-4
+_ROUNDING = 1e-4  # of a column's spread
 _COINCIDENCE = 1e-3  # the share of unrelated rows that may be so close, when columns are few
-
-
-class DistinctRows:
-    """The columns that vary in a support, and which of its labelled rows are copies."""
-
-    def __init__(self, rows: Any, unlabelled: Any) -> None:
-        self.columns = ColumnSelector(stacked(rows, unlabelled))
-        self.duplicates = Duplicates(self.columns(rows))
+_NO_CHANCE = 1e-4
 
 
 class Duplicates:
@@ -26,46 +17,66 @@ class Duplicates:
     """
 
     def __init__(self, rows: np.ndarray) -> None:
-        self.rows, self._ranges = rows, np.ptp(rows, axis=0)
-        varying = np.flatnonzero(self._ranges)
+        self.rows, (self._medians, spreads) = rows, medians_and_spreads(rows)
+        varying = np.flatnonzero(spreads)
         self._tolerance = min(_ROUNDING, (_COINCIDENCE / len(rows)) ** (1 / max(1, len(varying))))
+        self._allowed, self._direction = self._tolerance * spreads, np.zeros(rows.shape[1])
         direction = np.random.default_rng(0).normal(size=len(varying)) / np.sqrt(len(varying))
-        self._direction = np.zeros(rows.shape[1])
-        self._direction[varying] = direction / self._ranges[varying]
-        self._slack = 1e-14 * np.abs(rows[0]) @ np.abs(self._direction)  # the keys' own rounding
-        keys = rows @ self._direction
+        self._direction[varying] = direction / spreads[varying]
+        keys = self._keys(rows)
         order = keys.argsort(kind="stable")
         is_first = np.ones(len(rows), dtype=bool)
-        is_first[1:] = ~self._same(rows, order[1:], order[:-1], np.diff(keys[order]))
-        self.firsts, self._sorted_keys = order[is_first], keys[order[is_first]]
-        self.numbers = (is_first.cumsum() - 1)[order.argsort()]  # of each given row
+        is_first[1:] = ~self._same(rows, order[1:], order[:-1], keys[order[1:]], keys[order[:-1]])
+        firsts, self._sorted_keys = order[is_first], keys[order[is_first]]
+        # Unlike the keys, remoteness depends neither on the copies nor on the columns' order.
+        by_remoteness = _remoteness(rows, firsts).round(8).argsort(kind="stable")
+        self.firsts, self._numbers = firsts[by_remoteness], by_remoteness.argsort()
+        self.numbers = self._numbers[(is_first.cumsum() - 1)[order.argsort()]]  # of each given row
 
     def find(self, queries: np.ndarray) -> np.ndarray:
         """Return the number of the distinct row that each query repeats, or -1."""
-        keys, known = queries @ self._direction, self._sorted_keys
+        keys, known = self._keys(queries), self._sorted_keys
         nearest = np.searchsorted((known[1:] + known[:-1]) / 2, keys)
-        gaps = np.abs(keys - known[nearest])
-        same = self._same(queries, np.arange(len(queries)), self.firsts[nearest], gaps)
-        return np.where(same, nearest, -1)
+        numbers, every = self._numbers[nearest], np.arange(len(queries))
+        same = self._same(queries, every, self.firsts[numbers], keys, known[nearest])
+        return np.where(same, numbers, -1)
+
+    def coincidences(self) -> np.ndarray:
+        """Return about how often each distinct row would recur if its columns were independent.
+
+        That is near 1 for a few discrete columns, and near 0 for measurements and embeddings.
+        """
+        n = len(self.firsts)
+        result, rarest = np.ones(n), np.full(n, float(n))
+        for column in self.rows.T:
+            _, codes, counts = np.unique(column[self.firsts], False, True, True)
+            # Given the row's rarest value, the others must match those of some other row.
+            result *= np.maximum(counts[codes] - 0.9, rarest - 0.9) / (n - 0.9)
+            rarest = np.minimum(rarest, counts[codes])
+            if (result * rarest).max() < _NO_CHANCE:
+                return np.zeros(n)
+        return result * rarest
+
+    def _keys(self, rows: np.ndarray) -> np.ndarray:
+        pieces = chunks(*rows.shape)
+        return np.hstack([(rows[some] - self._medians) @ self._direction for some in pieces])
 
     def _same(
-        self, rows: np.ndarray, chosen: np.ndarray, known: np.ndarray, gaps: np.ndarray
+        self, rows: np.ndarray, chosen: np.ndarray, known: np.ndarray, *keys: np.ndarray
     ) -> np.ndarray:
-        """Copies are close beside each column's range, and also beside their own entries.
-
-        An outlier stretches the first measure, and a large offset the second.
-        """
-        same = gaps <= self._tolerance + self._slack
+        same = np.abs(keys[0] - keys[1]) <= 4 * self._tolerance + 1e-12 * np.abs(keys[0])
         close = np.flatnonzero(same)
-        for some in row_chunks(len(close), rows.shape[1]):
-            first, second = rows[chosen[close[some]]], self.rows[known[close[some]]]
-            sizes = np.maximum(np.abs(first), _usual_entries(first))
-            allowed = np.minimum(_ROUNDING * sizes, self._tolerance * self._ranges)
-            same[close[some]] = (np.abs(first - second) <= allowed).all(1)
+        for some in chunks(len(close), rows.shape[1]):
+            gaps = np.abs(rows[chosen[close[some]]] - self.rows[known[close[some]]])
+            same[close[some]] = (gaps <= self._allowed).all(1)
         return same
 
 
-def _usual_entries(rows: np.ndarray) -> np.ndarray:
-    """Return the median size of each row's entries that are not zero, as a column."""
-    places = rows.shape[1] - 1 - np.count_nonzero(rows, axis=1, keepdims=True) // 2
-    return np.take_along_axis(np.sort(np.abs(rows), axis=1), places, axis=1)
+def _remoteness(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return the squared lengths of the chosen rows, once their columns are standardised."""
+    result = np.zeros(len(chosen))
+    for some in chunks(rows.shape[1], len(chosen)):
+        values = rows[chosen, some].astype(np.float64)
+        squares = (values - values.mean(0)) ** 2
+        result += squares @ (1 / (squares.mean(0) + 1e-300))
+    return result

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from ..._core.arrays import row_chunks
-from ..._support.outliers import INLIER, inlier_weights
 from ...tasks._episodes import EpisodeTasks
+from .outliers import are_inliers
 from .pool import RowPool
 
 _N_PATTERNS = 1000
@@ -31,7 +31,7 @@ class Episodes:
     def of(cls, pool: RowPool, k: int) -> Self:
         features, classes, weights, slots = pool
         members = np.split(classes.argsort(kind="stable"), np.bincount(classes).cumsum()[:-1])
-        is_kept = inlier_weights(features, classes) > INLIER  # one outlier is most of the variance
+        is_kept = are_inliers(features, classes)  # one outlier is most of the variance
         members = [each[is_kept[each]] if is_kept[each].sum() > 1 else each for each in members]
         counted = np.flatnonzero(weights > _LEAST_WEIGHT * weights.mean())
         if len(counted) >= 2 * k:

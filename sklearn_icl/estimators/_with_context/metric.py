@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..._core.arrays import dense, group_starts, one_hot, row_chunks, spread_rows
 from ..._support.examples import WeightedExamples
-from ..._support.geometry.scaling import ScaledRows
+from ..._support.geometry.views import ScaledRows
 from ...nn._copies import PrivateCopy
 from ...nn._standard.context import Context
 from ...nn._standard.metric.part import Embeddings
@@ -43,7 +43,7 @@ class FittedMetric:
         deviations = (sample - sample.mean(0)) * self.factor * scale
         spread = np.median((deviations**2).mean(1)) * len(z) / max(1, len(z) - 1)  # 1 in training
         # Rows from another place, or from another encoder, leave nothing to trust.
-        self.validity = float(np.clip(min(2.5 - size, 10 * spread - 0.5), 0, 1))
+        self.is_valid = bool(size < 2.5 and spread > 0.05)
         self.familiarity = float(expit((1.03 - size) / 0.03))
 
     def classifier(self, rows: Any, examples: WeightedExamples) -> "MetricClassifier":
@@ -54,12 +54,16 @@ class FittedMetric:
         return self.metric.describe(self.copy.tensor(features[None]))
 
     @torch_defaults()
+    def described(self, rows: ScaledRows) -> Embeddings:
+        """The embedding and the model's own scores need the same description."""
+        if "described" not in rows.shared:
+            rows.shared["described"] = self.describe(rows.given)
+        return rows.shared["described"]
+
     def embed(self, rows: ScaledRows) -> np.ndarray:
-        parts = []
-        for some in row_chunks(len(rows.centred), 1, 4096):
-            described = self.describe(rows.given[some])
-            parts.append(torch.cat([described.direction, described.embedded], 2)[0].cpu().numpy())
-        return np.vstack(parts).astype(rows.centred.dtype) / 2**0.5
+        described = self.described(rows)
+        points = torch.cat([described.direction, described.embedded], 2)[0].cpu().numpy()
+        return points.astype(rows.sections[0].compressed.dtype) / 2**0.5
 
 
 class MetricClassifier:
@@ -67,30 +71,34 @@ class MetricClassifier:
 
     @torch_defaults()
     def __init__(self, trained: FittedMetric, rows: Any, examples: WeightedExamples) -> None:
-        self.trained, self.labels, metric = trained, examples.labels, trained.metric
-        self.kept = examples.stratified(_MOST_EXAMPLES, seed=0, most_a_class=_MOST_A_CLASS)
-        self.examples, self.described = examples[self.kept], trained.describe(rows[self.kept])
+        self.trained, self.every, metric = trained, examples, trained.metric
+        kept = examples.stratified(_MOST_EXAMPLES, seed=0, most_a_class=_MOST_A_CLASS)
+        self.kept = np.flatnonzero(np.isin(examples.rows, kept))
+        self.examples = examples[self.kept]
+        self.most = min(np.bincount(self.examples.labels).max(), _MOST_A_CLASS)
+        self.described = trained.describe(rows[self.examples.rows])
         labels = self._tensor(one_hot(self.examples.labels, len(examples.counts))[None])
         context = _context(labels, self._tensor(self.examples.weights[None]))
         self.summary = metric.summarise(self.described, context)
         self.log_priors = trained.log_priors(self.examples.counts)  # the mixture applies its own
 
     @torch_defaults()
-    def __call__(self, queries: Any, without: np.ndarray | None = None) -> np.ndarray:
-        """Return (Q, K) logits. `without` names an example to leave out for each query."""
-        metric, asked = self.trained.metric, self.trained.describe(queries)
+    def __call__(self, queries: ScaledRows, without: np.ndarray | None = None) -> np.ndarray:
+        """Return (Q, K) logits. `without` names a row to leave out for each query."""
+        metric, asked = self.trained.metric, self.trained.described(queries)
         logits = metric.score(self.summary, asked)[0].cpu().double().numpy()
         if without is not None:
-            for some in row_chunks(len(without), 1, 64):
-                chosen = Embeddings(*(each[0, some, None] for each in asked))
-                own = self._of_own_class(chosen, without[some])
-                logits[np.arange(some.start, some.stop), self.labels[without[some]]] = own
+            gone, places = self.every.of_rows(without)
+            for some in row_chunks(len(gone), 1, 64):
+                chosen = Embeddings(*(each[0, places[some], None] for each in asked))
+                own = self._of_own_class(chosen, gone[some])
+                logits[places[some], self.every.labels[gone[some]]] = own
         return logits - self.log_priors
 
     def _of_own_class(self, asked: Embeddings, without: np.ndarray) -> np.ndarray:
         """An example bears on the logit of its own class alone."""
-        labels, last = self.labels[without], len(self.kept) - 1
-        places = group_starts(self.examples.labels)[labels, None] + np.arange(_MOST_A_CLASS)
+        labels, last = self.every.labels[without], len(self.kept) - 1
+        places = group_starts(self.examples.labels)[labels, None] + np.arange(self.most)
         is_used, places = places <= last, np.minimum(places, last)
         is_used &= self.examples.labels[places] == labels[:, None]
         is_used &= self.kept[places] != without[:, None]

@@ -42,7 +42,7 @@ class FittedModel:
 
     def metric(self, rows: Any) -> FittedMetric | None:
         metric = FittedMetric(self.fit, self.device, rows)
-        return metric if metric.validity else None
+        return metric if metric.is_valid else None
 
     def prompt_predictor(self, support: Support, priors: ClassPriors) -> PromptPredictor:
         return PromptPredictor(self.fit, self.device, support, priors)

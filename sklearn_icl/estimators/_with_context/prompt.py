@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 from ..._core.arrays import allows_float32, dense, one_hot, spread_rows
 from ..._support.priors import ClassPriors
-from ..._support.support import Support
+from ..._support.support import Support, check_several
 from ...nn._predictor import Predictor
 from ...nn._torch_state import torch_defaults
 from ...prompts._labels import encode_labels
@@ -23,9 +23,12 @@ class PromptPredictor:
 
     def __init__(self, fit: PromptFit, device: str, support: Support, priors: ClassPriors) -> None:
         self.fit, self.device, self.priors = fit, device, priors
-        rows, labels, weights = support.counted()
+        rows, labels, weights = support.rows, support.labels, support.weights
+        check_several(labels)
         if priors.other is not None:
             self._refuse("other")
+        if len(priors.columns) < len(priors.classes):
+            self._refuse("A class without examples")
         if support.unlabelled.shape[0]:
             self._refuse("X_unlabeled")
         if np.ptp(weights):
@@ -60,10 +63,13 @@ class PromptPredictor:
         result = result if (np.diff(order) == 1).all() else result[:, order]
         return log_softmax(result + self.shifts, axis=1) if self.shifts.any() else result
 
+    def relevance(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(self.features.shape[1]), np.ones(self.features.shape[1])
+
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> NoReturn:
         self._refuse("explain")
 
-    def suggestions(self, rows: Any, n: int) -> NoReturn:
+    def suggestions(self, rows: Any, counts: Any, n: int) -> NoReturn:
         self._refuse("suggest")
 
     def _from_origin(self, rows: Any) -> np.ndarray:

@@ -1,0 +1,143 @@
+"""From the matrix that a frame was read into, to finite columns and the parts that they form."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._tables.columns import FEW_VALUES
+from ..._tables.order import CALENDAR
+from ..geometry.layout import BLOCK, INDICATORS, NUMBER, Layout
+from .fields import Field
+
+_MOST_LEVELS = 64  # of a category that get an indicator
+_LEAST_NUMBERED_ROWS = 8  # fewer may hold consecutive numbers by chance
+_PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCK = 0.3, 0.5, 100.0  # a column has 1
+
+
+class _Part(NamedTuple):
+    of: Callable[[np.ndarray], np.ndarray]  # the (n, width) values of its field
+    kind: int
+    prior: float = 1.0
+
+
+class FrameEncoder:
+    """It is fitted on the examples, without their labels. `readings` says what each column is."""
+
+    def __init__(self, fields: list[Field], rows: np.ndarray) -> None:
+        edges = np.cumsum([0] + [each["width"] for each in fields])
+        self.slices = [slice(*pair) for pair in pairwise(edges)]
+        is_id = _numbers_the_rows(rows)
+        self.readings = [each["kind"] for each in fields]
+        self.parts: list[tuple[int, _Part]] | None = None
+        if set(self.readings) == {"number"} and not is_id.any() and not np.isnan(rows).any():
+            self.layout, self.fillers = Layout.plain(len(fields)), _fillers(rows)
+            return
+        parts = []
+        for source, (field, columns) in enumerate(zip(fields, self.slices, strict=True)):
+            if field["kind"] == "category":
+                own = _of_category(rows[:, columns], field["is_id"])
+            elif field["kind"] == "number" and is_id[columns.start]:
+                own = []
+            else:
+                own = _of_amounts(rows[:, columns], field["kind"])
+            if not own and field["width"]:
+                self.readings[source] = "id"
+            parts += [(source, part) for part in own]
+        self.parts = sorted(parts, key=lambda each: each[1].kind == BLOCK)
+        self.layout = self._layout(self.parts, rows) if parts else Layout.plain(1)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        if self.parts is None:
+            return _filled(self.fillers, rows)
+        columns = [part.of(rows[:, self.slices[source]]) for source, part in self.parts]
+        return np.hstack(columns or [np.zeros((len(rows), 1))], dtype=np.float64)
+
+    def _layout(self, parts: list[tuple[int, _Part]], rows: np.ndarray) -> Layout:
+        """Numbers and flags without gaps are read as the same matrix would be."""
+        widths = [part.of(rows[:1, self.slices[source]]).shape[1] for source, part in parts]
+        sources = np.array([source for source, _ in parts])
+        kinds, priors = np.array([x.kind for _, x in parts]), np.array([x.prior for _, x in parts])
+        others = (rows[:, self.slices[x]] for x in sources if self.readings[x] != "number")
+        is_plain = (kinds == NUMBER).all() and all(map(_is_flag_or_constant, others))
+        return Layout(np.arange(len(parts)).repeat(widths), kinds, priors, sources, bool(is_plain))
+
+
+def _numbers_the_rows(rows: np.ndarray) -> np.ndarray:
+    """Find the columns of consecutive whole numbers, unless no other column varies."""
+    ranges, result = np.ptp(rows, axis=0), np.zeros(rows.shape[1], dtype=bool)
+    if len(rows) >= _LEAST_NUMBERED_ROWS:
+        for column in np.flatnonzero(ranges == len(rows) - 1):
+            result[column] = (np.diff(np.sort(rows[:, column])) == 1).all()
+    return result & (ranges[~result] != 0).any()
+
+
+def _of_amounts(values: np.ndarray, kind: str) -> list[_Part]:
+    if not values.size:
+        return []
+    fillers, gaps = _fillers(values), _of_gaps(values)
+    if kind == "vector":
+        prior = min(values.shape[1], _MOST_PRIOR_OF_BLOCK)
+        return [_Part(partial(_filled, fillers), BLOCK, prior), *gaps]
+    parts, present = [_Part(partial(_filled, fillers), NUMBER), *gaps], values[~np.isnan(values)]
+    for period in CALENDAR if kind == "date" and len(present) else ():
+        # A cycle is of use only if it varies, and has come round at least once.
+        if np.ptp(present) >= period and np.ptp(present % period) > 0:
+            parts.append(_Part(partial(_phases, period), INDICATORS, _PRIOR_OF_CYCLE))
+    return parts
+
+
+def _of_category(values: np.ndarray, is_id: bool) -> list[_Part]:
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if 0 < len(levels) <= 2 and not (is_id and counts.max() == 1):
+        share = counts[-1] / counts.sum()
+        return [_Part(partial(_either, levels, share), NUMBER), *_of_gaps(values)]
+    # Of many categories, one that is seen once will hardly be seen again.
+    least = 2 if is_id or len(levels) > FEW_VALUES else 1
+    common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+    levels = levels[common[counts[common] >= least]]
+    if len(levels) and np.isnan(values).any():
+        levels = np.append(levels, -1)
+    return [_Part(partial(_indicators, levels), INDICATORS)] if len(levels) else []
+
+
+def _of_gaps(values: np.ndarray) -> list[_Part]:
+    return [_Part(_is_gap, INDICATORS, _PRIOR_OF_GAPS)] if _is_gap(values).any() else []
+
+
+def _is_flag_or_constant(values: np.ndarray) -> bool:
+    return bool(np.isin(values, (0, 1)).all() or (values == values[0]).all())
+
+
+def _fillers(values: np.ndarray) -> np.ndarray:
+    """Return what stands for a gap in each column: the median, or the mean of a flag."""
+    is_gap = np.isnan(values)
+    is_flag = (is_gap | (values == 0) | (values == 1)).all(0)
+    means = np.nansum(values, axis=0) / np.maximum((~is_gap).sum(0), 1)
+    present = np.where(is_gap.all(0), 0, values)
+    return np.where(is_flag, means, (np.nanmedian if is_gap.any() else np.median)(present, axis=0))
+
+
+def _filled(fillers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(is_gap, fillers, values) if (is_gap := np.isnan(values)).any() else values
+
+
+def _is_gap(values: np.ndarray) -> np.ndarray:
+    return np.isnan(values).all(1, keepdims=True)
+
+
+def _either(levels: np.ndarray, share: float, values: np.ndarray) -> np.ndarray:
+    """A gap, or a third category, lies between the two."""
+    is_known = np.isin(values, levels) & (len(levels) == 2)
+    return np.where(is_known, values == levels[-1], share)
+
+
+def _indicators(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(values, nan=-1) == levels
+
+
+def _phases(period: float, values: np.ndarray) -> np.ndarray:
+    angles = 2 * np.pi * (values % period) / period
+    return np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)])) * 0.8

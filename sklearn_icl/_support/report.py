@@ -1,0 +1,59 @@
+"""How a classifier has read its columns, as a record that a person can print."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.class_names import StoredByName
+from .._core.references import related
+from .._core.text import table
+
+_MOST_SHOWN = 20
+
+
+@related("InContextClassifier", "relevance")
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SupportReport(StoredByName):
+    """The ``fit_report_`` of an :class:`InContextClassifier`. Print it.
+
+    Attributes
+    ----------
+    columns : dict
+        How each column was read: as a "number", "category", "date", "duration" or "vector". One
+        that is an "id", "constant" or "empty" is ignored. Columns without names go by their
+        positions.
+    relevance : dict
+        How much each column counts, by the evidence of the support. The values add up to 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_icl import InContextClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> relevance = InContextClassifier().fit(X, y).fit_report_.relevance
+    >>> relevance[3] > relevance[0]  # the petals' width, and the sepals' length
+    True
+    """
+
+    columns: dict[Any, str]
+    relevance: dict[Any, float]
+
+    def __repr__(self) -> str:
+        names = sorted(self.columns, key=lambda name: -self.relevance[name])
+        rows = [(str(x), self.columns[x], f"{self.relevance[x]:.1%}") for x in names[:_MOST_SHOWN]]
+        if rest := names[_MOST_SHOWN:]:
+            rows.append((f"{len(rest):,} more", "", f"{sum(self.relevance[x] for x in rest):.1%}"))
+        return table(("column", "read as", "relevance"), rows)
+
+
+def report_of(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray) -> SupportReport:
+    """Add up the weights of the parts by the column that each comes from, unless that is -1."""
+    totals = np.bincount(sources + 1, weights, len(columns) + 1)[1:]
+    if (sources < 0).all() and len(sources) > 1:  # the columns were hashed
+        totals = totals + 1
+    pairs = zip(columns.items(), totals.tolist(), strict=True)
+    columns = {k: v if w or v in ("id", "empty") else "constant" for (k, v), w in pairs}
+    totals = totals if totals.any() else totals + 1
+    shares = (totals / totals.sum()).tolist()
+    return SupportReport(columns=columns, relevance=dict(zip(columns, shares, strict=True)))
