@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from made_up_metric import N_EACH, N_HELD, MadeUpMetric
+from made_up_metric import N_EACH, MadeUpMetric
 from made_up_tables import draw_table, field, log_uniform
 
 from sklearn_icl.tasks import EmbeddingTasks
@@ -35,7 +35,7 @@ class Task:
 
 
 def draw_clean_task(rng):
-    kinds = {_embeddings: 54, _gaussians: 9, _table: 17, _layers: 5, _beside: 7, _trained: 8}
+    kinds = {_embeddings: 54, _gaussians: 9, _table: 17, _layers: 5, _beside: 7, _trained: 17}
     return _choice(kinds, rng)(rng)
 
 
@@ -168,7 +168,7 @@ def _layers(rng):
 
 def _trained(rng):
     k, p = min(_choice(N_CLASSES, rng), 100), int(log_uniform(rng, 48, 140))
-    wanted, n_old = _wanted(_counts(k, rng), rng), N_HELD + int(log_uniform(rng, 8, 80))
+    wanted, n_old = _wanted(_counts(k, rng), rng), int(log_uniform(rng, 12, 80))
     labels = np.concatenate([k + np.arange(n_old).repeat(N_EACH), *wanted])
     rows = _rows(p, labels, rng)
     rank = rng.integers(1, 12)  # of a variation that says nothing, and that a metric can remove

@@ -33,7 +33,8 @@ from sklearn_icl.nn._spec import NetworkSpec
 
 TASKS_A_JOB = 500
 GROUPS_A_STEP, TASKS_A_GROUP, QUERIES_A_STEP = 4, 16, LEAST_QUERIES
-JITTER = 0.05
+# Exact figures would name a task, and would teach what holds for made-up rows alone.
+JITTER = 0.1
 INPUTS = ("statistics", "meta_features", "class_features")
 
 
@@ -88,14 +89,13 @@ class Tasks(Batches):
             asked = rng.permutation(group["labels"].shape[1])[:QUERIES_A_STEP]
             group |= {name: group[name][..., asked] for name in ("scores", "remoteness", "labels")}
             group = {name: each.float() for name, each in group.items()}
-            # Exact figures would name the task, and let the network memorise it.
             for name in ("statistics", "meta_features"):
                 noise = rng.standard_normal(group[name].shape, np.float32)
                 group[name] += self.jitter * torch.from_numpy(noise)
             # The network must do without any view, and with a shortlist of any length.
             keys = rng.random(group["meta_features"].shape[:2])
             group["present"] = torch.tensor((keys > 0.06) | (keys == keys.max(1)[:, None])).float()
-            group["shortlist"] = torch.full((len(rows),), SHORTLIST if rng.random() < 0.9 else 12)
+            group["shortlist"] = torch.full((len(rows),), SHORTLIST if rng.random() < 0.8 else 40)
             # A view that is cut off gets no gradient, and could otherwise never come back.
             group["least_share"] = torch.full((len(rows),), LEAST_SHARE * (rng.random() < 0.5))
             batch[str(place)] = group
@@ -172,8 +172,8 @@ def pretrain(tasks, n_steps, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--tasks", type=int, default=100_000)
-    parser.add_argument("--steps", type=int, default=24_000)
+    parser.add_argument("--tasks", type=int, default=108_000)
+    parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     jobs = (delayed(draw_tasks)(args.seed, job) for job in range(-(-args.tasks // TASKS_A_JOB)))
