@@ -37,8 +37,12 @@ def loss(*arguments, **more):
     return log_loss(TRUTH, proba(*arguments, **more))
 
 
+TOO_BOLD = pytest.mark.xfail(reason="nine examples of pure noise happen to separate", strict=True)
+SEEDS = [pytest.param(seed, marks=[TOO_BOLD] * (seed == 34)) for seed in range(60)]
+
+
 @pytest.mark.filterwarnings("ignore:Most rows of X_unlabeled", "ignore:The rows of X are")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_it_is_never_much_worse_than_the_nearest_mean_or_the_frequencies(seed):
     accuracy, log_loss = shortfalls(seed)
     assert accuracy < 0.15
