@@ -2,14 +2,14 @@
 Routing sentences from a handful of labels
 ==========================================
 
-A shop sets up four queues with three sentences each, and trains nothing. Its customers also write
-about other things, and those sentences should go to no queue.
+A shop sets up four queues with a name and three sentences each, and trains nothing. Its customers
+also write about other things, and those sentences should go to no queue.
 
 .. image:: /diagrams/route_sentences.png
    :alt: Each sentence's probabilities for the four queues and for "none of these"
 
-This needs the extra ``text``, and downloads a sentence-transformers model of 90 MB. The sentences
-in ``intents.csv`` were written and labelled by a language model.
+This needs the extra ``text``, and downloads the default encoder, of 130 MB. The sentences in
+``intents.csv`` were written and labelled by a language model.
 """
 
 # sphinx_gallery_thumbnail_path = "diagrams/route_sentences.png"
@@ -17,14 +17,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from sentence_transformers import SentenceTransformer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_icl import InContextClassifier
-
-encoder = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
-embed = FunctionTransformer(lambda sentences: encoder.encode(list(sentences)))
 
 data = pd.read_csv(Path(__file__).with_name("intents.csv"))
 has_queue = data["intent"].isin(["refund", "delivery", "password", "damage"])
@@ -32,7 +26,7 @@ shown = data[has_queue].groupby("intent").head(3)
 unknown = data[~has_queue].groupby("intent").head(1).head(6).assign(intent="none of these")
 asked = pd.concat([data[has_queue].drop(shown.index), unknown])
 
-router = make_pipeline(embed, InContextClassifier(other="none of these", other_share=0.3))
+router = InContextClassifier(descriptions="labels", other="none of these", other_share=0.3)
 proba = router.fit(shown["sentence"], shown["intent"]).predict_proba(asked["sentence"])
 print(f"accuracy, with unknown intents: {router.score(asked['sentence'], asked['intent']):.2f}")
 

@@ -5,6 +5,7 @@ import torch
 from hypothesis import settings
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
+from sklearn_icl._support.texts.encoder import TextEncoder
 from sklearn_icl.tasks import GaussianMixtureTasks
 
 # The suite runs one process a core, and the networks are too small to gain from threads.
@@ -35,3 +36,14 @@ def tasks():
 def prompts(tasks):
     """200 prompts of 5 examples: 30 columns, with label slots at 2 to 4, 7 to 9 and so on."""
     return tasks.sample(200, n_context=5, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def default_encoder():
+    """Skips a test where the default encoder is neither on disk nor to be downloaded."""
+    try:
+        TextEncoder(None)(["a text"])
+    except ValueError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        pytest.skip(str(error))

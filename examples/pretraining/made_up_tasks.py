@@ -24,18 +24,22 @@ class Task:
     unlabelled: np.ndarray
     queries: np.ndarray
     truth: np.ndarray  # -1 for a query of no known class
+    descriptions: np.ndarray  # a row for each class, or none at all
     fields: Any = None  # if the rows stand for a frame
     metric: Any = None
 
     @classmethod
     def of(cls, rows, wanted, **more):
-        examples, unlabelled, queries = np.split(rows, np.cumsum([*map(len, wanted[:2])]))
-        labels, _, truth = wanted
-        return cls(examples, labels, np.ones(len(labels)), unlabelled, queries, truth, **more)
+        """A description is the mean of a few more rows of its class, until it is made untidy."""
+        examples, unlabelled, queries, typical = np.split(rows, np.cumsum([*map(len, wanted[:3])]))
+        labels, _, truth, described = wanted
+        means = np.array([typical[described == each].mean(0) for each in np.unique(described)])
+        weights = np.ones(len(labels))
+        return cls(examples, labels, weights, unlabelled, queries, truth, means, **more)
 
 
 def draw_clean_task(rng):
-    kinds = {_embeddings: 54, _gaussians: 9, _table: 17, _layers: 5, _beside: 7, _trained: 17}
+    kinds = {_embeddings: 56, _gaussians: 9, _table: 17, _layers: 10, _beside: 6, _trained: 12}
     return _choice(kinds, rng)(rng)
 
 
@@ -57,8 +61,8 @@ def _counts(n_classes, rng):
     return np.ceil(shots * factors).astype(int)
 
 
-def _wanted(counts, rng, unknown=UNKNOWN):
-    """Return the labels of the examples, of the unlabelled rows and of the queries."""
+def _wanted(counts, rng, unknown=UNKNOWN, described=0.4):
+    """Return the labels of the examples, unlabelled rows, queries and rows behind descriptions."""
     k = len(counts)
     shares = counts * rng.lognormal(0, 1.2 * rng.random() ** 1.5, k)
     size = int(log_uniform(rng, min(2 * k, 400), min(60 * k, 500))) * (rng.random() < 0.18)
@@ -66,7 +70,9 @@ def _wanted(counts, rng, unknown=UNKNOWN):
     unlabelled[rng.random(size) < 2 * unknown * rng.random()] = -1
     queries = rng.permutation(np.arange(max(k, 48)) % k)[: np.clip(300 // k, LEAST_QUERIES, 48)]
     queries[rng.random(len(queries)) < unknown] = -1
-    return np.repeat(np.arange(k), counts), unlabelled, queries
+    typical = log_uniform(rng, 1.5, min(30, 2 + 300 / k)) * rng.lognormal(0, 0.4, k)
+    typical = np.ceil(typical).astype(int) * (rng.random() < described)
+    return np.arange(k).repeat(counts), unlabelled, queries, np.arange(k).repeat(typical)
 
 
 def _rows(p, labels, rng):
@@ -121,7 +127,7 @@ def _table(rng):
     n = log_uniform(rng, 3 * k, 250) if rng.random() < 0.93 else log_uniform(rng, 250, 700)
     shares = np.bincount(labels) / len(labels) if rng.random() < 0.8 else np.ones(k) / k
     counts = np.minimum(rng.multinomial(int(n), shares).clip(1), [len(x) - 30 for x in members])
-    wanted = _wanted(counts, rng, unknown=0)
+    wanted = _wanted(counts, rng, unknown=0, described=0)
     chosen = [members[label][turn] for label in range(k) for turn in range(counts[label])]
     chosen += [rng.choice(members[label][counts[label] :]) for label in np.concatenate(wanted[1:])]
     return Task.of(rows[chosen], wanted, fields=fields)
@@ -147,10 +153,12 @@ def _beside(rng):
 
 def _layers(rng):
     """The blocks either show the same rows more or less clearly, or come from separate sources."""
-    wanted = _wanted(_counts(min(_choice(N_CLASSES, rng), 20), rng), rng)
-    labels, p = np.concatenate(wanted), int(log_uniform(rng, 24, 160))
-    n_blocks = int(log_uniform(rng, 2, 10))
-    if rng.random() < 0.3:
+    is_text = rng.random() < 0.55
+    counts = _counts(min(_choice(N_CLASSES, rng), 20), rng)
+    wanted = _wanted(counts, rng, described=0.9 if is_text else 0.3)
+    labels, p = np.concatenate(wanted), int(log_uniform(rng, 48 if is_text else 24, 160))
+    n_blocks = int(log_uniform(rng, 5 if is_text else 2, 10))
+    if not is_text and rng.random() < 0.3:
         sources = (
             labels if block == 0 or rng.random() < 0.6 else rng.permutation(labels)
             for block in range(min(n_blocks, 4))
@@ -160,21 +168,37 @@ def _layers(rng):
         clear, other = _rows(p, labels, rng), _unrelated(p, len(labels), rng)
         sizes = _radius(clear) * rng.lognormal([-0.3, -1], [1.2, 0.8], (n_blocks, 2))
         noises = rng.standard_normal((n_blocks, *clear.shape), np.float32) / p**0.5
+        # Each view of a text has its own way to miss the point.
+        others = [other + _unrelated(p, len(labels), rng) if is_text else other for _ in sizes]
         blocks = [
-            clear + a * other + b * noise for (a, b), noise in zip(sizes, noises, strict=True)
+            clear + a * other + b * noise
+            for (a, b), other, noise in zip(sizes, others, noises, strict=True)
         ]
-    return Task.of(np.hstack(blocks), wanted, fields=[field("vector", p)] * len(blocks))
+    fields = [field("vector", p)] * len(blocks)
+    if is_text:
+        views = [[p, prior] for prior in 100 * rng.dirichlet([5] * n_blocks)]
+        fields = [field("text", p * n_blocks) | {"views": views}]
+        blocks = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in blocks]
+    return Task.of(np.hstack(blocks), wanted, fields=fields)
 
 
 def _trained(rng):
     k, p = min(_choice(N_CLASSES, rng), 100), int(log_uniform(rng, 48, 140))
-    wanted, n_old = _wanted(_counts(k, rng), rng), int(log_uniform(rng, 12, 80))
+    wanted, n_old = _wanted(_counts(k, rng), rng, described=0.04), int(log_uniform(rng, 12, 80))
     labels = np.concatenate([k + np.arange(n_old).repeat(N_EACH), *wanted])
     rows = _rows(p, labels, rng)
     rank = rng.integers(1, 12)  # of a variation that says nothing, and that a metric can remove
     nuisance = rng.normal(size=(len(rows), rank)) @ rng.normal(size=(rank, p)) / (rank * p) ** 0.5
     rows += nuisance * _radius(rows) * 2 * rng.random() ** 2
     old, rows = np.split(rows, [n_old * N_EACH])
-    shift = 0 if rng.random() < 0.6 else rng.random() ** 2
-    metric = MadeUpMetric(old.reshape(n_old, N_EACH, p), rows, labels[len(old) :], shift, rng)
-    return Task.of(rows, wanted, metric=metric)
+    task = Task.of(rows, wanted)
+    shift = 0 if rng.random() < 0.65 else rng.random() ** 2
+    task.metric = MadeUpMetric(old.reshape(n_old, N_EACH, p), task, shift, rng)
+    if rng.random() < 0.1:  # the rows are familiar, but the labels are about something else
+        share = min(1, rng.uniform(0.3, 1.7))
+        for labels in (task.labels, task.truth):
+            moved = np.flatnonzero((labels >= 0) & (rng.random(len(labels)) < share))
+            labels[moved] = rng.permutation(labels[moved])
+    elif not len(task.unlabelled):
+        task.truth = task.metric.own_labels(task, rng)
+    return task

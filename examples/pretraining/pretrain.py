@@ -20,10 +20,12 @@ from safetensors.torch import save_file
 from torch.nn.functional import binary_cross_entropy_with_logits
 from untidiness import make_untidy
 
+from sklearn_icl._support.base_scores.descriptions import DescriptionScores, described_blocks
 from sklearn_icl._support.distinct import DistinctSupport
 from sklearn_icl._support.features import SupportFeatures
 from sklearn_icl._support.gating.network import DEPTH, LEAST_SHARE, SHORTLIST
 from sklearn_icl._support.gating.weights import BASE_SCORES_VERSION, WEIGHTS
+from sklearn_icl._support.geometry.views import KINDS
 from sklearn_icl._support.support import Support
 from sklearn_icl._training.batches import Batches
 from sklearn_icl._training.net import Criterion
@@ -35,29 +37,39 @@ TASKS_A_JOB = 500
 GROUPS_A_STEP, TASKS_A_GROUP, QUERIES_A_STEP = 4, 16, LEAST_QUERIES
 # Exact figures would name a task, and would teach what holds for made-up rows alone.
 JITTER = 0.1
+WITHOUT_DESCRIPTIONS = 0.55  # the share of steps in which a task that has them goes without
 INPUTS = ("statistics", "meta_features", "class_features")
 
 
 def draw_task(rng):
     """Return one task as the network sees it, with its queries' labels."""
     task = draw_clean_task(rng)
-    has_strangers = task.fields is None or any(each["kind"] == "vector" for each in task.fields)
+    has_strangers = task.fields is None or task.fields[0]["kind"] in ("vector", "text")
     make_untidy(task, rng)
-    given = Support.of(task.rows, task.labels, task.weights, task.fields, is_first=True)
+    given = Support.of(task.rows, task.labels, task.weights, task.fields)
     rows, unlabelled, queries = map(given.encode, (task.rows, task.unlabelled, task.queries))
     support = DistinctSupport(rows, task.labels, task.weights, unlabelled, given.layout)
     while (step := support.coarser()) and support.freshness(step, queries).mean() > 0.5:
         support = step.support
-    features = SupportFeatures(support, task.metric)
+    features = SupportFeatures(support, task.metric, description_scores(task, given, support))
     scores, remoteness = features.base_scores(features.geometry.scaled(queries, np.float32))
     result = features.network_inputs() | {"scores": scores, "remoteness": remoteness}
     result |= {"labels": task.truth, "has_strangers": np.array(has_strangers)}
     return {name: each.astype(np.float16) for name, each in result.items()}
 
 
+def description_scores(task, given, support):
+    if not len(task.descriptions):
+        return None
+    slices = given.encoder.slices if task.fields else [slice(None)]
+    sources = [x for x in range(len(slices)) if not task.fields or task.fields[x]["width"] > 1]
+    blocks = described_blocks(given.layout, {x: task.descriptions[:, slices[x]] for x in sources})
+    return DescriptionScores(blocks, support.rows(), support.examples.members) if blocks else None
+
+
 def draw_tasks(seed, job):
-    rng = np.random.default_rng([seed, job])
-    return [draw_task(rng) for _ in range(TASKS_A_JOB)]
+    numbers = range(job * TASKS_A_JOB, (job + 1) * TASKS_A_JOB)
+    return [draw_task(np.random.default_rng([seed, number])) for number in numbers]
 
 
 def grouped(tasks):
@@ -89,11 +101,13 @@ class Tasks(Batches):
             asked = rng.permutation(group["labels"].shape[1])[:QUERIES_A_STEP]
             group |= {name: group[name][..., asked] for name in ("scores", "remoteness", "labels")}
             group = {name: each.float() for name, each in group.items()}
+            is_described = group["meta_features"][..., KINDS.index("described")].numpy() > 0
             for name in ("statistics", "meta_features"):
                 noise = rng.standard_normal(group[name].shape, np.float32)
                 group[name] += self.jitter * torch.from_numpy(noise)
             # The network must do without any view, and with a shortlist of any length.
-            keys = rng.random(group["meta_features"].shape[:2])
+            keys = rng.random(is_described.shape)
+            keys[is_described & (rng.random(is_described.shape) < WITHOUT_DESCRIPTIONS)] = 0
             group["present"] = torch.tensor((keys > 0.06) | (keys == keys.max(1)[:, None])).float()
             group["shortlist"] = torch.full((len(rows),), SHORTLIST if rng.random() < 0.8 else 40)
             # A view that is cut off gets no gradient, and could otherwise never come back.

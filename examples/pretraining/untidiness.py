@@ -5,10 +5,31 @@ from made_up_tables import log_uniform
 
 
 def make_untidy(task, rng):
-    chances = {_wrong_labels: 0.19, _weights: 0.06, _near_copies: 0.12, _outliers: 0.07}
+    chances = {_wrong_labels: 0.19, _weights: 0.06, _near_copies: 0.12, _outliers: 0.09}
     for change, chance in chances.items():
         if rng.random() < chance:
             change(task, rng)
+    if len(task.descriptions):
+        _vague_descriptions(task, rng)
+
+
+def _vague_descriptions(task, rng):
+    """Names lie apart from the rows, and some are poor, missing, or those of other classes."""
+    vectors, k = task.descriptions, len(task.descriptions)
+    centre = vectors.mean(0)
+    spreads = np.vstack([task.queries, vectors]).std(0)
+    deviations, others = vectors - centre, task.queries[rng.integers(len(task.queries), size=k)]
+    others = (others - task.queries.mean(0)) * rng.choice([-1, 1], len(centre))
+    size = np.sqrt((deviations**2).sum() / ((others**2).sum() + 1e-12))
+    is_meaningless = rng.random(k) < rng.choice([0, 0.3, 1], p=[0.76, 0.16, 0.08])
+    deviations[is_meaningless] = 0
+    deviations += others * size * rng.lognormal(-0.9, 0.7) * rng.lognormal(0, 0.3, (k, 1))
+    misplaced = np.flatnonzero(rng.random(k) < rng.choice([0, 0.5, 1], p=[0.9, 0.05, 0.05]))
+    deviations[misplaced] = deviations[np.roll(misplaced, 1)]
+    vectors = centre + deviations + spreads * rng.normal(0, rng.random(), len(centre))
+    is_missing = rng.random(k) < rng.random() * (rng.random() < 0.12)
+    is_missing[rng.integers(k)] = False
+    task.descriptions = vectors * ~is_missing[:, None]
 
 
 def _relabelled(task, is_wrong, rng):

@@ -47,7 +47,7 @@ def _in_context_of_4(fitted: dict[str, Any]) -> dict[str, Any]:
         rows = rows[kept]
     numbers = {"numbers": kept, "n_given": len(support["labels"]), "fields": None, "rows": rows}
     support = support | numbers | {name: support[name][kept] for name in ("labels", "weights")}
-    return fitted | {"support": support, "classes": np.unique(support["labels"])}
+    return fitted | {"support": support, "classes": np.unique(support["labels"]), "encoder": None}
 
 
 def _network_of_4(fitted: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Estimators to files and back."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_series
 from sklearn.base import BaseEstimator
 
+from .._core.arrays import dense
 from .._core.class_names import is_stored_by_name, stored_class
 from .._core.files import FilePath, read_file, write_file
 from .._core.inputs import from_tensor, torch_class
@@ -17,19 +19,25 @@ from .._core.stored_estimator import StoredEstimator
 from .._core.warnings import warn
 from .._legacy.files import upgraded_contents
 from .._legacy.migrations import upgraded_state
+from .._support.texts.encoder import stored_form
+
+
+@dataclass
+class _OwnEncoder:
+    function: Callable[..., Any]
 
 
 def save(model: StoredEstimator, path: FilePath) -> None:
     """Write an estimator, fitted or not, to a versioned safetensors file.
 
     The file is replaced in one step: after a full disk or a kill, an earlier one is still whole.
-    The file of a few-shot estimator contains its known rows, so guard it like the table.
+    The file of a few-shot or in-context estimator holds its rows and texts, so guard it like them.
 
     Parameters
     ----------
     model : any estimator of this package
         Its ``skorch_callbacks`` are code, and are left out with a warning. Of a network of your
-        own, the file holds the weights and the name.
+        own, the file holds the weights and the name; of an encoder, only the name.
     path : str or path-like
         The file to write.
 
@@ -54,7 +62,9 @@ def save(model: StoredEstimator, path: FilePath) -> None:
     write_file(path, "model", model, _describe)
 
 
-def load(path: FilePath, architecture: Callable[..., Any] | None = None) -> Any:
+def load(
+    path: FilePath, architecture: Callable[..., Any] | None = None, *, encoder: Any = None
+) -> Any:
     """Open a file written by :func:`save` in this or any earlier release.
 
     The file cannot make any code run, and nothing that it names is imported.
@@ -65,6 +75,8 @@ def load(path: FilePath, architecture: Callable[..., Any] | None = None) -> Any:
         The file to read.
     architecture : class or callable, default=None
         If the model has a network of your own, what was given to it as `architecture`.
+    encoder : callable, default=None
+        If the model has a function of your own as its `encoder`, that function.
 
     Returns
     -------
@@ -75,9 +87,10 @@ def load(path: FilePath, architecture: Callable[..., Any] | None = None) -> Any:
     ------
     ValueError
         If the file is truncated, altered, of another kind or from a newer format version, or if
-        it needs another `architecture` than the one given.
+        it needs an `architecture` or `encoder` that was not given.
     """
-    return read_file(path, "model", partial(_rebuild, architecture=architecture), upgraded_contents)
+    code = architecture if encoder is None else encoder
+    return read_file(path, "model", partial(_rebuild, code=code), upgraded_contents)
 
 
 def _describe(value: Any) -> dict[str, Any]:
@@ -88,6 +101,8 @@ def _describe(value: Any) -> dict[str, Any]:
         return {"class": "Generator", "state": value.bit_generator.state}
     if is_stored_by_name(value):
         return {"class": "network", "name": value.__name__}
+    if isinstance(value, _OwnEncoder):
+        return _describe(value.function) | {"parameter": "encoder"}
     if callable(value):
         named = getattr(value, "func", value)
         return {"class": "code", "name": getattr(named, "__qualname__", type(named).__name__)}
@@ -105,26 +120,32 @@ def _describe(value: Any) -> dict[str, Any]:
 
 
 def _simplified(name: str, parameter: Any) -> Any:
-    if name == "priors" and is_pandas_series(parameter):
-        return parameter.to_dict()  # its index names the classes
+    if name in ("priors", "descriptions") and is_pandas_series(parameter):
+        parameter = parameter.to_dict()  # its index names the classes
+    if name == "descriptions" and isinstance(parameter, Mapping):
+        return {label: _simplified(name, each) for label, each in parameter.items()}
+    if name == "encoder":
+        parameter = stored_form(parameter)
+        return _OwnEncoder(parameter) if callable(parameter) else parameter
     if isinstance(parameter, (os.PathLike, torch_class("device"))):
         return str(parameter)
-    parameter = from_tensor(parameter)
+    parameter = dense(from_tensor(parameter))
     is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
     return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
 
 
-def _rebuild(description: dict[str, Any], version: int, architecture: Any) -> Any:
+def _rebuild(description: dict[str, Any], version: int, code: Any) -> Any:
     name = description["class"]
     if name == "network":
         return stored_class(description["name"], stored_class("Network"))
     if name == "code":
-        if architecture is None:
+        if code is None:
+            role, own = description.get("parameter", "architecture"), description["name"]
             raise ValueError(
-                f"The model has a network of your own, {description['name']}, and files hold no "
-                f"code. Hand it over: load(path, architecture={description['name']})."
+                f"The model has {'an encoder' if role == 'encoder' else 'a network'} of your own, "
+                f"{own}, and files hold no code. Hand it over: load(path, {role}={own})."
             )
-        return architecture
+        return code
     if name == "Generator":
         return generator_at(description["state"])
     if name == "RandomState":

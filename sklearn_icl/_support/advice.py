@@ -66,7 +66,9 @@ def suggestions(
     between += (np.quantile(lengths, 0.1) - lengths).clip(0)[:, None] * ~np.eye(
         len(points), dtype=bool
     )
-    distances = pairwise_distances_argmin_min(points, points_of(known))[1] ** 2
+    distances = np.full(len(points), between.max())
+    if known.shape[0]:
+        distances = pairwise_distances_argmin_min(points, points_of(known))[1] ** 2
     masses = doubt * np.minimum(counts, _MOST_COPIES)
     result: list[int] = []
     for _ in range(n):

@@ -1,28 +1,43 @@
 """An ordinary classifier of rows, made of a trained network and some labelled examples."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._core.arrays import spread_rows, stacked
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import check_index, column_names, from_tensor, is_column_of_vectors
+from .._core.inputs import (
+    check_index,
+    check_weights,
+    column_names,
+    from_tensor,
+    is_column_of_vectors,
+)
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
 from .._core.stored_estimator import StoredEstimator
 from ..prompts._labels import check_labels, encode_labels
 from .advice import new_rows
-from .frames.fields import as_table, is_frame, read_frame
-from .priors import check_wrappers, checked_priors, joined
+from .base_scores.descriptions import PRIOR_TRUST
+from .descriptions import Descriptions, by_position, described_labels
+from .distinct import MOST_UNLABELLED
+from .priors import check_wrappers, checked_priors, joined, with_other
 from .report import SupportReport, report_of
+from .rows import Rows, read_rows
 from .state import FittedState
-from .support import Support, as_rows, check_several, filled_vectors, is_empty
+from .support import Support, check_several, filled_vectors, is_empty
 from .suspicions import check_columns, warn_of_queries, warn_of_unlabelled
+from .texts.encoder import TextEncoder, stored_form
+
+_MOST_CLASSES = 10_000
 
 
 @related("FewShotClassifier, sklearn.neighbors.NearestCentroid", "stacking", "experts", "bayes")
@@ -32,7 +47,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
 
     By default the network is the pretrained one that ships with the package. It takes any number
     of features, classes and examples, and calibrates itself on the support, so there is nothing to
-    tune. The rows may be embeddings, pixels, word counts or a data frame as it comes.
+    tune. The rows may be texts, embeddings, pixels, word counts or a data frame as it comes.
 
     Parameters
     ----------
@@ -40,6 +55,14 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         A fitted classifier of prompts, which cloning keeps as it is. A default network that was
         fitted on episodes adds its metric to the pretrained model. Any other network takes the
         support as a prompt, and offers only `priors` and :meth:`partial_fit`.
+    encoder : str, path, SentenceTransformer or callable, default=None
+        How texts become vectors: the name or folder of a sentence-transformers model, a loaded
+        one, or a function from a list of texts to an array. The default is
+        ``intfloat/e5-small-v2``, for English, which is downloaded when the first text is met.
+    descriptions : dict, list or "labels", default=None
+        What the classes mean: for each, a text, a list of texts or a vector in the rows' space. A
+        list follows the sorted labels, and "labels" takes the labels' own words. A class that a
+        dict describes needs no example. They count as far as the examples bear them out.
     priors : {"empirical", "uniform"}, array-like of shape (K,) or dict, default="empirical"
         The classes' shares among the queries. "empirical" takes their counts in the support plus
         one, and "uniform" is for a support whose counts mean nothing. Numbers follow the sorted
@@ -54,7 +77,7 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (K,)
-        The labels of the support, any given to :meth:`partial_fit`, and `other`, sorted.
+        The labels of the support, any that were described or declared, and `other`, sorted.
     n_features_in_ : int
         p, the number of columns of X.
     feature_names_in_ : ndarray of shape (p,)
@@ -73,10 +96,13 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     True
     """
 
-    _fitted_attributes = ("_state", "_predictor", "classes_", "feature_names_in_", "n_features_in_")
+    _fitted_attributes = ("_state", "_predictor", "_encoder", "classes_")
+    _fitted_attributes += ("feature_names_in_", "n_features_in_")
 
     model: Any = None
     _: KW_ONLY
+    encoder: Any = None
+    descriptions: Any = None
     priors: Any = "empirical"
     other: Any = None
     other_share: float = 0.1
@@ -93,11 +119,11 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
 
         Parameters
         ----------
-        X : array, sparse matrix, data frame or tensor of shape (n_examples, p)
-            The examples' features. A data frame may mix numbers, categories, booleans, dates,
-            gaps and columns of vectors.
+        X : list of texts, or array, sparse matrix, data frame or tensor of shape (n_examples, p)
+            The examples. A data frame may mix numbers, categories, booleans, dates, gaps, texts
+            and columns of vectors.
         y : array-like of shape (n_examples,)
-            Their labels, of at least two classes.
+            Their labels. At least two classes need an example or a description.
         sample_weight : array-like of shape (n_examples,), default=None
             Relative weights. A light example counts for less, and one of weight 0 is not stored.
             A weight that most of a class shares raises its prior.
@@ -105,10 +131,11 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             Rows without labels from the same source. Some may be of no known class.
         """
         with restored_on_failure(self):
+            self._forget()
             model = self._checked_model()
-            support = self._checked_support(X, y, sample_weight, model, None)
-            check_several(support.labels)
+            support = self._with_examples(Support.empty(), X, y, sample_weight, model)
             self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model)
+            check_several(self._state.classes)
         return self
 
     def partial_fit(
@@ -127,25 +154,24 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         `classes` is never needed. If it is given, `y` must keep to it, and all of them stay in
         `classes_`: once two have examples, the others get the queries that are like no example.
         """
-        is_fitted, has_examples = self.__sklearn_is_fitted__(), not (is_empty(X) and is_empty(y))
-        if not is_fitted and not has_examples:
-            raise ValueError("X has 0 sample(s), but the first call needs at least one example.")
+        is_fitted = self.__sklearn_is_fitted__()
         declared = [] if classes is None else [check_labels(classes, "classes")]
-        if declared and has_examples:
+        if declared and not is_empty(y):
             encode_labels(check_labels(y), declared[0])
         with restored_on_failure(self):
             model = self._state.model if is_fitted else self._checked_model()
-            support: Any = self._state.support if is_fitted else None
-            if has_examples:
-                support = self._checked_support(X, y, sample_weight, model, support)
+            support = self._state.support if is_fitted else Support.empty()
+            self._encoder = self._current_encoder()
+            support = self._with_examples(support, X, y, sample_weight, model)
             declared += [self._state.classes] if is_fitted else []
             self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model, *declared)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
-        queries = self._check_queries(X)
-        return self._predictor.log_proba(queries)
+        fitted, rows = self._read_queries(X)
+        pieces = [fitted._predictor.log_proba(each) for each in fitted._encoded(rows)]
+        return np.vstack(pieces) if len(pieces) > 1 else pieces[0]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probabilities, in the order of `classes_`."""
@@ -166,17 +192,26 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             - ``row_effects``: ``informed`` minus the probability with only that example and its
               copies left out, while the calibration and the priors stay as they are.
             - ``row_labels``: the labels of those examples.
+            - ``row_texts``: their texts, if X has any; with several such columns, as dicts.
         """
-        queries, support = self._check_queries(X), self._state.support
-        log_proba, n_rows = self._predictor.log_proba(queries), check_integer("n_rows", n_rows, 0)
-        positions, changes = self._predictor.influences(queries, log_proba, n_rows)
-        return {
+        (fitted, rows), n_rows = self._read_queries(X), check_integer("n_rows", n_rows, 0)
+        support, pieces, positions, changes = fitted._state.support, [], [], []
+        for queries in fitted._encoded(rows):
+            pieces.append(fitted._predictor.log_proba(queries))
+            found, effects = fitted._predictor.influences(queries, pieces[-1], n_rows)
+            positions.extend(found)
+            changes.extend(effects)
+        log_proba = np.vstack(pieces)
+        table = {
             "label": self.classes_[log_proba.argmax(1)],
             "informed": np.exp(log_proba.max(1)),
             "rows": [support.numbers[each].tolist() for each in positions],
             "row_effects": [each.tolist() for each in changes],
             "row_labels": [support.labels[each].tolist() for each in positions],
         }
+        if rows.texts:
+            table["row_texts"] = [[fitted._text_of(row) for row in each] for each in positions]
+        return table
 
     def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
         """Return the positions of the `n` rows of X that are most worth labelling, the best first.
@@ -184,20 +219,28 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         They are rows in doubt that have many more such rows around them, and are not copies of
         each other.
         """
-        rows, support, n = self._read_queries(X), self._state.support, check_integer("n", n, 1)
-        positions, counts = new_rows(support.rows, rows, n)
+        (fitted, rows), n = self._read_queries(X), check_integer("n", n, 1)
+        support = fitted._state.support
+        known = Rows.of_matrix(support.rows, support.fields, support.texts).keys()
+        keys = rows.keys()
+        positions, counts = new_rows(known if len(support.labels) else keys[:0], keys, n)
         if n > len(positions) and not self._state.as_prompt:
             raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
-        return positions[self._predictor.suggestions(support.encode(rows[positions]), counts, n)]
+        candidates = reduce(stacked, fitted._encoded(rows[positions]))
+        return positions[fitted._predictor.suggestions(candidates, counts, n)]
 
     @property
     def fit_report_(self) -> SupportReport:
-        """How each column was read, and how much it counts."""
+        """How each column was read and how much it counts, and the trust in the descriptions."""
         check_is_fitted(self)
-        if (name := self._state.support.name) is not None:
-            return SupportReport(columns={name: "vector"}, relevance={name: 1.0})
-        columns = dict(zip(self._column_names(), self._state.support.readings, strict=True))
-        return report_of(columns, *self._predictor.relevance())
+        support, scores = self._state.support, self._predictor.descriptions
+        if support.name is not None:
+            report = SupportReport(columns={support.name: "vector"}, relevance={support.name: 1.0})
+        else:
+            columns = dict(zip(self._column_names(), support.readings, strict=True))
+            report = report_of(columns, *self._predictor.relevance())
+        trust = scores.trust if scores else self._state.descriptions and PRIOR_TRUST
+        return replace(report, trust_in_descriptions=trust)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -216,8 +259,17 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         clone = object.__new__(type(self))
         for name, value in vars(self).items():
             if name not in self._fitted_attributes:
-                setattr(clone, name, value if name == "model" else copy.deepcopy(value))
+                setattr(
+                    clone, name, value if name in ("model", "encoder") else copy.deepcopy(value)
+                )
         return clone
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Before a fit, a loaded encoder stays whole, since a search may send it to a worker."""
+        state = super().__getstate__()
+        if self.__sklearn_is_fitted__():
+            state["attributes"]["encoder"] = stored_form(self.encoder)
+        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")
@@ -240,82 +292,119 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         check_is_fitted(model, msg=f"{problem} fits in its grid, unless each is a FrozenEstimator.")
         return shallow_copy(model)
 
-    def _checked_support(
-        self, X: Any, y: Any, sample_weight: Any, model: Any, earlier: Support | None
-    ) -> Support:
+    def _forget(self) -> None:
+        for name in self._fitted_attributes:
+            vars(self).pop(name, None)
+        self._encoder = TextEncoder(self.encoder)
+
+    def _current_encoder(self) -> TextEncoder:
+        """The parameter may have been set since the fit, as when a model's folder has moved."""
+        if hasattr(self, "_encoder") and self._encoder.stands_for(self.encoder):
+            return self._encoder
+        return TextEncoder(self.encoder)
+
+    def _known_texts(self) -> dict[str, np.ndarray]:
+        return self._state.known_texts if self.__sklearn_is_fitted__() else {}
+
+    def _read(self, X: Any, support: Support, model: Any, stage: str) -> Rows:
+        stage = stage if support.has_columns else "first"
+        return read_rows(self, X, support.fields, model, self._current_encoder(), stage=stage)
+
+    def _with_examples(self, earlier: Support, X: Any, y: Any, weights: Any, model: Any) -> Support:
+        if is_empty(X) and is_empty(y):
+            return earlier
         check_index(X, y, "y")
-        check_index(X, sample_weight, "sample_weight")
-        fields, rows = self._read(X, model, earlier, adds=True)
-        support = Support.of(rows, y, sample_weight, fields, is_first=earlier is None)
-        if earlier is not None:
+        check_index(X, weights, "sample_weight")
+        rows, labels = self._read(X, earlier, model, "more"), check_labels(y)
+        check_consistent_length(rows.numbers, labels)
+        weights = check_weights(weights, len(labels), may_be_zero=earlier.n_given > 0)
+        kept = np.flatnonzero(weights)
+        rows = rows[kept]
+        matrix = rows.matrix(self._encoder, self._known_texts())
+        support = Support.of(matrix, labels[kept], weights[kept], rows.fields)
+        support = replace(support, numbers=kept, n_given=len(labels), texts=rows.texts)
+        if earlier.has_columns:
             return earlier + support
-        names = column_names(X) if fields is None and is_column_of_vectors(X) else None
+        names = column_names(X) if rows.fields is None and is_column_of_vectors(X) else None
         return replace(support, name=names[0]) if names else support
 
     def _with_unlabelled(self, support: Support, X_unlabeled: Any, model: Any) -> Support:
         if X_unlabeled is None or is_empty(X_unlabeled):
             return support
         try:
-            rows = self._read(X_unlabeled, model, support, adds=False)[1]
+            rows = self._read(X_unlabeled, support, model, "unlabelled")
         except ValueError as error:
             raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
-        warn_of_unlabelled(support, rows)
-        return support.with_unlabelled(rows)
+        rows = rows[spread_rows(len(rows), MOST_UNLABELLED)] if rows.texts else rows
+        matrix = rows.matrix(self._encoder, self._known_texts())
+        support = support if support.has_columns else Support.empty(rows.fields, matrix.shape[1])
+        warn_of_unlabelled(support, matrix)
+        return support.with_unlabelled(matrix)
 
-    def _read(self, X: Any, model: Any, support: Support | None, *, adds: bool) -> tuple[Any, Any]:
-        """Return the fields, if X is read as a frame, and the rows."""
-        reset, fields = support is None, support.fields if support else None
-        if fields or (reset and model is None and is_frame(X)):
-            X = as_table(X, fields)
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return read_frame(X, fields, adds=adds)
-        rows = as_rows(X)
-        has_names = hasattr(X, "columns") and not is_column_of_vectors(X)
-        validate_data(self, X if has_names else rows, reset=reset, skip_check_array=True)
-        if model is not None:
-            names = column_names(X) if has_names else None
-            model._trained_model().check_features(rows.shape[1], names)
-        return None, rows
-
-    def _check_queries(self, X: Any) -> Any:
-        rows = self._read_queries(X)
-        return self._state.support.encode(rows)
-
-    def _read_queries(self, X: Any) -> Any:
+    def _read_queries(self, X: Any) -> tuple[Self, Rows]:
+        """Also return this classifier, or if it has seen no rows yet, a copy that knows these."""
         check_is_fitted(self)
-        support = self._state.support
+        state, support = self._state, self._state.support
         if support.name is not None and column_names(X) == [support.name]:
             X = filled_vectors(X, support)
-        queries = self._read(X, self._state.model, support, adds=False)[1]
-        warn_of_queries(support, queries, self._column_names())
-        return queries
+        fitted = self if support.has_columns else shallow_copy(self)
+        rows = fitted._read(X, support, state.model, "queries")
+        if not support.has_columns:
+            fitted._adopt(replace(state, support=Support.empty(rows.fields, rows.width)))
+        return fitted, rows
+
+    def _encoded(self, rows: Rows) -> Iterator[Any]:
+        support = self._state.support
+        for turn, matrix in enumerate(rows.matrices(self._current_encoder(), self._known_texts())):
+            if not turn:
+                warn_of_queries(support, matrix, self._column_names())
+            yield support.encode(matrix)
 
     def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
+        classes, other = np.unique(support.labels), from_tensor(self.other)
+        described = described_labels(self.descriptions, classes, other)
+        for each in declared:
+            classes = np.unique(check_labels(joined(classes, each, "classes")))
+        check_wrappers(other, classes, described)
+        classes = np.unique(joined(classes, described, "descriptions"))
+        if not len(support.labels) and (self.descriptions is None or as_prompt or len(classes) < 2):
+            check_several(support.labels)
+        if len(classes) > _MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} classes, which is beyond the limit of {_MOST_CLASSES:,}."
+            )
         if as_prompt:
             model._trained_model().check_range(support.rows)
         check_columns(support, self._column_names())
-        classes = np.unique(support.labels)
-        for each in declared:
-            classes = np.unique(check_labels(joined(classes, each, "classes")))
-        share, other = check_number("other_share", self.other_share, 0, 1), from_tensor(self.other)
-        priors = checked_priors(self.priors, classes, other)
-        check_wrappers(other, classes)
-        self._adopt(FittedState(support, model, as_prompt, classes, priors, other, share))
+        share = check_number("other_share", self.other_share, 0, 1)
+        priors, descriptions = checked_priors(self.priors, classes, other), None
+        if self.descriptions is not None:
+            every = with_other(classes, other)
+            given = by_position(self.descriptions, every, other)
+            descriptions = Descriptions.of(given, len(every), self._encoder, self._known_texts())
+        settings = (priors, other, share, descriptions)
+        self._adopt(FittedState(support, model, as_prompt, classes, *settings))
 
     def _adopt(self, state: FittedState) -> None:
         self._state, self._predictor = state, state.predictor()
         self.classes_ = self._predictor.priors.classes
-        self.n_features_in_ = len(state.support.readings)
+        if state.support.has_columns:
+            self.n_features_in_ = len(state.support.readings)
 
     def _column_names(self) -> Any:
-        return getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return getattr(self, "feature_names_in_", range(getattr(self, "n_features_in_", 0)))
+
+    def _text_of(self, row: int) -> Any:
+        texts = {self._column_names()[at]: x[row] for at, x in self._state.support.texts.items()}
+        return texts if len(texts) > 1 else texts.popitem()[1]
 
     def _fitted_state(self) -> dict[str, Any]:
         model = self._state.model
         is_parameter = model is not None and model.module_ is getattr(self.model, "module_", None)
         return self._state.to_plain() | {
             "model": "parameter" if is_parameter else model,
+            "encoder": self._current_encoder().source,
             "column_names": getattr(self, "feature_names_in_", None),
         }
 
@@ -325,4 +414,5 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             self.feature_names_in_ = names
         if isinstance(state["model"], str):
             state["model"] = self._checked_model()
+        self._encoder = TextEncoder(self.encoder, state.pop("encoder"))
         self._adopt(FittedState.from_plain(state))

@@ -12,7 +12,7 @@ from .geometry.duplicates import Duplicates
 from .geometry.layout import Layout
 from .geometry.near_copies import Linkage
 
-_MOST_UNLABELLED = 3000
+MOST_UNLABELLED = 3000
 _MOST_DISAGREEMENT = 0.3  # between the labels of near copies, over that between any two rows
 
 
@@ -21,7 +21,7 @@ class DistinctSupport:
 
     def __init__(self, rows: Any, labels: Any, weights: Any, unlabelled: Any, layout: Layout):
         self.given, self.layout = rows, layout
-        self.unlabelled = unlabelled[spread_rows(unlabelled.shape[0], _MOST_UNLABELLED)]
+        self.unlabelled = unlabelled[spread_rows(unlabelled.shape[0], MOST_UNLABELLED)]
         self.selector = ColumnSelector(rows, self.unlabelled, layout)
         self.duplicates = Duplicates(self.selector(rows))
         self.coincidences = self.duplicates.coincidences()
@@ -38,7 +38,7 @@ class DistinctSupport:
     def distinct_unlabelled(self) -> Any:
         """Return the unlabelled rows, with one for each group of near copies."""
         unlabelled = self.unlabelled
-        examples = self.examples.stratified(_MOST_UNLABELLED // 3, seed=0)
+        examples = self.examples.stratified(MOST_UNLABELLED // 3, seed=0)
         while unlabelled.shape[0] > 1:
             known, n = self.duplicates.rows[self.duplicates.firsts[examples]], len(examples)
             rows = np.vstack([known, self.selector(unlabelled)])

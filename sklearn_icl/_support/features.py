@@ -1,6 +1,7 @@
 """All that can be worked out from a support without the network: the stages that lead up to it."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._core.arrays import row_chunks
 from .base_scores.leave_one_out import MOST_RIVALS, rows_to_leave_out
-from .base_scores.scorer import N_SCORES, ModelScorer, ViewScorer
+from .base_scores.scorer import N_SCORES, DescriptionScorer, ModelScorer, ViewScorer
 from .distinct import DistinctSupport
 from .geometry.distances import chunks
 from .geometry.layout import BLOCK
@@ -28,9 +29,17 @@ _INLIERS = View("inliers", lambda rows: inlier_weights(rows.sections)[:, None])
 
 
 class SupportFeatures:
-    """A trained `metric` adds two views: its embedding, and its own scores."""
+    """A trained `metric` adds two views, its embedding and its own scores.
 
-    def __init__(self, support: DistinctSupport, metric: TrainedMetric | None = None) -> None:
+    `descriptions` add one. They map rows to a score for each of the support's classes.
+    """
+
+    def __init__(
+        self,
+        support: DistinctSupport,
+        metric: TrainedMetric | None = None,
+        descriptions: Callable[[Any], np.ndarray] | None = None,
+    ) -> None:
         self.support, unlabelled = support, support.distinct_unlabelled()
         self.geometry = Geometry(support.selector, support.columns(), unlabelled)
         self.familiarity = metric.familiarity if metric else 0.0
@@ -59,6 +68,8 @@ class SupportFeatures:
         if metric is not None and len(examples.counts) <= _MOST_CLASSES_OF_MODEL:
             self.scorers.append(self._of_model(metric))
         self.first = self.scorers[0]  # the view in which neighbours are found
+        if descriptions is not None:
+            self.scorers.append(DescriptionScorer(descriptions, self.first, support))
 
     def of_views(self, chosen: np.ndarray) -> "SupportFeatures":
         """Keep some views, the most trusted first."""

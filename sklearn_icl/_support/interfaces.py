@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .base_scores.descriptions import DescriptionScores
 from .examples import WeightedExamples
 from .geometry.views import ScaledRows
 from .priors import ClassPriors
@@ -15,6 +16,9 @@ class SupportPredictor(Protocol):
     """A support, ready for queries: by the pretrained mixture, or as the prompt of a model."""
 
     priors: ClassPriors
+
+    @property
+    def descriptions(self) -> DescriptionScores | None: ...
 
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the column that each part of a row comes from, and the parts' weights."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._core.arrays import allows_float32
+from .base_scores.descriptions import DescriptionScores
 from .examples import BY_CHANCE
 from .features import SupportFeatures
 from .gating.network import GatingNetwork, kept_shares
@@ -20,8 +21,15 @@ _PSEUDOCOUNTS = (0.25, 12.0)  # what the network's answer is worth beside a copy
 class Mixture:
     """The mixture weights are computed once, and then serve any number of queries."""
 
-    def __init__(self, features: SupportFeatures, network: GatingNetwork, priors: ClassPriors):
+    def __init__(
+        self,
+        features: SupportFeatures,
+        network: GatingNetwork,
+        priors: ClassPriors,
+        descriptions: DescriptionScores | None = None,
+    ) -> None:
         self.network, self.priors, self.support = network, priors, features.support
+        self.descriptions = descriptions
         weights = network.mixture_weights(**features.network_inputs())
         shares = kept_shares(weights.gates)
         kept = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
@@ -36,8 +44,10 @@ class Mixture:
         for some in features.chunks(n_queries):
             rows = features.geometry.scaled(queries[some], dtype)
             gone = None if left_out is None else left_out[some]
-            likelihoods, odds = self._with_repeats(rows, gone, *self._logits(rows, gone))
-            result[some] = softmax(self.priors.joint(likelihoods, odds), axis=1)
+            logits, odds = self._logits(rows, gone)
+            odds = odds[:, None] + self._odds_of_described(rows)
+            logits = self.priors.joint(self._with_repeats(rows, gone, logits), odds)
+            result[some] = softmax(logits, axis=1)
         return result
 
     def unknown_odds(self, queries: Any) -> np.ndarray:
@@ -58,9 +68,14 @@ class Mixture:
         # No base score looks at the columns that never varied, but a stranger may show there.
         return logits, odds + np.log1p(self.features.geometry.deviations(rows.given))
 
-    def _with_repeats(
-        self, rows: ScaledRows, left_out: np.ndarray | None, logits: np.ndarray, odds: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _odds_of_described(self, rows: ScaledRows) -> Any:
+        """A class without examples must be unlike the examples, and like its description."""
+        scores = self.descriptions
+        if scores is None or scores.has_examples[scores.is_described].all():
+            return 0
+        return scores.log_odds(rows.given) * ~scores.has_examples
+
+    def _with_repeats(self, rows: ScaledRows, left_out: Any, logits: np.ndarray) -> np.ndarray:
         """Update by the labels of the example that a query repeats, as a Dirichlet prior would."""
         support = self.support
         repeated = support.duplicates.find(rows.columns)
@@ -74,4 +89,4 @@ class Mixture:
             likelihoods = np.exp(logits[found])
             evidence = votes * (likelihoods @ frequencies / worth)[:, None]
             logits[found] = np.log(likelihoods + evidence + 1e-300)
-        return logits, odds
+        return logits

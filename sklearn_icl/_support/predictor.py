@@ -7,16 +7,21 @@ support, in which each group of near copies is one example.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
+from .._core.arrays import stacked
 from .advice import influences, suggestions
+from .base_scores.descriptions import DescribedBlock, DescriptionScores
 from .distinct import DistinctSupport
 from .features import SupportFeatures
 from .gating.network import EPSILON
 from .gating.weights import pretrained_network
+from .geometry.columns import ColumnSelector
+from .geometry.layout import Layout
 from .geometry.views import Geometry
 from .interfaces import TrainedMetric
 from .mixture import Mixture
@@ -34,16 +39,31 @@ class PretrainedPredictor:
         support: DistinctSupport,
         priors_of: Callable[[np.ndarray], ClassPriors],
         metric: TrainedMetric | None,
+        blocks: list[DescribedBlock],
     ) -> None:
-        self.support, self.metric, self.priors = support, metric, priors_of(support.labels.counts)
-        self.step = support.coarser()
-        self.coarser = self.step and PretrainedPredictor(self.step.support, priors_of, metric)
+        self.support, self.metric, self.blocks = support, metric, blocks
+        self.priors, self.step = priors_of(support.labels.counts), support.coarser()
+        coarser = self.step and self.step.support
+        self.coarser = coarser and PretrainedPredictor(coarser, priors_of, metric, blocks)
 
     @cached_property
     def mixture(self) -> Mixture:
         """It is made on demand, since a scale may never get a query."""
-        features = SupportFeatures(self.support, self.metric)
-        return Mixture(features, pretrained_network(), self.priors)
+        support, priors = self.support, self.priors
+        if not self.blocks:
+            return Mixture(SupportFeatures(support, self.metric), pretrained_network(), priors)
+        scores = _description_scores(self.blocks, support.rows(), support.examples.members, priors)
+        features = SupportFeatures(support, self.metric, lambda x: scores(x)[:, priors.columns])
+        return Mixture(features, pretrained_network(), priors, scores)
+
+    def ready(self) -> Self:
+        """Have the fit do the work, and not the first query."""
+        _ = self.main.mixture
+        return self
+
+    @property
+    def descriptions(self) -> DescriptionScores | None:
+        return self.main.mixture.descriptions
 
     @property
     def main(self) -> "PretrainedPredictor":
@@ -93,34 +113,48 @@ class PretrainedPredictor:
         return suggestions(self.support.rows(), rows, counts, n, points, doubt)
 
 
-class OneClassPredictor:
-    """With examples of a single class, nothing tells classes apart yet, and the priors answer."""
+class PriorPredictor:
+    """With examples of one class or of none, the priors and any descriptions answer."""
 
-    def __init__(self, support: DistinctSupport, priors: ClassPriors) -> None:
-        self.support, self.priors = support, priors
+    def __init__(
+        self, rows: Any, layout: Layout, priors: ClassPriors, blocks: list, weights: np.ndarray
+    ) -> None:
+        self.rows, self.layout, self.priors = rows, layout, priors
+        members = csr_array(np.tile(weights, (len(priors.columns), 1)))
+        self.descriptions = _description_scores(blocks, rows, members, priors) if blocks else None
 
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.support.layout.sources, self.support.layout.priors
+        return self.layout.sources, self.layout.priors
 
     def log_proba(self, queries: Any) -> np.ndarray:
         nothing = np.zeros((queries.shape[0], 1))
-        return _floored(softmax(self.priors.joint(nothing, nothing[:, 0]), axis=1))
+        odds = self.descriptions.log_odds(queries) if self.descriptions else nothing
+        logits = self.priors.joint(nothing[:, : len(self.priors.columns)], odds)
+        return _floored(softmax(logits, axis=1))
 
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[Any, Any]:
         return np.empty((len(log_proba), 0), dtype=np.intp), np.empty((len(log_proba), 0))
 
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
-        """The rows on offer give the scale, since a single example has none."""
-        support, known = self.support, self.support.rows()
-        labels, weights = np.zeros(known.shape[0], dtype=np.intp), support.examples.row_weights
-        both = DistinctSupport(known, labels, weights, rows, support.layout)
-        geometry = Geometry(both.selector, both.columns(), both.unlabelled)
+        """The rows on offer give the scale, since there are too few examples for one."""
+        selector = ColumnSelector(rows, self.rows, self.layout)
+        geometry = Geometry(selector, selector(stacked(rows, self.rows)), rows[:0])
         view = geometry.views.get("centred", geometry.views["standardised"])
+        factors = np.sqrt(geometry.layout.priors[geometry.layout.parts])
 
         def points(some: Any) -> np.ndarray:
-            return view.of(geometry.scaled(some, geometry.dtype))
+            return view.of(geometry.scaled(some, geometry.dtype)) * factors
 
-        return suggestions(known, rows, counts, n, points, lambda some: np.ones(some.shape[0]))
+        return suggestions(self.rows, rows, counts, n, points, lambda x: np.ones(x.shape[0]))
+
+
+def _description_scores(
+    blocks: list[DescribedBlock], rows: Any, members: csr_array, priors: ClassPriors
+) -> DescriptionScores:
+    """`members` has a row for each of the support's labels, which are some of the classes."""
+    n, shape = len(priors.columns), (len(priors.classes), len(priors.columns))
+    places = csr_array((np.ones(n), (priors.columns, np.arange(n))), shape=shape)
+    return DescriptionScores(blocks, rows, places @ members)
 
 
 def _floored(proba: np.ndarray) -> np.ndarray:

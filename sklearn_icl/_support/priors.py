@@ -29,18 +29,27 @@ class ClassPriors:
 
     @classmethod
     def of(
-        cls, classes: Any, labels: Any, priors: Any, other: Any, other_share: float, counts: Any
+        cls,
+        classes: np.ndarray,
+        labels: np.ndarray,
+        counts: np.ndarray,
+        *,
+        priors: Any,
+        other: Any,
+        other_share: float,
+        described: np.ndarray,
     ) -> Self:
         """`labels` are those of the sorted `classes` that have examples, and `counts` how many."""
         option, place = priors if isinstance(priors, str) else None, None
+        classes = with_other(classes, other)
         if other is not None:
-            classes = np.unique(joined(classes, _like(classes, other), "other"))
             place = classes.tolist().index(_like(classes, other).item())
-        columns, is_known = (
-            classes.searchsorted(labels.astype(classes.dtype)),
-            np.arange(len(classes)) != place,
-        )
-        shares: np.ndarray = np.bincount(columns, counts, len(classes))
+        columns = classes.searchsorted(labels.astype(classes.dtype))
+        is_known = np.arange(len(classes)) != place
+        shares: np.ndarray = np.zeros(len(classes))
+        # A class that is only described is taken to be as common as the rarest of the others.
+        shares[described] = counts.min() if len(counts) else 0
+        shares[columns] = counts
         shares[is_known] = _priors(priors, shares[is_known])
         unseen = shares.copy()
         unseen[columns] = 0
@@ -51,19 +60,26 @@ class ClassPriors:
         return cls(classes, columns, shares[columns], unseen, place, option)
 
     def joint(self, log_proba: np.ndarray, odds: Any = None) -> np.ndarray:
-        """Apply the priors to log-probabilities, and to the log odds of being like no example."""
+        """Apply the priors to log-probabilities, and to the log odds of being like no example.
+
+        The odds are (Q, 1), or (Q, K) where descriptions tell classes without examples apart.
+        """
         logits = log_proba + np.log(np.maximum(len(self.priors) * self.priors, 1e-300))
         if len(self.columns) == len(self.classes) and self.other is None:
             return logits
-        result = odds[:, None] + np.log(np.maximum(self.unseen, 1e-300))
+        result = odds + np.log(np.maximum(self.unseen, 1e-300))
         result[:, self.columns] = np.logaddexp(result[:, self.columns], logits)
         return result
 
 
+def with_other(classes: np.ndarray, other: Any) -> np.ndarray:
+    return classes if other is None else np.unique(joined(classes, _like(classes, other), "other"))
+
+
 def joined(labels: np.ndarray, more: np.ndarray, name: str) -> np.ndarray:
     """Concatenate labels, which NumPy would turn into text or floats where their types differ."""
-    if not len(more):
-        return labels
+    if not len(labels) or not len(more):
+        return more if len(more) else labels
     if isinstance(labels[0], str) != isinstance(more[0], str):
         raise ValueError(
             f"{name} has labels such as {more[:1].tolist()[0]!r}, but the others are like "
@@ -80,19 +96,27 @@ def joined(labels: np.ndarray, more: np.ndarray, name: str) -> np.ndarray:
     return np.array(values, np.uint64 if max(values) >= 2**63 else np.int64)
 
 
-def check_wrappers(other: Any, labels: np.ndarray) -> None:
+def check_wrappers(other: Any, labels: np.ndarray, described: np.ndarray) -> None:
     """These wrappers take their classes from y, and most renumber them from 0."""
-    if other is None or (other in labels.tolist() and labels.tolist() != [*range(len(labels))]):
+    known = labels.tolist()
+    if other is not None and (other not in known or known == [*range(len(known))]):
+        problem, remedy = (
+            f"other={other!r}",
+            "drop other, and give the wrapper examples of no known",
+        )
+        remedy += " class as an ordinary class"
+    elif not set(described.tolist()) <= set(known):
+        problem, remedy = "A dict of descriptions", "list them in the order of the sorted labels"
+    else:
         return
     modules = (
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())
     )
     if wrapper := next((name for name in modules if name.startswith(_WRAPPERS)), None):
         raise ValueError(
-            f"other={other!r} cannot be used inside a wrapper from {wrapper}, which takes its "
-            "classes from y and may renumber them. Use InContextClassifier on its own, since it "
-            "takes any number of classes. Or drop other, and give the wrapper examples of no known "
-            "class as an ordinary class."
+            f"{problem} cannot be used inside a wrapper from {wrapper}, which takes its classes "
+            "from y and may renumber them. Use InContextClassifier on its own, since it takes any "
+            f"number of classes. Or {remedy}."
         )
 
 

@@ -20,11 +20,13 @@ class SupportReport(StoredByName):
     Attributes
     ----------
     columns : dict
-        How each column was read: as a "number", "category", "date", "duration" or "vector". One
-        that is an "id", "constant" or "empty" is ignored. Columns without names go by their
-        positions.
+        How each column was read: as a "number", "category", "date", "duration", "text" or
+        "vector". One that is an "id", "constant" or "empty" is ignored. Columns without names go
+        by their positions.
     relevance : dict
         How much each column counts, by the evidence of the support. The values add up to 1.
+    trust_in_descriptions : float or None
+        The probability, given the examples, that the descriptions point to the right classes.
 
     Examples
     --------
@@ -38,13 +40,15 @@ class SupportReport(StoredByName):
 
     columns: dict[Any, str]
     relevance: dict[Any, float]
+    trust_in_descriptions: float | None = None
 
     def __repr__(self) -> str:
         names = sorted(self.columns, key=lambda name: -self.relevance[name])
         rows = [(str(x), self.columns[x], f"{self.relevance[x]:.1%}") for x in names[:_MOST_SHOWN]]
         if rest := names[_MOST_SHOWN:]:
             rows.append((f"{len(rest):,} more", "", f"{sum(self.relevance[x] for x in rest):.1%}"))
-        return table(("column", "read as", "relevance"), rows)
+        text, trust = table(("column", "read as", "relevance"), rows), self.trust_in_descriptions
+        return text if trust is None else f"{text}\nTrust in the descriptions: {trust:.0%}"
 
 
 def report_of(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray) -> SupportReport:

@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.warnings import warn
+from .descriptions import Descriptions
 from .distinct import DistinctSupport
 from .gating.weights import BASE_SCORES_VERSION
 from .interfaces import SupportPredictor
-from .predictor import OneClassPredictor, PretrainedPredictor
+from .predictor import PretrainedPredictor, PriorPredictor
 from .priors import ClassPriors
 from .support import Support
-
-_MOST_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -22,39 +21,51 @@ class FittedState:
     support: Support
     model: Any  # a fitted classifier of prompts, or None
     as_prompt: bool  # whether the model takes the support as a prompt
-    classes: np.ndarray  # the support's labels, and any more that `partial_fit` was told of
+    classes: np.ndarray  # the support's labels, and any more that were declared or described
     priors: str | np.ndarray
     other: Any
     other_share: float
+    descriptions: Descriptions | None = None
+
+    @property
+    def known_texts(self) -> dict[str, np.ndarray]:
+        return self.support.known_texts or (self.descriptions.known if self.descriptions else {})
 
     def predictor(self) -> SupportPredictor:
         support, model = self.support, self.model and self.model._trained_model()
-        if len(self.classes) > _MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(self.classes):,} classes, which is beyond the limit of "
-                f"{_MOST_CLASSES:,}."
-            )
         labels, codes = np.unique(support.labels, return_inverse=True)
-        arguments = (self.classes, labels, self.priors, self.other, self.other_share)
-        priors_of = partial(ClassPriors.of, *arguments)
+        described = np.flatnonzero(self.descriptions.vectors.any(1) if self.descriptions else [])
+        settings = {name: getattr(self, name) for name in ("priors", "other", "other_share")}
+        priors_of = partial(ClassPriors.of, self.classes, labels, described=described, **settings)
         if self.as_prompt:
+            if self.descriptions:
+                raise ValueError("descriptions need the pretrained model, which is model=None.")
             return model.prompt_predictor(support, priors_of(np.bincount(codes)))
-        rows, unlabelled = map(support.encode, (support.rows, support.unlabelled))
+        blocks = (
+            self.descriptions.blocks(support) if self.descriptions and support.has_columns else []
+        )
+        rows, unlabelled = support.encoded_examples(), support.encode(support.unlabelled)
+        if not len(labels):
+            return PriorPredictor(rows, support.layout, priors_of(np.empty(0)), blocks, np.empty(0))
         distinct = DistinctSupport(rows, codes, support.weights, unlabelled, support.layout)
         if len(labels) == 1:
-            return OneClassPredictor(distinct, priors_of(distinct.labels.counts))
-        predictor = PretrainedPredictor(distinct, priors_of, model and model.metric(rows))
-        predictor.relevance()  # so that the fit does the work, and not the first query
-        return predictor
+            priors, weights = priors_of(distinct.labels.counts), distinct.examples.row_weights
+            return PriorPredictor(distinct.rows(), support.layout, priors, blocks, weights)
+        return PretrainedPredictor(
+            distinct, priors_of, model and model.metric(rows), blocks
+        ).ready()
 
     def to_plain(self) -> dict[str, Any]:
         plain = vars(self) | {"support": self.support.to_plain()}
+        plain["descriptions"] = self.descriptions and vars(self.descriptions)
         plain["base_scores_version"] = None if plain.pop("as_prompt") else BASE_SCORES_VERSION
         return plain
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         fields: dict[str, Any] = plain | {"support": Support.from_plain(plain["support"])}
+        if descriptions := fields.get("descriptions"):
+            fields["descriptions"] = Descriptions(**descriptions)
         version = fields.pop("base_scores_version")
         if version not in (None, BASE_SCORES_VERSION):
             warn(

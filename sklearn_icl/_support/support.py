@@ -1,55 +1,54 @@
 """The rows that a user has given to a classifier, checked and copied."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
-from sklearn.utils import check_array, check_consistent_length
 
 from .._core.arrays import stacked
-from .._core.inputs import (
-    FLOAT32_LIMIT,
-    check_rows,
-    check_weights,
-    is_sparse_frame,
-    single_column,
-    stacked_vectors,
-    unpacked,
-)
+from .._core.inputs import stacked_vectors
 from ..prompts._labels import check_labels
 from .frames.encoding import FrameEncoder
 from .frames.fields import Field, widened
 from .geometry.layout import Layout
 from .priors import joined
+from .texts.columns import plain_spelling
+
+_N_KNOWN_TEXTS = 4
 
 
 @dataclass(frozen=True)
 class Support:
     """Its arrays are its own, so that nothing changes when the user reuses theirs."""
 
-    rows: Any  # dense or sparse; those of weight 0 are not kept
+    rows: Any  # dense or sparse, with the vectors of any texts; those of weight 0 are not kept
     labels: np.ndarray
     weights: np.ndarray
     numbers: np.ndarray  # of the rows, among all that were given
     n_given: int
     unlabelled: Any
-    fields: list[Field] | None  # if the rows were read from a frame
+    fields: list[Field] | None  # if the rows were read from a frame or from texts
     name: str | None = None  # of the column that held them as vectors, if that was all of X
+    texts: dict[int, np.ndarray] = field(default_factory=dict)  # by the column's position
 
     @classmethod
-    def of(cls, rows: Any, y: Any, weights: Any, fields: Any, *, is_first: bool) -> Self:
-        labels = check_labels(y)
-        check_consistent_length(rows, labels)
-        weights = check_weights(weights, len(labels), may_be_zero=not is_first)
-        kept = np.flatnonzero(weights)
-        return cls(
-            rows[kept], labels[kept], weights[kept], kept, len(labels), rows[:0].copy(), fields
-        )
+    def of(cls, rows: Any, labels: np.ndarray, weights: np.ndarray, fields: Any) -> Self:
+        n = len(labels)
+        return cls(rows, labels, weights, np.arange(n), n, rows[:0].copy(), fields)
+
+    @classmethod
+    def empty(cls, fields: Any = None, width: int = 0) -> Self:
+        return cls.of(np.empty((0, width), np.float32), np.empty(0, int), np.empty(0), fields)
+
+    @property
+    def has_columns(self) -> bool:
+        """A classifier that was given descriptions alone does not know its columns yet."""
+        return bool(self.fields or self.rows.shape[1])
 
     def __add__(self, more: "Support") -> "Support":
-        earlier = self._with_fields(more.fields)
+        earlier, gaps = self._with_fields(more.fields), np.full(len(self.labels), "", object)
         return replace(
             earlier,
             rows=stacked(earlier.rows, more.rows),
@@ -57,6 +56,7 @@ class Support:
             weights=np.concatenate([self.weights, more.weights]),
             numbers=np.concatenate([self.numbers, self.n_given + more.numbers]),
             n_given=self.n_given + more.n_given,
+            texts={at: np.r_[self.texts.get(at, gaps), new] for at, new in more.texts.items()},
         )
 
     def with_unlabelled(self, rows: Any) -> "Support":
@@ -65,7 +65,8 @@ class Support:
     @cached_property
     def encoder(self) -> FrameEncoder:
         assert self.fields is not None
-        return FrameEncoder(self.fields, self.rows)
+        rows = self.rows if len(self.rows) else np.zeros((1, self.rows.shape[1]))
+        return FrameEncoder(self.fields, rows)
 
     @cached_property
     def layout(self) -> Layout:
@@ -75,9 +76,28 @@ class Support:
     def readings(self) -> list[str]:
         return self.encoder.readings if self.fields else ["number"] * self.rows.shape[1]
 
+    @cached_property
+    def known_texts(self) -> dict[str, np.ndarray]:
+        """A few short texts with their vectors, which show whether an encoder has changed."""
+        known = {}
+        for at, texts in self.texts.items():
+            rows = sorted(np.flatnonzero(texts), key=lambda row: len(texts[row]))[:_N_KNOWN_TEXTS]
+            known |= {texts[row]: self.rows[row, self.encoder.slices[at]] for row in rows}
+        return known
+
     def encode(self, rows: Any) -> Any:
         """Return rows like the support's own as finite numbers, in the `layout`."""
         return self.encoder(rows) if self.fields else rows
+
+    def encoded_examples(self) -> Any:
+        """Texts of one class that differ only in their spelling get the same vector."""
+        rows = self.rows.copy() if self.texts else self.rows
+        for at, texts in self.texts.items():
+            firsts: dict[tuple, int] = {}
+            for row in np.argsort(texts, kind="stable"):
+                first = firsts.setdefault((plain_spelling(texts[row]), self.labels[row]), row)
+                rows[row, self.encoder.slices[at]] = self.rows[first, self.encoder.slices[at]]
+        return self.encode(rows)
 
     def to_plain(self) -> dict[str, Any]:
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -94,22 +114,6 @@ class Support:
         return replace(self, rows=rows, unlabelled=unlabelled, fields=new)
 
 
-def as_rows(X: Any) -> Any:
-    """Return finite numbers as an array, or as a sparse array if they came as one."""
-    if _is_text(X):
-        raise ValueError(
-            "X holds text, but must hold numbers. Put an encoder in front, such as a "
-            "sentence-transformers model or TfidfVectorizer."
-        )
-    X = unpacked(X)
-    if not issparse(X) and not is_sparse_frame(X):
-        return check_rows(X)
-    rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
-    if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
-        raise ValueError(f"X contains numbers beyond {FLOAT32_LIMIT:g}. Rescale the features.")
-    return rows
-
-
 def filled_vectors(X: Any, support: Support) -> Any:
     """Return a lone column of vectors as a matrix, with the examples' mean for a missing one."""
     rows = stacked_vectors(X, support.name, gaps=True, width=support.rows.shape[1])
@@ -119,6 +123,10 @@ def filled_vectors(X: Any, support: Support) -> Any:
 
 
 def check_several(labels: np.ndarray) -> None:
+    if not len(labels):
+        raise ValueError(
+            "X has 0 sample(s), but at least two classes need an example or a description."
+        )
     if (labels == labels[0]).all():
         raise ValueError(
             f"The examples are all of one class, {labels.tolist()[0]!r}, which leaves nothing to "
@@ -128,11 +136,6 @@ def check_several(labels: np.ndarray) -> None:
 
 def is_empty(X: Any) -> bool:
     return X.shape[:1] == (0,) if hasattr(X, "shape") else isinstance(X, list | tuple) and not X
-
-
-def _is_text(X: Any) -> bool:
-    cells = X if isinstance(X, list | tuple) else single_column(X)
-    return cells is not None and any(isinstance(each, str) for each in cells[:1])
 
 
 def _to_plain(rows: Any) -> Any:

@@ -16,12 +16,11 @@ _LEAST_NEW_CATEGORIES = 10  # rows, all of which have one
 
 
 def check_columns(support: Support, names: Any) -> None:
-    """Free text looks like an id. Beside other columns, the report says that it is ignored."""
+    """Beside other columns, the report says that an id is ignored."""
     if "id" in support.readings and len(set(support.labels)) > 1 and _is_constant(support):
         raise ValueError(
             f"No value of column {names[support.readings.index('id')]!r} repeats, so it cannot "
-            "serve as a category, and no other varies. For texts, put an encoder in front, such as "
-            "a sentence-transformers model or TfidfVectorizer."
+            "serve as a category, and no other varies. To have it read as texts, give it alone."
         )
 
 
@@ -43,6 +42,8 @@ def warn_of_unlabelled(support: Support, unlabelled: Any) -> None:
 
 
 def warn_of_queries(support: Support, queries: Any, names: Any) -> None:
+    if not len(support.labels):
+        return
     for examples, others in _vectors(support, queries):
         _warn_of_other_lengths(examples, others)
     if support.fields is None or len(queries) < _LEAST_NEW_CATEGORIES:

@@ -266,14 +266,6 @@ def test_categories_that_are_coded_differently_draw_a_warning():
         proba(queries=QUERIES.assign(plan=QUERIES["plan"].str[0]))
 
 
-def test_free_text_is_not_dropped_in_silence():
-    table = pd.DataFrame({"text": [f"This is sentence number {i}." for i in range(80)]})
-    with pytest.warns(UserWarning, match="'text' holds free text"):
-        assert InContextClassifier().fit(TABLE.join(table), Y).fit_report_.relevance["text"] == 0
-    with pytest.warns(UserWarning, match="free"), pytest.raises(ValueError, match=r"'text'.*encod"):
-        InContextClassifier().fit(table, Y)
-
-
 def test_a_lone_column_of_vectors_is_reported_by_its_name():
     table = pd.DataFrame({"sparse": embeddings(1 * Y, np.random.default_rng(0), 1)})
     assert InContextClassifier().fit(table, Y).fit_report_.relevance == {"sparse": 1}

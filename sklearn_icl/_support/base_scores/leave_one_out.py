@@ -17,18 +17,21 @@ def rows_to_leave_out(examples: WeightedExamples) -> np.ndarray:
 
 
 class LeaveOneOut:
-    """It is made from the (S, K, m) scores that m rows get when they are left out."""
+    """It is made from the (S, K, m) scores that m rows get when they are left out.
 
-    def __init__(self, scores: np.ndarray, rows: np.ndarray, examples: WeightedExamples) -> None:
+    Scores that rest on the examples can only be tested on those that have classmates.
+    """
+
+    def __init__(
+        self, scores: np.ndarray, rows: np.ndarray, examples: WeightedExamples, *, on_all: bool
+    ) -> None:
         chosen, places = (each[: 2 * _MOST_LEFT_OUT] for each in examples.of_rows(rows))
         labels, ranks = examples.labels[chosen], examples.class_ranks
         steps = 1 + spread_rows(len(ranks) - 1, MOST_RIVALS)[:, None]
         rivals = ranks.argsort()[(ranks[labels] + steps) % len(ranks)]
         self.right, self.wrong = scores[:, labels, places], scores[:, rivals, places]
-        self.weights, self.has_classmates = (
-            examples.weights[chosen],
-            examples.has_classmates[chosen],
-        )
+        self.weights = examples.weights[chosen]
+        self.is_tested = examples.has_classmates[chosen] | on_all
         # The mean and the deviation of the scores that wrong classes get.
         self.shares = self.weights / self.weights.sum()
         self.means = self.wrong.mean(1) @ self.shares
@@ -43,7 +46,7 @@ class LeaveOneOut:
         best_wrong, n_classes = wrong.max(1), wrong.shape[1] + 1
         margins = right - best_wrong
         # What is averaged by these weights tends to 0 as the examples with classmates become few.
-        weights = self.weights * self.has_classmates
+        weights = self.weights * self.is_tested
         weights = weights / (weights.sum() + 0.5)
         errors = 1 / (1 + np.exp(4 * margins.clip(-9, 9)))
         statistics = {

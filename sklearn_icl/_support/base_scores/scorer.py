@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
+from ..distinct import DistinctSupport
 from ..examples import WeightedExamples
 from ..geometry.distances import chunks, squared_lengths
 from ..geometry.views import ScaledRows, View
@@ -16,7 +17,7 @@ from .leave_one_out import LeaveOneOut, rows_to_leave_out
 N_SCORES = 12
 _LARGEST_SCORE = 300.0
 _MOST_REFITTED = 400  # with more examples, one hardly flatters the weights that it has helped fit
-_LEAST_LOG_PROBA, _LOGITS_A_SCORE = -30.0, 3.0
+_LEAST_LOG_PROBA, _LOGITS_A_SCORE, _SCORES_A_COSINE = -30.0, 3.0, 2.0
 
 
 class ViewScorer:
@@ -49,7 +50,7 @@ class ViewScorer:
         self.classifiers = fitted = _Classifiers(points, unlabelled, examples, weights)
         if not is_tested.any():
             scores = fitted.test(points, left_out)
-        tests = LeaveOneOut(scores, left_out, examples)
+        tests = LeaveOneOut(scores, left_out, examples, on_all=False)
         self.means, self.deviations = tests.means, tests.deviations
         self.statistics, self.class_features = tests.statistics(), fitted.centroids.class_features
         self.meta_features = {
@@ -105,16 +106,13 @@ class ModelScorer:
         left_out: np.ndarray,
         rows: ScaledRows,
     ) -> None:
-        self.logits, self.examples, self.view = (
-            logits,
-            examples,
-            embedded.view._replace(kind="model"),
-        )
-        self.space = embedded
+        self.logits, self.examples = logits, examples
+        self.space, self.view = embedded, embedded.view._replace(kind="model")
         self.meta_features, self.class_features = embedded.meta_features, embedded.class_features
         scores = np.empty((1, len(examples.counts), len(left_out)))
         self.score_without(rows, left_out, rows, scores)
-        self.statistics = LeaveOneOut(scores, left_out, examples).statistics().repeat(N_SCORES, 0)
+        tests = LeaveOneOut(scores, left_out, examples, on_all=False)
+        self.statistics = tests.statistics().repeat(N_SCORES, 0)
 
     def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
         return self._write(self.logits(queries, None), out)
@@ -131,6 +129,28 @@ class ModelScorer:
         log_proba = log_softmax(logits.T.astype(out.dtype, order="C"), axis=0)
         out[:] = 2 + log_proba.clip(_LEAST_LOG_PROBA) / _LOGITS_A_SCORE
         return np.zeros(len(logits), out.dtype)
+
+
+class DescriptionScorer:
+    """The (Q, K) `cosines` of rows with the descriptions, standardised, as one more view."""
+
+    def __init__(
+        self, cosines: Callable[[Any], np.ndarray], space: ViewScorer, support: DistinctSupport
+    ) -> None:
+        self.cosines, self.space, self.view = cosines, space, space.view._replace(kind="described")
+        self.meta_features, self.class_features = space.meta_features, space.class_features
+        rows = rows_to_leave_out(support.examples)
+        scores = _SCORES_A_COSINE * cosines(support.rows(rows)).T[None]
+        self.tests = LeaveOneOut(scores, rows, support.examples, on_all=True)
+        self.statistics = self.tests.statistics().repeat(N_SCORES, 0)
+
+    def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
+        scores = _SCORES_A_COSINE * self.cosines(queries.given).T
+        out[:] = (scores - self.tests.means) / self.tests.deviations
+        return np.zeros(out.shape[2], out.dtype)
+
+    def score_without(self, queries: ScaledRows, left_out: Any, rows: Any, out: Any) -> np.ndarray:
+        return self.score(queries, out)
 
 
 class _Classifiers:

@@ -1,6 +1,7 @@
 """From the matrix that a frame was read into, to finite columns and the parts that they form."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,11 +11,11 @@ import numpy as np
 from ..._tables.columns import FEW_VALUES
 from ..._tables.order import CALENDAR
 from ..geometry.layout import BLOCK, INDICATORS, NUMBER, Layout
-from .fields import Field
+from .fields import MOST_PRIOR_OF_BLOCK, Field
 
 _MOST_LEVELS = 64  # of a category that get an indicator
 _LEAST_NUMBERED_ROWS = 8  # fewer may hold consecutive numbers by chance
-_PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCK = 0.3, 0.5, 100.0  # a column has 1
+_PRIOR_OF_GAPS, _PRIOR_OF_CYCLE = 0.3, 0.5  # a column has 1
 
 
 class _Part(NamedTuple):
@@ -41,6 +42,8 @@ class FrameEncoder:
                 own = _of_category(rows[:, columns], field["is_id"])
             elif field["kind"] == "number" and is_id[columns.start]:
                 own = []
+            elif field["kind"] in ("vector", "text"):
+                own = _of_blocks(rows[:, columns], field)
             else:
                 own = _of_amounts(rows[:, columns], field["kind"])
             if not own and field["width"]:
@@ -56,10 +59,12 @@ class FrameEncoder:
         return np.hstack(columns or [np.zeros((len(rows), 1))], dtype=np.float64)
 
     def _layout(self, parts: list[tuple[int, _Part]], rows: np.ndarray) -> Layout:
-        """Numbers and flags without gaps are read as the same matrix would be."""
+        """A lone block, or numbers and flags without gaps, are read as the same matrix would be."""
         widths = [part.of(rows[:1, self.slices[source]]).shape[1] for source, part in parts]
         sources = np.array([source for source, _ in parts])
         kinds, priors = np.array([x.kind for _, x in parts]), np.array([x.prior for _, x in parts])
+        if kinds.tolist() == [BLOCK]:
+            return replace(Layout.plain(widths[0]), sources=sources.repeat(widths))
         others = (rows[:, self.slices[x]] for x in sources if self.readings[x] != "number")
         is_plain = (kinds == NUMBER).all() and all(map(_is_flag_or_constant, others))
         return Layout(np.arange(len(parts)).repeat(widths), kinds, priors, sources, bool(is_plain))
@@ -77,16 +82,23 @@ def _numbers_the_rows(rows: np.ndarray) -> np.ndarray:
 def _of_amounts(values: np.ndarray, kind: str) -> list[_Part]:
     if not values.size:
         return []
-    fillers, gaps = _fillers(values), _of_gaps(values)
-    if kind == "vector":
-        prior = min(values.shape[1], _MOST_PRIOR_OF_BLOCK)
-        return [_Part(partial(_filled, fillers), BLOCK, prior), *gaps]
-    parts, present = [_Part(partial(_filled, fillers), NUMBER), *gaps], values[~np.isnan(values)]
+    parts = [_Part(partial(_filled, _fillers(values)), NUMBER), *_of_gaps(values)]
+    present = values[~np.isnan(values)]
     for period in CALENDAR if kind == "date" and len(present) else ():
         # A cycle is of use only if it varies, and has come round at least once.
         if np.ptp(present) >= period and np.ptp(present % period) > 0:
             parts.append(_Part(partial(_phases, period), INDICATORS, _PRIOR_OF_CYCLE))
     return parts
+
+
+def _of_blocks(values: np.ndarray, field: Field) -> list[_Part]:
+    """A text has a block for each view, and a vector is one."""
+    views = field.get("views") or [[field["width"], min(field["width"], MOST_PRIOR_OF_BLOCK)]]
+    parts, start = [], 0
+    for width, prior in views:
+        columns, start = slice(start, start + width), start + width
+        parts.append(_Part(partial(_block, _fillers(values[:, columns]), columns), BLOCK, prior))
+    return parts + _of_gaps(values)
 
 
 def _of_category(values: np.ndarray, is_id: bool) -> list[_Part]:
@@ -122,6 +134,10 @@ def _fillers(values: np.ndarray) -> np.ndarray:
 
 def _filled(fillers: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(is_gap, fillers, values) if (is_gap := np.isnan(values)).any() else values
+
+
+def _block(fillers: np.ndarray, columns: slice, values: np.ndarray) -> np.ndarray:
+    return _filled(fillers, values[:, columns])
 
 
 def _is_gap(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Read a data frame into a matrix that loses nothing of use, with NaN for its gaps.
+"""Read a data frame into its texts, and a matrix that loses nothing else, with NaN for gaps.
 
 A date becomes seconds, and a category a hash of its name, so that rows can be added or dropped
 without regard to the others. A *field* is a plain dict that says how one column is read.
@@ -30,12 +30,14 @@ from ..._tables.names import folded, literal, loose
 from ..._tables.suspicions import check_for_amounts
 from ..._tables.values import TRUTHS, cast
 from ..geometry.columns import check_size
+from ..texts.columns import is_text, mean_words, texts_of
+from ..texts.encoder import TextEncoder
 
 Field = dict[str, Any]
 
 _NAME_OF_AN_ID = re.compile(r"(?i:(^|[\W_])id$|^(index|rownames|unnamed: \d+)$)|[a-z]I[dD]$")
 _VECTOR_AS_TEXT = re.compile(r"\[\s*-?\d[\d.e+-]*[,\s]+-?\d.*\]", re.DOTALL)
-_WORDS_OF_A_TEXT = 5
+MOST_PRIOR_OF_BLOCK = 100.0  # an ordinary column has 1
 
 
 def is_frame(X: Any) -> bool:
@@ -60,22 +62,40 @@ def as_table(X: Any, known: list[Field] | None) -> Any:
     return dense(unpacked(X)) if is_numbers and not is_frame(X) else X
 
 
-def read_frame(X: Any, known: list[Field] | None, *, adds: bool) -> tuple[list[Field], np.ndarray]:
-    """Read the columns as the `known` fields say, and return the fields with the matrix.
+def read_frame(
+    X: Any, known: list[Field] | None, encoder: TextEncoder, *, adds: bool
+) -> tuple[list[Field], np.ndarray, dict[int, np.ndarray]]:
+    """Read the columns as the `known` fields say. Return the fields, the numbers and the texts.
 
     Where rows are added, they decide how to read any column that has been empty so far.
     """
     if (plain := _read_numbers(X, known)) is not None:
-        return plain
-    table, fields, parts = Table(X), [], []
+        return *plain, {}
+    table, fields, texts = Table(X), [], {}
+    parts = [np.empty((table.n_rows, 0))]
     for position, (name, cells) in enumerate(table.columns.items()):
         field: Field = known[position] if known else {"kind": "empty", "width": 0}
         if field["kind"] == "empty" and adds:
-            field = _field_of(name, cells)
+            field = _field_of(name, cells, encoder, is_alone=len(table.columns) == 1)
+        elif field["kind"] == "category" and adds:
+            _warn_of_late_texts(field, Column.of(name, cells))
         fields.append(field)
-        check_size(table.n_rows, field["width"])
-        parts.append(_values(field, name, cells))
-    return fields, np.hstack(parts, dtype=np.float64)
+        if field["kind"] == "text":
+            texts[position] = texts_of(name, cells)
+        elif field["width"]:
+            check_size(table.n_rows, field["width"])
+            parts.append(_values(field, name, cells))
+    return fields, np.hstack(parts, dtype=np.float64), texts
+
+
+def text_field(texts: np.ndarray, encoder: TextEncoder, *, is_alone: bool) -> Field:
+    """Before any label is seen, a sentence counts for more than a name does."""
+    prior = float(np.clip(2 * mean_words(texts[:1000]) ** 2, 1, MOST_PRIOR_OF_BLOCK))
+    views = encoder.views(min(filter(None, texts), key=len))
+    views = [
+        [width, share * (MOST_PRIOR_OF_BLOCK if is_alone else prior)] for width, share in views
+    ]
+    return {"kind": "text", "width": sum(x for x, _ in views), "views": views, "is_alone": is_alone}
 
 
 def widened(rows: np.ndarray, old: list[Field], new: list[Field]) -> np.ndarray:
@@ -104,7 +124,7 @@ def _read_numbers(X: Any, known: list[Field] | None) -> tuple[list[Field], np.nd
     return (fields, rows) if -FLOAT32_LIMIT < rows.min() <= rows.max() < FLOAT32_LIMIT else None
 
 
-def _field_of(name: str, cells: Any) -> Field:
+def _field_of(name: str, cells: Any, encoder: TextEncoder, *, is_alone: bool) -> Field:
     if is_column_of_vectors(cells):
         return {"kind": "vector", "width": stacked_vectors(cells, name, gaps=True).shape[1]}
     if (entries := single_column(cells)) is not None and all(map(is_gap, entries)):
@@ -122,8 +142,11 @@ def _field_of(name: str, cells: Any) -> Field:
         kind = "category"
     elif kind != "category":
         return {"kind": kind, "width": 1}
-    elif not column.is_declared_category and not is_id:
-        _check_for_other_kinds(column)
+    elif not is_id:
+        if not column.is_declared_category:
+            _check_for_other_kinds(column)
+        if not column.is_typed and is_text(column, is_alone=is_alone):
+            return text_field(texts_of(name, cells), encoder, is_alone=is_alone)
     # Declared categories that differ only in their spelling are meant to differ.
     names = column.levels[0] if column.is_declared_category else []
     is_literal = len(set(map(_name, names))) < len(set(map(literal, names)))
@@ -140,14 +163,18 @@ def _check_for_other_kinds(column: Column) -> None:
             "of numbers, or store the table in a format that keeps them, such as Parquet."
         )
     check_for_amounts(column)
-    n_words = np.median([len(each.split()) for each in texts])
-    if len(texts) > max(FEW_VALUES, 0.8 * len(column.present)) and n_words >= _WORDS_OF_A_TEXT:
-        warn(f"Column {column.name!r} holds free text, which is ignored. Encode it into vectors.")
+
+
+def _warn_of_late_texts(field: Field, column: Column) -> None:
+    is_typed = column.is_typed or column.is_declared_category or field["is_id"]
+    if not is_typed and len(column.levels[0]) > 2 and is_text(column, is_alone=False):
+        warn(
+            f"Column {column.name!r} now looks like text, but its first values were short, so it "
+            "is read as categories. Call fit on all the examples to have it read as text."
+        )
 
 
 def _values(field: Field, name: str, cells: Any) -> np.ndarray:
-    if field["kind"] == "empty":
-        return np.empty((len(cells), 0))
     if field["kind"] == "vector":
         values = dense(stacked_vectors(cells, name, gaps=True, width=field["width"])).astype(float)
     else:
@@ -164,7 +191,7 @@ def _values(field: Field, name: str, cells: Any) -> np.ndarray:
 def _single_values(field: Field, column: Column) -> np.ndarray:
     if field["kind"] == "category":
         names, codes = column.keys(literal if field["is_literal"] else _name)
-        return np.array([_code(each) for each in names])[codes]
+        return np.array([category_code(each) for each in names])[codes]
     is_truth = not column.is_typed and all(
         folded(column.levels[0][level]) in TRUTHS for level in column.meanings
     )
@@ -182,7 +209,7 @@ def _name(value: Any) -> str:
     return str(number) if isinstance(number, int) else name
 
 
-def _code(name: str) -> float:
+def category_code(name: str) -> float:
     """False and true are 0 and 1, as in a column of booleans. A float holds 48 bits exactly."""
     if name in ("", "0", "1"):
         return float(name or "nan")
