@@ -6,15 +6,14 @@ Training is cut to one step, so this checks the calls and not the figures that t
 import ast
 import re
 import runpy
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import joblib
 import matplotlib
 import pytest
-from sklearn.feature_extraction.text import HashingVectorizer
+from made_up_texts import save_tiny_model
 
+from sklearn_icl._support.texts import encoder
 from sklearn_icl._training.plan import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -38,7 +37,9 @@ def brief_training(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "page", [pytest.param(PAGES[0], marks=pytest.mark.slow), *PAGES[1:]], ids=lambda page: page.name
 )
-def test_a_pages_code_runs(page):
+def test_a_pages_code_runs(page, monkeypatch, tmp_path):
+    if "texts" in page.read_text(encoding="utf-8"):
+        monkeypatch.setattr(encoder, "DEFAULT_ENCODER", (save_tiny_model(tmp_path / "tiny"), None))
     namespace = {"__name__": "manual"}
     for block in PYTHON_BLOCK.findall(page.read_text(encoding="utf-8")):
         exec(compile(block, str(page), "exec"), namespace)
@@ -76,13 +77,10 @@ def test_an_example_saves_its_picture(name):
     assert Path(f"output/{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_example_that_routes_sentences_runs_on_any_encoder(monkeypatch, capsys):
-    words = HashingVectorizer(n_features=32, analyzer="char")
-    encoder = SimpleNamespace(encode=lambda sentences: words.transform(sentences).toarray())
-    package = SimpleNamespace(SentenceTransformer=lambda name: encoder)
-    monkeypatch.setitem(sys.modules, "sentence_transformers", package)
+@pytest.mark.slow
+def test_the_example_that_routes_sentences_runs(default_encoder, capsys):
     runpy.run_path(str(ROOT / "examples" / "route_sentences.py"), run_name="__main__")
-    assert "accuracy, with unknown intents" in capsys.readouterr().out
+    assert float(re.search(r"unknown intents: (\S+)", capsys.readouterr().out)[1]) > 0.75
 
 
 def test_the_example_of_an_own_network_runs_and_is_short(capsys):

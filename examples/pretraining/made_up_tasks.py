@@ -176,7 +176,7 @@ def _layers(rng):
         ]
     fields = [field("vector", p)] * len(blocks)
     if is_text:
-        views = [[p, prior] for prior in 100 * rng.dirichlet([5] * n_blocks)]
+        views = [[p, share] for share in rng.dirichlet([5] * n_blocks)]
         fields = [field("text", p * n_blocks) | {"views": views}]
         blocks = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in blocks]
     return Task.of(np.hstack(blocks), wanted, fields=fields)

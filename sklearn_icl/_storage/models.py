@@ -75,8 +75,8 @@ def load(
         The file to read.
     architecture : class or callable, default=None
         If the model has a network of your own, what was given to it as `architecture`.
-    encoder : callable, default=None
-        If the model has a function of your own as its `encoder`, that function.
+    encoder : str, path, SentenceTransformer or callable, default=None
+        It takes the place of the model's `encoder`. A function of your own must be given.
 
     Returns
     -------
@@ -90,7 +90,8 @@ def load(
         it needs an `architecture` or `encoder` that was not given.
     """
     code = architecture if encoder is None else encoder
-    return read_file(path, "model", partial(_rebuild, code=code), upgraded_contents)
+    model = read_file(path, "model", partial(_rebuild, code=code), upgraded_contents)
+    return model if encoder is None else model.set_params(encoder=encoder)
 
 
 def _describe(value: Any) -> dict[str, Any]:
@@ -123,12 +124,14 @@ def _simplified(name: str, parameter: Any) -> Any:
     if name in ("priors", "descriptions") and is_pandas_series(parameter):
         parameter = parameter.to_dict()  # its index names the classes
     if name == "descriptions" and isinstance(parameter, Mapping):
-        return {label: _simplified(name, each) for label, each in parameter.items()}
+        return {label: _simplified("entry", each) for label, each in parameter.items()}
     if name == "encoder":
         parameter = stored_form(parameter)
         return _OwnEncoder(parameter) if callable(parameter) else parameter
     if isinstance(parameter, (os.PathLike, torch_class("device"))):
         return str(parameter)
+    if name in ("descriptions", "entry") and isinstance(parameter, list):
+        return [_simplified("entry", each) for each in parameter]
     parameter = dense(from_tensor(parameter))
     is_array_like = hasattr(parameter, "__array__") or isinstance(parameter, range)
     return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter

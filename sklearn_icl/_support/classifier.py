@@ -1,7 +1,5 @@
 """An ordinary classifier of rows, made of a trained network and some labelled examples."""
 
-import copy
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import reduce
 from typing import Any, Self
@@ -10,39 +8,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import spread_rows, stacked
+from .._core.arrays import stacked
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import (
-    check_index,
-    check_weights,
-    column_names,
-    from_tensor,
-    is_column_of_vectors,
-)
+from .._core.inputs import from_tensor
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
-from .._core.stored_estimator import StoredEstimator
 from ..prompts._labels import check_labels, encode_labels
 from .advice import new_rows
 from .base_scores.descriptions import PRIOR_TRUST
-from .descriptions import Descriptions, by_position, described_labels
-from .distinct import MOST_UNLABELLED
+from .descriptions import Descriptions, by_position, further_classes
+from .estimator import SupportEstimator
 from .priors import check_wrappers, checked_priors, joined, with_other
 from .report import SupportReport, report_of
-from .rows import Rows, read_rows
+from .rows import Rows
 from .state import FittedState
-from .support import Support, check_several, filled_vectors, is_empty
-from .suspicions import check_columns, warn_of_queries, warn_of_unlabelled
-from .texts.encoder import TextEncoder, stored_form
+from .support import Support, check_several, is_empty
+from .suspicions import check_columns
 
 _MOST_CLASSES = 10_000
 
 
 @related("FewShotClassifier, sklearn.neighbors.NearestCentroid", "stacking", "experts", "bayes")
 @dataclass(eq=False, repr=False)
-class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
+class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
     """Classify rows from a few labelled examples, the *support*, with a network trained before.
 
     By default the network is the pretrained one that ships with the package. It takes any number
@@ -95,9 +85,6 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
     >>> classifier.partial_fit(X[wanted], y[wanted]).score(X[30:], y[30:]) > 0.85
     True
     """
-
-    _fitted_attributes = ("_state", "_predictor", "_encoder", "classes_")
-    _fitted_attributes += ("feature_names_in_", "n_features_in_")
 
     model: Any = None
     _: KW_ONLY
@@ -222,10 +209,12 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         (fitted, rows), n = self._read_queries(X), check_integer("n", n, 1)
         support = fitted._state.support
         known = Rows.of_matrix(support.rows, support.fields, support.texts).keys()
-        keys = rows.keys()
+        filled = rows.filled()
+        keys = rows[filled].keys() if rows.texts else rows.numbers
         positions, counts = new_rows(known if len(support.labels) else keys[:0], keys, n)
         if n > len(positions) and not self._state.as_prompt:
             raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
+        positions = filled[positions]
         candidates = reduce(stacked, fitted._encoded(rows[positions]))
         return positions[fitted._predictor.suggestions(candidates, counts, n)]
 
@@ -239,8 +228,9 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         else:
             columns = dict(zip(self._column_names(), support.readings, strict=True))
             report = report_of(columns, *self._predictor.relevance())
-        trust = scores.trust if scores else self._state.descriptions and PRIOR_TRUST
-        return replace(report, trust_in_descriptions=trust)
+        if self._state.descriptions is None:
+            return report
+        return replace(report, trust_in_descriptions=scores.trust if scores else PRIOR_TRUST)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -254,25 +244,6 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
                 "several models, wrap each in FrozenEstimator, and search over the parameter model."
             )
         return super().set_params(**params)
-
-    def __sklearn_clone__(self) -> Self:
-        clone = object.__new__(type(self))
-        for name, value in vars(self).items():
-            if name not in self._fitted_attributes:
-                setattr(
-                    clone, name, value if name in ("model", "encoder") else copy.deepcopy(value)
-                )
-        return clone
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Before a fit, a loaded encoder stays whole, since a search may send it to a worker."""
-        state = super().__getstate__()
-        if self.__sklearn_is_fitted__():
-            state["attributes"]["encoder"] = stored_form(self.encoder)
-        return state
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_predictor")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -292,80 +263,12 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         check_is_fitted(model, msg=f"{problem} fits in its grid, unless each is a FrozenEstimator.")
         return shallow_copy(model)
 
-    def _forget(self) -> None:
-        for name in self._fitted_attributes:
-            vars(self).pop(name, None)
-        self._encoder = TextEncoder(self.encoder)
-
-    def _current_encoder(self) -> TextEncoder:
-        """The parameter may have been set since the fit, as when a model's folder has moved."""
-        if hasattr(self, "_encoder") and self._encoder.stands_for(self.encoder):
-            return self._encoder
-        return TextEncoder(self.encoder)
-
-    def _known_texts(self) -> dict[str, np.ndarray]:
-        return self._state.known_texts if self.__sklearn_is_fitted__() else {}
-
-    def _read(self, X: Any, support: Support, model: Any, stage: str) -> Rows:
-        stage = stage if support.has_columns else "first"
-        return read_rows(self, X, support.fields, model, self._current_encoder(), stage=stage)
-
-    def _with_examples(self, earlier: Support, X: Any, y: Any, weights: Any, model: Any) -> Support:
-        if is_empty(X) and is_empty(y):
-            return earlier
-        check_index(X, y, "y")
-        check_index(X, weights, "sample_weight")
-        rows, labels = self._read(X, earlier, model, "more"), check_labels(y)
-        check_consistent_length(rows.numbers, labels)
-        weights = check_weights(weights, len(labels), may_be_zero=earlier.n_given > 0)
-        kept = np.flatnonzero(weights)
-        rows = rows[kept]
-        matrix = rows.matrix(self._encoder, self._known_texts())
-        support = Support.of(matrix, labels[kept], weights[kept], rows.fields)
-        support = replace(support, numbers=kept, n_given=len(labels), texts=rows.texts)
-        if earlier.has_columns:
-            return earlier + support
-        names = column_names(X) if rows.fields is None and is_column_of_vectors(X) else None
-        return replace(support, name=names[0]) if names else support
-
-    def _with_unlabelled(self, support: Support, X_unlabeled: Any, model: Any) -> Support:
-        if X_unlabeled is None or is_empty(X_unlabeled):
-            return support
-        try:
-            rows = self._read(X_unlabeled, support, model, "unlabelled")
-        except ValueError as error:
-            raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
-        rows = rows[spread_rows(len(rows), MOST_UNLABELLED)] if rows.texts else rows
-        matrix = rows.matrix(self._encoder, self._known_texts())
-        support = support if support.has_columns else Support.empty(rows.fields, matrix.shape[1])
-        warn_of_unlabelled(support, matrix)
-        return support.with_unlabelled(matrix)
-
-    def _read_queries(self, X: Any) -> tuple[Self, Rows]:
-        """Also return this classifier, or if it has seen no rows yet, a copy that knows these."""
-        check_is_fitted(self)
-        state, support = self._state, self._state.support
-        if support.name is not None and column_names(X) == [support.name]:
-            X = filled_vectors(X, support)
-        fitted = self if support.has_columns else shallow_copy(self)
-        rows = fitted._read(X, support, state.model, "queries")
-        if not support.has_columns:
-            fitted._adopt(replace(state, support=Support.empty(rows.fields, rows.width)))
-        return fitted, rows
-
-    def _encoded(self, rows: Rows) -> Iterator[Any]:
-        support = self._state.support
-        for turn, matrix in enumerate(rows.matrices(self._current_encoder(), self._known_texts())):
-            if not turn:
-                warn_of_queries(support, matrix, self._column_names())
-            yield support.encode(matrix)
-
     def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
         classes, other = np.unique(support.labels), from_tensor(self.other)
-        described = described_labels(self.descriptions, classes, other)
         for each in declared:
             classes = np.unique(check_labels(joined(classes, each, "classes")))
+        described = further_classes(self.descriptions, classes, other)
         check_wrappers(other, classes, described)
         classes = np.unique(joined(classes, described, "descriptions"))
         if not len(support.labels) and (self.descriptions is None or as_prompt or len(classes) < 2):
@@ -392,13 +295,6 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
         if state.support.has_columns:
             self.n_features_in_ = len(state.support.readings)
 
-    def _column_names(self) -> Any:
-        return getattr(self, "feature_names_in_", range(getattr(self, "n_features_in_", 0)))
-
-    def _text_of(self, row: int) -> Any:
-        texts = {self._column_names()[at]: x[row] for at, x in self._state.support.texts.items()}
-        return texts if len(texts) > 1 else texts.popitem()[1]
-
     def _fitted_state(self) -> dict[str, Any]:
         model = self._state.model
         is_parameter = model is not None and model.module_ is getattr(self.model, "module_", None)
@@ -414,5 +310,5 @@ class InContextClassifier(ProbabilisticClassifier, StoredEstimator):
             self.feature_names_in_ = names
         if isinstance(state["model"], str):
             state["model"] = self._checked_model()
-        self._encoder = TextEncoder(self.encoder, state.pop("encoder"))
+        self._encoder = self._new_encoder(state.pop("encoder"))
         self._adopt(FittedState.from_plain(state))

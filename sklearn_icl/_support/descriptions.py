@@ -10,6 +10,7 @@ from narwhals.dependencies import is_pandas_series
 
 from .._core.arrays import dense
 from .._core.inputs import check_rows, from_tensor
+from .._core.warnings import warn
 from .._tables.names import folded
 from ..prompts._labels import check_labels
 from .base_scores.descriptions import DescribedBlock, described_blocks
@@ -20,7 +21,7 @@ from .texts.encoder import TextEncoder
 
 @dataclass(frozen=True)
 class Descriptions:
-    vectors: np.ndarray  # a row for each class, with all of a text's views, or zeros
+    vectors: np.ndarray  # a row for each class, with all views if all are texts, or zeros
     width: int  # of the first view, which is all that a vector has
     known: dict[str, np.ndarray]  # one of the texts with its vector, if there are any
     fits_vectors: bool  # whether the user has said that vectors in X are in the same space
@@ -36,10 +37,13 @@ class Descriptions:
         if len(widths) > 1:
             raise ValueError(f"descriptions must be vectors of one length; got {sorted(widths)}.")
         width = widths.pop()
-        vectors = np.zeros((n_classes, len(encoded[texts[0]]) if texts else width), np.float32)
+        if blank := [text for text, vector in encoded.items() if not vector.any()]:
+            raise ValueError(f"The encoder gives only zeros for the description {blank[0]!r}.")
+        has_views = all(isinstance(each, list) for each in given.values())
+        vectors = np.zeros((n_classes, len(encoded[texts[0]]) if has_views else width), np.float32)
         for at, each in given.items():
             mean = np.mean([encoded[text] for text in each] if isinstance(each, list) else each, 0)
-            vectors[at, : len(mean)] = mean
+            vectors[at] = mean[: vectors.shape[1]]
         fits_vectors = not texts or encoder.parameter is not None
         return cls(vectors, width, {text: encoded[text] for text in texts[:1]}, fits_vectors)
 
@@ -61,7 +65,7 @@ class Descriptions:
             found |= {0: first} if layout.is_plain and len(layout.parts) == self.width else {}
         if found:
             return described_blocks(layout, found)
-        if not self.fits_vectors:
+        if not self.fits_vectors or (self.known and not layout.is_plain):
             raise ValueError(
                 "descriptions are texts, but no column of X is read as text. If X holds vectors, "
                 "name the encoder that made them with encoder=, or describe the classes by vectors."
@@ -71,19 +75,26 @@ class Descriptions:
         )
 
 
-def described_labels(descriptions: Any, labels: np.ndarray, other: Any) -> np.ndarray:
-    """Return the labels that a dict names. They are classes even if they have no example."""
+def further_classes(descriptions: Any, labels: np.ndarray, other: Any) -> np.ndarray:
+    """Return the classes that a dict describes beside these `labels`."""
     if not _is_by_label(descriptions):
         return labels[:0]
     if not (keys := list(descriptions.keys())):
         raise ValueError("descriptions is empty. Leave it out, or describe at least one class.")
     if other is not None and other in keys:
         raise ValueError(f"descriptions names {other!r}, which stands for no class. Leave it out.")
-    spelled = {_words(folded(label)): label for label in labels.tolist()}
-    for key in set(keys).difference(labels.tolist()):
-        if (label := spelled.get(_words(folded(key)))) is not None and label not in keys:
+    keys = check_labels(keys, "descriptions").tolist()
+    further, missing = set(keys).difference(labels.tolist()), set(labels.tolist()) - {*keys, other}
+    spelled = {folded(_words(str(label))): label for label in missing}
+    for key in further:
+        if (label := spelled.get(folded(_words(str(key))))) is not None:
             raise ValueError(f"descriptions names {key!r}, but y spells that class {label!r}.")
-    return check_labels(keys, "descriptions")
+    if 0 < len(further) == len(missing):
+        warn(
+            f"descriptions adds the classes {sorted(further)[:5]}, and lacks {sorted(missing)[:5]} "
+            "of y. If a wrapper has renumbered y, give a list in the order of the sorted labels."
+        )
+    return check_labels(sorted(further), "descriptions") if further else labels[:0]
 
 
 def by_position(descriptions: Any, classes: np.ndarray, other: Any) -> dict[int, Any]:
@@ -99,7 +110,8 @@ def by_position(descriptions: Any, classes: np.ndarray, other: Any) -> dict[int,
             )
         return {at: _words(label) for label, at in places.items()}
     descriptions = dense(from_tensor(descriptions))
-    if isinstance(descriptions, str | set) or not hasattr(descriptions, "__len__"):
+    descriptions = np.asarray(descriptions) if hasattr(descriptions, "__array__") else descriptions
+    if not isinstance(descriptions, list | tuple | np.ndarray):
         raise ValueError(
             f"descriptions must be None, 'labels', a dict or a list; got {descriptions!r}."
         )
@@ -115,7 +127,8 @@ def _checked(description: Any) -> Any:
     """Return a list of texts, or a matrix."""
     description = dense(from_tensor(description))
     entries = [description] if isinstance(description, str) else description
-    if hasattr(entries, "__len__") and len(entries):
+    entries = np.atleast_1d(entries) if hasattr(entries, "__array__") else entries
+    if isinstance(entries, list | tuple | np.ndarray) and len(entries):
         if not any(isinstance(each, str) for each in entries):
             vectors = np.atleast_2d(entries)
             if vectors.dtype.kind in "biuf" and np.isfinite(vectors).all() and vectors.any():

@@ -32,12 +32,11 @@ class ClassPriors:
         cls,
         classes: np.ndarray,
         labels: np.ndarray,
-        counts: np.ndarray,
-        *,
+        described: np.ndarray,
         priors: Any,
         other: Any,
         other_share: float,
-        described: np.ndarray,
+        counts: np.ndarray,
     ) -> Self:
         """`labels` are those of the sorted `classes` that have examples, and `counts` how many."""
         option, place = priors if isinstance(priors, str) else None, None
@@ -83,7 +82,8 @@ def joined(labels: np.ndarray, more: np.ndarray, name: str) -> np.ndarray:
     if isinstance(labels[0], str) != isinstance(more[0], str):
         raise ValueError(
             f"{name} has labels such as {more[:1].tolist()[0]!r}, but the others are like "
-            f"{labels[:1].tolist()[0]!r}. Use either text or numbers for all."
+            f"{labels[:1].tolist()[0]!r}. Use either text or numbers for all. Note that wrappers "
+            "such as cross_val_predict turn y into numbers."
         )
     if {labels.dtype.kind, more.dtype.kind} != {"i", "u"}:
         return np.concatenate([labels, more])
@@ -105,7 +105,7 @@ def check_wrappers(other: Any, labels: np.ndarray, described: np.ndarray) -> Non
             "drop other, and give the wrapper examples of no known",
         )
         remedy += " class as an ordinary class"
-    elif not set(described.tolist()) <= set(known):
+    elif len(described):
         problem, remedy = "A dict of descriptions", "list them in the order of the sorted labels"
     else:
         return

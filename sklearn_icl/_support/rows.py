@@ -51,6 +51,11 @@ class Rows:
         texts = {position: each[chosen] for position, each in self.texts.items()}
         return replace(self, numbers=self.numbers[chosen], texts=texts)
 
+    def filled(self) -> np.ndarray:
+        """Return the positions of the rows that are more than empty texts."""
+        is_filled = [each != "" for each in self.texts.values()]
+        return np.flatnonzero(np.any([np.full(len(self), self.numbers.shape[1]), *is_filled], 0))
+
     def keys(self) -> Any:
         """Return numbers that are equal for equal rows, without encoding anything."""
         codes = [[category_code(plain_spelling(x)) for x in each] for each in self.texts.values()]
@@ -127,8 +132,6 @@ def _read_texts(
         raise ValueError("X holds texts alone, but the examples had other columns or numbers.")
     if not len(texts := texts_of(None, cells)):
         raise ValueError("X has 0 sample(s), but at least one text is needed.")
-    if reset and not any(texts):
-        raise ValueError("Every text of X is empty or missing.")
     if reset or (column_names(X) and hasattr(estimator, "feature_names_in_")):
         shaped = np.empty((1, 1)) if reset else X
         validate_data(estimator, shaped, reset=reset, skip_check_array=True)
@@ -140,7 +143,12 @@ def _as_numbers(X: Any) -> Any:
     """Return finite numbers as an array, or as a sparse array if they came as one."""
     X = unpacked(X)
     if not issparse(X) and not is_sparse_frame(X):
-        return check_rows(X)
+        try:
+            return check_rows(X)
+        except ValueError as error:
+            if "string" in str(error):
+                error.add_note("Give texts as a flat list, or in the columns of a data frame.")
+            raise
     rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
     if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:
         raise ValueError(f"X contains numbers beyond {FLOAT32_LIMIT:g}. Rescale the features.")

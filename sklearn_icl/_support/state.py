@@ -35,8 +35,8 @@ class FittedState:
         support, model = self.support, self.model and self.model._trained_model()
         labels, codes = np.unique(support.labels, return_inverse=True)
         described = np.flatnonzero(self.descriptions.vectors.any(1) if self.descriptions else [])
-        settings = {name: getattr(self, name) for name in ("priors", "other", "other_share")}
-        priors_of = partial(ClassPriors.of, self.classes, labels, described=described, **settings)
+        settings = (self.priors, self.other, self.other_share)
+        priors_of = partial(ClassPriors.of, self.classes, labels, described, *settings)
         if self.as_prompt:
             if self.descriptions:
                 raise ValueError("descriptions need the pretrained model, which is model=None.")

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from .._core.arrays import stacked
+from .._core.arrays import spread_rows, stacked
 from .._core.inputs import stacked_vectors
 from ..prompts._labels import check_labels
 from .frames.encoding import FrameEncoder
 from .frames.fields import Field, widened
 from .geometry.layout import Layout
 from .priors import joined
-from .texts.columns import plain_spelling
+from .texts.columns import plain_spelling, prior_of_texts
 
 _N_KNOWN_TEXTS = 4
 
@@ -66,7 +66,8 @@ class Support:
     def encoder(self) -> FrameEncoder:
         assert self.fields is not None
         rows = self.rows if len(self.rows) else np.zeros((1, self.rows.shape[1]))
-        return FrameEncoder(self.fields, rows)
+        priors = {at: prior_of_texts(each) for at, each in self.texts.items()}
+        return FrameEncoder(self.fields, rows, priors)
 
     @cached_property
     def layout(self) -> Layout:
@@ -78,10 +79,11 @@ class Support:
 
     @cached_property
     def known_texts(self) -> dict[str, np.ndarray]:
-        """A few short texts with their vectors, which show whether an encoder has changed."""
-        known = {}
+        """A few texts with their vectors, which show whether an encoder has changed."""
+        known: dict[str, np.ndarray] = {}
         for at, texts in self.texts.items():
-            rows = sorted(np.flatnonzero(texts), key=lambda row: len(texts[row]))[:_N_KNOWN_TEXTS]
+            rows = np.flatnonzero(np.nan_to_num(self.rows[:, self.encoder.slices[at]]).any(1))
+            rows = rows[spread_rows(len(rows), _N_KNOWN_TEXTS)]
             known |= {texts[row]: self.rows[row, self.encoder.slices[at]] for row in rows}
         return known
 

@@ -20,7 +20,7 @@ def check_columns(support: Support, names: Any) -> None:
     if "id" in support.readings and len(set(support.labels)) > 1 and _is_constant(support):
         raise ValueError(
             f"No value of column {names[support.readings.index('id')]!r} repeats, so it cannot "
-            "serve as a category, and no other varies. To have it read as texts, give it alone."
+            "serve as a category, and no other varies. If it holds texts, give them as a list."
         )
 
 

@@ -142,12 +142,27 @@ def test_a_class_without_examples_is_found_beside_the_others(other):
     assert all(np.mean(predicted[label == TRUTH] == label) > 0.8 for label in TOPICS)
 
 
+@pytest.mark.parametrize("n", [1, 8])
+def test_one_class_may_have_only_examples_and_the_other_only_a_description(n):
+    with pytest.warns(UserWarning, match=r"adds the classes \['fruit'\], and lacks \['animal'\]"):
+        classifier = described({"fruit": DESCRIPTIONS["fruit"]}).fit(TEXTS[::3][:n], Y[::3][:n])
+    assert classifier.score(np.array(QUERIES)[TRUTH != "tool"], TRUTH[TRUTH != "tool"]) > 0.85
+
+
+def test_descriptions_leave_the_labels_their_type():
+    classifier = described({0: "cat", 1: "plum"}).fit(TEXTS[:2], [False, True])
+    assert classifier.predict(QUERIES).dtype == bool
+
+
 def test_a_list_survives_a_wrapper_that_recodes_the_labels_and_a_dict_is_refused():
     proba = cross_val_predict(described(FORMS["list"]), TEXTS, Y, cv=2, method="predict_proba")
     assert np.mean(proba.argmax(1) == np.arange(24) % 3) > 0.9
     with pytest.raises(ValueError, match="inside a wrapper"):
         OneVsRestClassifier(described(dict(enumerate(FORMS["list"])))).fit(TEXTS, np.arange(24) % 3)
-    with pytest.raises(ValueError, match="descriptions has labels such as 'animal'"):
+    with (
+        pytest.warns(UserWarning, match="wrapper"),
+        pytest.raises(ValueError, match="into numbers"),
+    ):
         cross_val_predict(described(), TEXTS, Y, cv=2, method="predict_proba")
 
 
@@ -162,6 +177,8 @@ def test_a_list_survives_a_wrapper_that_recodes_the_labels_and_a_dict_is_refused
         (lambda: described("labels").fit(TEXTS, np.arange(24) % 3), "labels that are words"),
         (lambda: described({"Animal": "cat"}).fit(TEXTS, Y), "y spells that class 'animal'"),
         (lambda: described({"animal": " "}).fit(TEXTS, Y), "not empty"),
+        (lambda: described({"animal": {"name": "cat"}}).fit(TEXTS, Y), "must be a text"),
+        (lambda: described({"animal": "?"}).fit(TEXTS, Y), "only zeros"),
         (lambda: described({"animal": None}).fit(TEXTS, Y), "got None"),
         (lambda: described({"animal": [1.0, 2.0]}).fit(TEXTS, Y), "vectors of 2 numbers"),
         (lambda: described({"animal": [1.0], "tool": "saw"}).fit(TEXTS, Y), "of one length"),

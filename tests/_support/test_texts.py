@@ -73,8 +73,7 @@ def test_a_folder_a_path_and_a_loaded_model_are_the_same(folder):
     assert classifier.score(QUERIES, TRUTH) > 0.9
     assert_alike(classifier, fitted(encoder=Path(folder)))
     assert_alike(classifier, fitted(encoder=model))
-    assert not model[0].auto_model.config.output_hidden_states
-    assert not any(each._forward_pre_hooks for each in model.modules())
+    assert not any(each._forward_pre_hooks or each._forward_hooks for each in model.modules())
 
 
 def test_the_first_view_is_the_models_own_with_its_prefix_and_pooling(tmp_path):
@@ -181,6 +180,23 @@ def test_texts_beside_other_columns(folder):
     assert classifier.predict_proba(frame(QUERIES, 1).assign(message=np.nan)).max() < 0.9
 
 
+@pytest.mark.parametrize(
+    ("strings", "encoder", "reading"),
+    [
+        (TEXTS[:6] * 4, word_counts, "text"),
+        ([" ".join(each.split()[:2]) for each in TEXTS], word_counts, "text"),
+        ([f"{each.split()[0]} no{row}" for row, each in enumerate(TEXTS)], None, "id"),
+        (["New York City", "Rio de Janeiro", "Rome"] * 8, word_counts, "category"),
+        (pd.Categorical(TEXTS[:6] * 4), word_counts, "category"),
+        (["猫が好きです" + chr(0x4E00 + row) for row in range(24)], word_counts, "text"),
+    ],
+    ids=["copies", "two words", "names", "short and repeated", "declared", "no spaces"],
+)
+def test_which_strings_are_texts(strings, encoder, reading):
+    table = pd.DataFrame({"strings": strings, "size": np.arange(24) % 5})
+    assert fitted(table, encoder=encoder).fit_report_.columns["strings"] == reading
+
+
 def test_a_useless_text_does_not_hide_a_telling_column():
     def table(texts, y, seed):
         rng = np.random.default_rng(seed)
@@ -214,7 +230,7 @@ def test_explain_shows_the_texts():
 
 def test_suggest_skips_known_texts_and_copies():
     pool = [each.upper() for each in TEXTS] + QUERIES[:4] + [f"{each}." for each in QUERIES[:4]]
-    assert sorted(fitted().suggest(pool, 4)) == [24, 25, 26, 27]
+    assert sorted(fitted().suggest([*pool, "", None], 4)) == [24, 25, 26, 27]
 
 
 def test_a_long_job_goes_in_pieces_and_shows_its_progress(monkeypatch, capsys):
@@ -255,7 +271,7 @@ def test_a_function_that_has_changed_is_noticed_and_its_old_vectors_are_not_used
     def encoder(texts):
         return word_counts(texts)[:, order]
 
-    classifier = fitted(encoder=encoder)
+    classifier = fitted(["?", "!", "a", *TEXTS], np.resize(Y, 27), encoder)  # three rows of zeros
     classifier.predict(QUERIES[:30])
     order = order[::-1]
     for call in (classifier.predict, lambda x: classifier.partial_fit(x, TRUTH)):
@@ -288,6 +304,23 @@ def test_a_stored_classifier_names_its_encoder_and_checks_it(tmp_path, stored, f
     with pytest.raises(ValueError, match="other vectors"):
         restored.predict(QUERIES)
     assert_allclose(restored.set_params(encoder=moved).predict_proba(QUERIES), expected, atol=1e-4)
+
+
+def test_a_model_that_differs_from_its_folder_is_not_stored_as_that_folder(folder, tmp_path):
+    model = SentenceTransformer(folder, truncate_dim=20)
+    classifier = fitted(encoder=model)
+    assert_alike(by_pickle(classifier, tmp_path), classifier)
+    with pytest.raises(ValueError, match="an encoder of your own"):
+        by_file(classifier, tmp_path)
+    assert_alike(load(tmp_path / "model.safetensors", encoder=model), classifier)
+
+
+def test_a_relative_folder_may_move_with_the_file(tmp_path, monkeypatch):
+    save_tiny_model(tmp_path / "old" / "encoder")
+    monkeypatch.chdir(tmp_path / "old")
+    save(fitted(encoder="encoder"), "model.safetensors")
+    monkeypatch.chdir(shutil.move(tmp_path / "old", tmp_path / "new"))
+    assert load("model.safetensors").score(QUERIES, TRUTH) > 0.9
 
 
 def test_the_revision_of_the_fit_is_loaded_again(folder, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from ..geometry.distances import unit
 from ..geometry.layout import BLOCK, Layout
 
 _MOST_DIMENSIONS = 128  # with fewer, a large cosine is more often chance
+_HALF_A_MATCH = 0.1  # a description with a lower score speaks against its class
 # Descriptions may say nothing. Otherwise, this is how sharply a cosine becomes a logit.
 _SHARPNESSES = np.r_[0, 10 * 1.4 ** np.arange(-4, 5)]
 PRIOR_TRUST = 0.85
@@ -47,7 +48,7 @@ class DescriptionScores:
     def __init__(self, blocks: list[DescribedBlock], rows: Any, members: csr_array) -> None:
         counts = members.sum(1)
         self.has_examples = counts > 0
-        self.is_described = np.any([each.vectors.any(1) for each in blocks], axis=0)
+        self.is_described: np.ndarray = np.array([each.vectors.any(1) for each in blocks]).max(0)
         is_known = self.is_described | self.has_examples
         shares = 1 / (counts + 1) / is_known.sum() @ members
         total = sum(each.weight for each in blocks)
@@ -71,7 +72,7 @@ class DescriptionScores:
 
     def log_odds(self, rows: Any) -> np.ndarray:
         """Return (Q, K) log odds of each class against one with examples, for equal priors."""
-        logits = self.sharpness * self(rows)
+        logits = self.sharpness * np.where(self.is_described, self(rows), _HALF_A_MATCH)
         rivals = logits[:, self.has_examples if self.has_examples.any() else self.is_described]
         return (logits - logsumexp(rivals, 1, 1 / rivals.shape[1], True)) * self.is_described
 
@@ -84,12 +85,10 @@ class _Cosines:
         self.columns, vectors, rows = block.columns, unit(block.vectors), rows[:, block.columns]
         is_described, width = vectors.any(1), vectors.shape[1]
         centre = (shares / _lengths(rows)) @ rows
-        # A class without a description stands at the examples' mean.
-        stand_ins = (is_known & ~is_described).sum() * centre / (shares.sum() or 1)
-        middle = (vectors.sum(0) + stand_ins) / is_known.sum()
-        directions = unit(vectors - middle, 1e-9) * is_described[:, None]
+        directions = unit(vectors - vectors.sum(0) / is_known.sum(), 1e-9) * is_described[:, None]
         directions *= block.weight * np.sqrt(min(width / _MOST_DIMENSIONS, 1))
-        self.origin = centre + (1 - shares.sum()) * middle  # from which lengths are measured
+        # Lengths are measured from here, since all of an encoder's vectors may point one way.
+        self.origin = centre + (1 - shares.sum()) * vectors[is_described].mean(0)
         self.axes, self.biases = np.vstack([self.origin, directions]).T, directions @ centre
 
     def __call__(self, rows: Any) -> np.ndarray:

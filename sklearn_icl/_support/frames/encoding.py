@@ -11,11 +11,11 @@ import numpy as np
 from ..._tables.columns import FEW_VALUES
 from ..._tables.order import CALENDAR
 from ..geometry.layout import BLOCK, INDICATORS, NUMBER, Layout
-from .fields import MOST_PRIOR_OF_BLOCK, Field
+from .fields import Field
 
 _MOST_LEVELS = 64  # of a category that get an indicator
 _LEAST_NUMBERED_ROWS = 8  # fewer may hold consecutive numbers by chance
-_PRIOR_OF_GAPS, _PRIOR_OF_CYCLE = 0.3, 0.5  # a column has 1
+_PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCKS = 0.3, 0.5, 100.0  # a column has 1
 
 
 class _Part(NamedTuple):
@@ -27,7 +27,8 @@ class _Part(NamedTuple):
 class FrameEncoder:
     """It is fitted on the examples, without their labels. `readings` says what each column is."""
 
-    def __init__(self, fields: list[Field], rows: np.ndarray) -> None:
+    def __init__(self, fields: list[Field], rows: np.ndarray, priors: dict[int, float]) -> None:
+        """`priors` are those of the columns of texts."""
         edges = np.cumsum([0] + [each["width"] for each in fields])
         self.slices = [slice(*pair) for pair in pairwise(edges)]
         is_id = _numbers_the_rows(rows)
@@ -43,7 +44,7 @@ class FrameEncoder:
             elif field["kind"] == "number" and is_id[columns.start]:
                 own = []
             elif field["kind"] in ("vector", "text"):
-                own = _of_blocks(rows[:, columns], field)
+                own = _of_blocks(rows[:, columns], field, priors.get(source, float(field["width"])))
             else:
                 own = _of_amounts(rows[:, columns], field["kind"])
             if not own and field["width"]:
@@ -91,13 +92,13 @@ def _of_amounts(values: np.ndarray, kind: str) -> list[_Part]:
     return parts
 
 
-def _of_blocks(values: np.ndarray, field: Field) -> list[_Part]:
+def _of_blocks(values: np.ndarray, field: Field, prior: float) -> list[_Part]:
     """A text has a block for each view, and a vector is one."""
-    views = field.get("views") or [[field["width"], min(field["width"], MOST_PRIOR_OF_BLOCK)]]
-    parts, start = [], 0
-    for width, prior in views:
+    parts, start, prior = [], 0, min(prior, _MOST_PRIOR_OF_BLOCKS)
+    for width, share in field.get("views", [[field["width"], 1]]):
         columns, start = slice(start, start + width), start + width
-        parts.append(_Part(partial(_block, _fillers(values[:, columns]), columns), BLOCK, prior))
+        filled = partial(_block, _fillers(values[:, columns]), columns)
+        parts.append(_Part(filled, BLOCK, prior * share))
     return parts + _of_gaps(values)
 
 

@@ -30,14 +30,13 @@ from ..._tables.names import folded, literal, loose
 from ..._tables.suspicions import check_for_amounts
 from ..._tables.values import TRUTHS, cast
 from ..geometry.columns import check_size
-from ..texts.columns import is_text, mean_words, texts_of
+from ..texts.columns import is_text, texts_of
 from ..texts.encoder import TextEncoder
 
 Field = dict[str, Any]
 
 _NAME_OF_AN_ID = re.compile(r"(?i:(^|[\W_])id$|^(index|rownames|unnamed: \d+)$)|[a-z]I[dD]$")
 _VECTOR_AS_TEXT = re.compile(r"\[\s*-?\d[\d.e+-]*[,\s]+-?\d.*\]", re.DOTALL)
-MOST_PRIOR_OF_BLOCK = 100.0  # an ordinary column has 1
 
 
 def is_frame(X: Any) -> bool:
@@ -89,12 +88,7 @@ def read_frame(
 
 
 def text_field(texts: np.ndarray, encoder: TextEncoder, *, is_alone: bool) -> Field:
-    """Before any label is seen, a sentence counts for more than a name does."""
-    prior = float(np.clip(2 * mean_words(texts[:1000]) ** 2, 1, MOST_PRIOR_OF_BLOCK))
-    views = encoder.views(min(filter(None, texts), key=len))
-    views = [
-        [width, share * (MOST_PRIOR_OF_BLOCK if is_alone else prior)] for width, share in views
-    ]
+    views = encoder.views(min(filter(None, texts), key=len, default="text"))
     return {"kind": "text", "width": sum(x for x, _ in views), "views": views, "is_alone": is_alone}
 
 
@@ -145,7 +139,9 @@ def _field_of(name: str, cells: Any, encoder: TextEncoder, *, is_alone: bool) ->
     elif not is_id:
         if not column.is_declared_category:
             _check_for_other_kinds(column)
-        if not column.is_typed and is_text(column, is_alone=is_alone):
+        if not column.is_typed and is_text(
+            column, is_alone=is_alone, is_expected=encoder.is_wanted
+        ):
             return text_field(texts_of(name, cells), encoder, is_alone=is_alone)
     # Declared categories that differ only in their spelling are meant to differ.
     names = column.levels[0] if column.is_declared_category else []
@@ -167,7 +163,11 @@ def _check_for_other_kinds(column: Column) -> None:
 
 def _warn_of_late_texts(field: Field, column: Column) -> None:
     is_typed = column.is_typed or column.is_declared_category or field["is_id"]
-    if not is_typed and len(column.levels[0]) > 2 and is_text(column, is_alone=False):
+    if (
+        not is_typed
+        and len(column.levels[0]) > 2
+        and is_text(column, is_alone=False, is_expected=False)
+    ):
         warn(
             f"Column {column.name!r} now looks like text, but its first values were short, so it "
             "is read as categories. Call fit on all the examples to have it read as text."

@@ -15,8 +15,8 @@ from .distances import unit
 from .layout import BLOCK, INDICATORS, NUMBER
 from .scaling import RobustScaler, Scaled
 
-KINDS = ("cosine", "centred", "standardised", "piecewise", "smoothed")
-KINDS += ("embedded", "model", "described")  # these come from a trained model and descriptions
+_OF_ROWS = ("cosine", "centred", "standardised", "piecewise", "smoothed")
+KINDS = (*_OF_ROWS, "embedded", "model", "described")
 PART_VARIANCE = 0.2  # that of a standardised normal column, which the other parts are given too
 _INDICATOR_SCALE = 0.6
 _FEW_COLUMNS = 30

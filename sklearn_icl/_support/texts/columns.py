@@ -12,7 +12,7 @@ from ..._tables.names import folded, identifier
 from ..._tables.values import text_of
 
 MOST_CHARACTERS = 200_000
-_LEAST_WORDS, _LEAST_WORDS_ALONE = 2.5, 1.5  # on average; names of people and places have fewer
+_WORDS_OF_A_NAME, _WORDS_OF_A_PHRASE, _WORDS_OF_A_SENTENCE = 1.5, 2.5, 5  # at least, on average
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W\d_]\S*")  # in any script
 
 
@@ -29,17 +29,24 @@ def lone_texts(X: Any, *, is_expected: bool) -> Any:
     return cells if not is_frame and any(isinstance(x, str | bytes) for x in cells) else None
 
 
-def is_text(column: Column, *, is_alone: bool) -> bool:
-    """Texts have several words and seldom repeat. Short or repeated strings are categories."""
+def is_text(column: Column, *, is_alone: bool, is_expected: bool) -> bool:
+    """Short repeated strings are categories. The bar is lower if the user has spoken of texts."""
     levels = {folded(each) for each in column.levels[0]} - {""}
     is_varied, are_many = 2 * len(levels) > column.present.sum(), len(levels) > FEW_VALUES
-    if is_alone and is_varied and are_many:
+    if is_alone and (is_expected or (is_varied and are_many)):
         return True
-    has_words = mean_words(levels) >= (_LEAST_WORDS_ALONE if is_alone else _LEAST_WORDS)
-    return has_words and (is_varied or (are_many and not column.is_declared_category))
+    n_words = _mean_words(levels)
+    if is_varied or (are_many and not column.is_declared_category):
+        return n_words >= (_WORDS_OF_A_NAME if is_alone or is_expected else _WORDS_OF_A_PHRASE)
+    return n_words >= _WORDS_OF_A_SENTENCE and len(levels) > 2 and not column.is_declared_category
 
 
-def mean_words(texts: Any) -> float:
+def prior_of_texts(texts: np.ndarray) -> float:
+    """Before any label is seen, a sentence counts for more than a name. A number counts 1."""
+    return max(1, 2 * _mean_words(set(texts)) ** 2)
+
+
+def _mean_words(texts: Any) -> float:
     counts = [len(_WORD.findall(each[:200])) for each in texts if each]
     return sum(counts) / max(1, len(counts))
 

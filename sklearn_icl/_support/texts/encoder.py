@@ -21,6 +21,7 @@ DEFAULT_ENCODER = ("intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a3850
 _MOST_CACHED = 2**26  # numbers, for each encoder
 _TOLERANCE = 0.02  # of a vector's length; another device or precision changes far less
 _CHECKED_IN_TURN = 16
+_PROBE = "Any sentence will do, if it is long enough to show where a model stops reading. " * 40
 _LOCK = threading.RLock()
 
 Advance = Callable[[float], Any]
@@ -29,8 +30,8 @@ Advance = Callable[[float], Any]
 class TextEncoder:
     """Nothing is loaded before the first text. `pinned` is the name and revision of a past fit."""
 
-    def __init__(self, parameter: Any, pinned: tuple | None = None) -> None:
-        self.parameter = _plain(parameter)
+    def __init__(self, parameter: Any, pinned: tuple | None = None, *, is_wanted: bool = True):
+        self.parameter, self.is_wanted = _plain(parameter), is_wanted
         if not (parameter is None or isinstance(self.parameter, str) or callable(parameter)):
             raise ValueError(
                 "encoder must be the name or folder of a sentence-transformers model, such a "
@@ -50,7 +51,7 @@ class TextEncoder:
             if callable(self.parameter):
                 return _cache_of_object(_ByIdentity(self.parameter))
             given = DEFAULT_ENCODER if self.parameter is None else (self.parameter, None)
-            name, revision = self.pinned or given
+            name, revision = given if os.path.isdir(given[0]) else self.pinned or given
             if not os.path.isdir(name):
                 return _cache_of_name(name, revision, None)
             changed = max(each.stat().st_mtime_ns for each in [Path(name), *Path(name).rglob("*")])
@@ -83,8 +84,15 @@ class TextEncoder:
 
 
 def stored_form(parameter: Any) -> Any:
-    """A loaded model is stored by its name, and without its weights."""
-    return _source_of(parameter)[0] or parameter if _is_model(parameter) else _plain(parameter)
+    """A loaded model is stored by its name, unless that name gives another model, or none."""
+    if not _is_model(parameter) or not (source := _source_of(parameter))[0]:
+        return _plain(parameter)
+    known = {_PROBE: TextEncoder(parameter)([_PROBE])[0]}
+    try:
+        TextEncoder(source[0], source)([], known)
+    except ValueError:
+        return parameter
+    return source[0]
 
 
 class _Cache:
@@ -116,8 +124,9 @@ class _Cache:
         return np.array([found[text] for text in texts])
 
     def _to_check(self, found: dict[str, np.ndarray]) -> list[str]:
-        """The shortest texts take turns."""
-        shortest, self.n_calls = sorted(found, key=len)[:_CHECKED_IN_TURN], self.n_calls + 1
+        """The shortest texts take turns, unless their vectors are zeros, which prove little."""
+        texts = [text for text, vector in found.items() if vector.any()] or found
+        shortest, self.n_calls = sorted(texts, key=len)[:_CHECKED_IN_TURN], self.n_calls + 1
         return [shortest[self.n_calls % len(shortest)]] if found else []
 
     def _encoded(self, texts: list[str], advance: Advance) -> dict[str, np.ndarray]:

@@ -33,49 +33,55 @@ _LETTERS = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), n_features=
 def views(model: Any, texts: list[str], prefix: str, n_leading: int) -> dict[str, np.ndarray]:
     """Return each view as (B, width). The `n_leading` tokens come before a text's own."""
     features = batch_to_device(model.preprocess(texts, prompt=prefix), model.device)
-    if "attention_mask" not in features or not isinstance(model[0].auto_model, nn.Module):
+    layers, mask = _layers(model[0].auto_model), features.get("attention_mask")
+    if not layers or mask is None:
         return {"embedding": model.encode(texts, prompt=prefix, show_progress_bar=False)}
-    mask = features["attention_mask"].float()
-    with _recording(model[0].auto_model, mask) as neurons:
+    with _recording(layers[round(_MIDDLE * len(layers)) - 1], layers[-1], mask) as recorded:
         output = model(features)
-    result = {"embedding": output["sentence_embedding"][:, : model.truncate_dim]}
-    if layers := output.get("all_layer_embeddings"):
-        middle, last = layers[round(_MIDDLE * (len(layers) - 1))].float(), layers[-1].float()
-        from_start = mask.cumsum(1) - 1 - n_leading
-        from_end = mask.sum(1, keepdim=True) - 1 - mask.cumsum(1)
-        result |= {
-            # An encoder makes long vectors of the words that matter.
-            "middle": _mean(middle, mask * last.norm(dim=2)),
-            "opening": _mean(last, mask * _decay(from_start, 4.0)),
-            "first words": _mean(middle, mask * _decay(from_start, 2.0)),
-            "last words": _mean(last, mask * _decay(from_end, 2.0)),
-            "letters": torch.from_numpy(_LETTERS.transform(texts).toarray()),
-        }
-        result |= neurons
-    return {name: each.float().cpu().numpy() for name, each in result.items()}
+    middle, last = recorded.pop("middle").float(), output["token_embeddings"].float()
+    from_start = mask.cumsum(1) - 1 - n_leading
+    from_end = mask.sum(1, keepdim=True) - 1 - mask.cumsum(1)
+    result = {
+        "embedding": output["sentence_embedding"][:, : model.truncate_dim],
+        # An encoder makes long vectors of the words that matter.
+        "middle": _mean(middle, mask * last.norm(dim=2)),
+        "opening": _mean(last, mask * _decay(from_start, 4.0)),
+        "first words": _mean(middle, mask * _decay(from_start, 2.0)),
+        "last words": _mean(last, mask * _decay(from_end, 2.0)),
+        "letters": torch.from_numpy(_LETTERS.transform(texts).toarray()),
+    }
+    return {name: each.float().cpu().numpy() for name, each in (result | recorded).items()}
+
+
+def _layers(network: Any) -> list[nn.Module]:
+    modules = network.modules() if isinstance(network, nn.Module) else ()
+    depth = getattr(network.config, "num_hidden_layers", None)
+    return next((list(x) for x in modules if isinstance(x, nn.ModuleList) and len(x) == depth), [])
 
 
 @contextmanager
-def _recording(network: Any, mask: Tensor) -> Iterator[dict[str, Tensor]]:
-    """Have the network return its layers, and record two of its feed-forward activations."""
-    config = network.config
-    neurons: dict[str, Tensor] = {}
-    outputs = [x for x in network.modules() if isinstance(x, nn.Linear)]
-    width = getattr(config, "hidden_size", None)
-    outputs = [x for x in outputs if x.in_features > x.out_features == width]
+def _recording(middle: nn.Module, last: nn.Module, mask: Tensor) -> Iterator[dict[str, Tensor]]:
+    """Record the middle layer's output, and how far each feed-forward neuron of both ever fires.
 
-    def record(name: str, layer: nn.Linear, inputs: tuple[Tensor]) -> None:
+    Asking transformers for the hidden states would leave hooks behind that cannot be pickled.
+    """
+    recorded: dict[str, Tensor] = {}
+
+    def record_output(layer: nn.Module, inputs: Any, output: Any) -> None:
+        recorded["middle"] = output[0] if isinstance(output, tuple) else output
+
+    def record_neurons(name: str, layer: nn.Linear, inputs: tuple[Tensor]) -> None:
         if inputs[0].shape[:2] == mask.shape:
             largest = (inputs[0] * mask[..., None]).amax(1).clamp(min=0)  # as padding would
-            neurons[name] = _folded(largest, layer.out_features)
+            recorded[name] = _folded(largest, layer.out_features)
 
-    with ExitStack() as undo:
-        undo.callback(setattr, config, "output_hidden_states", config.output_hidden_states)
-        config.output_hidden_states = True
-        for name, depth in (("middle neurons", _MIDDLE), ("last neurons", 1)) if outputs else ():
-            layer = outputs[round(depth * len(outputs)) - 1]
-            undo.enter_context(layer.register_forward_pre_hook(partial(record, name)))
-        yield neurons
+    with ExitStack() as hooks:
+        hooks.enter_context(middle.register_forward_hook(record_output))
+        for name, layer in (("middle neurons", middle), ("last neurons", last)):
+            linears = [x for x in layer.modules() if isinstance(x, nn.Linear)]
+            for linear in [x for x in linears if x.in_features > x.out_features][-1:]:
+                hooks.enter_context(linear.register_forward_pre_hook(partial(record_neurons, name)))
+        yield recorded
 
 
 def _mean(tokens: Tensor, weights: Tensor) -> Tensor:

@@ -13,7 +13,9 @@ from .pooling import PRIORS, views
 
 _TOKENS_A_BATCH = 2048
 _PROMPT_NAMES = ("classification", "Classification", "query")
-_WANTS_QUERY = re.compile(r"(^|[/-])e5-(small|base|large)(-v2)?/?$")  # their files do not say so
+_WANTS_QUERY = re.compile(
+    r"(^|[/-])e5-(small|base|large)(?!-instruct)"
+)  # their files do not say so
 
 
 def load_model(name: str, revision: str | None) -> SentenceTransformer:

@@ -1,0 +1,141 @@
+"""The part of an estimator that reads rows and texts, and collects them in a support."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from .._core.arrays import spread_rows
+from .._core.estimator import shallow_copy
+from .._core.inputs import check_index, check_weights, column_names, is_column_of_vectors
+from .._core.stored_estimator import StoredEstimator
+from ..prompts._labels import check_labels
+from .distinct import MOST_UNLABELLED
+from .rows import Rows, read_rows
+from .state import FittedState
+from .support import Support, filled_vectors, is_empty
+from .suspicions import warn_of_queries, warn_of_unlabelled
+from .texts.encoder import TextEncoder, stored_form
+
+
+class SupportEstimator(StoredEstimator):
+    _fitted_attributes = (
+        "_state",
+        "_predictor",
+        "_encoder",
+        "classes_",
+        "feature_names_in_",
+        "n_features_in_",
+    )
+
+    encoder: Any
+    descriptions: Any = None
+    _state: FittedState
+
+    @abstractmethod
+    def _adopt(self, state: FittedState) -> None:
+        """Set the fitted attributes."""
+
+    def __sklearn_clone__(self) -> Self:
+        clone = object.__new__(type(self))
+        for name, value in vars(self).items():
+            if name not in self._fitted_attributes:
+                setattr(
+                    clone, name, value if name in ("model", "encoder") else copy.deepcopy(value)
+                )
+        return clone
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Before a fit, a loaded encoder stays whole, since a search may send it to a worker."""
+        state = super().__getstate__()
+        if self.__sklearn_is_fitted__():
+            state["attributes"]["encoder"] = stored_form(self.encoder)
+        return state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_predictor")
+
+    def _forget(self) -> None:
+        for name in self._fitted_attributes:
+            self.__dict__.pop(name, None)
+        self._encoder = self._new_encoder()
+
+    def _new_encoder(self, pinned: tuple | None = None) -> TextEncoder:
+        is_wanted = self.encoder is not None or self.descriptions is not None
+        return TextEncoder(self.encoder, pinned, is_wanted=is_wanted)
+
+    def _current_encoder(self) -> TextEncoder:
+        """The parameter may have been set since the fit, as when a model's folder has moved."""
+        if hasattr(self, "_encoder") and self._encoder.stands_for(self.encoder):
+            return self._encoder
+        return self._new_encoder()
+
+    def _known_texts(self) -> dict[str, np.ndarray]:
+        return self._state.known_texts if self.__sklearn_is_fitted__() else {}
+
+    def _read(self, X: Any, support: Support, model: Any, stage: str) -> Rows:
+        stage = stage if support.has_columns else "first"
+        return read_rows(self, X, support.fields, model, self._current_encoder(), stage=stage)
+
+    def _with_examples(self, earlier: Support, X: Any, y: Any, weights: Any, model: Any) -> Support:
+        if is_empty(X) and is_empty(y):
+            return earlier
+        check_index(X, y, "y")
+        check_index(X, weights, "sample_weight")
+        rows, labels = self._read(X, earlier, model, "more"), check_labels(y)
+        check_consistent_length(rows.numbers, labels)
+        if not earlier.has_columns and rows.texts and not len(rows.filled()):
+            raise ValueError("Every text of X is empty or missing.")
+        weights = check_weights(weights, len(labels), may_be_zero=earlier.n_given > 0)
+        kept = np.flatnonzero(weights)
+        rows = rows[kept]
+        matrix = rows.matrix(self._encoder, self._known_texts())
+        support = Support.of(matrix, labels[kept], weights[kept], rows.fields)
+        support = replace(support, numbers=kept, n_given=len(labels), texts=rows.texts)
+        if earlier.has_columns:
+            return earlier + support
+        names = column_names(X) if rows.fields is None and is_column_of_vectors(X) else None
+        return replace(support, name=names[0]) if names else support
+
+    def _with_unlabelled(self, support: Support, X_unlabeled: Any, model: Any) -> Support:
+        if X_unlabeled is None or is_empty(X_unlabeled):
+            return support
+        try:
+            rows = self._read(X_unlabeled, support, model, "unlabelled")
+        except ValueError as error:
+            raise ValueError(f"X_unlabeled is not of the same form as X. {error}") from error
+        rows = rows[spread_rows(len(rows), MOST_UNLABELLED)] if rows.texts else rows
+        matrix = rows.matrix(self._encoder, self._known_texts())
+        support = support if support.has_columns else Support.empty(rows.fields, matrix.shape[1])
+        warn_of_unlabelled(support, matrix)
+        return support.with_unlabelled(matrix)
+
+    def _read_queries(self, X: Any) -> tuple[Self, Rows]:
+        """Also return this classifier, or if it has seen no rows yet, a copy that knows these."""
+        check_is_fitted(self)
+        state, support = self._state, self._state.support
+        if support.name is not None and column_names(X) == [support.name]:
+            X = filled_vectors(X, support)
+        fitted = self if support.has_columns else shallow_copy(self)
+        rows = fitted._read(X, support, state.model, "queries")
+        if not support.has_columns:
+            fitted._adopt(replace(state, support=Support.empty(rows.fields, rows.width)))
+        return fitted, rows
+
+    def _encoded(self, rows: Rows) -> Iterator[Any]:
+        support = self._state.support
+        for turn, matrix in enumerate(rows.matrices(self._current_encoder(), self._known_texts())):
+            if not turn:
+                warn_of_queries(support, matrix, self._column_names())
+            yield support.encode(matrix)
+
+    def _column_names(self) -> Any:
+        return getattr(self, "feature_names_in_", range(getattr(self, "n_features_in_", 0)))
+
+    def _text_of(self, row: int) -> Any:
+        texts = {self._column_names()[at]: x[row] for at, x in self._state.support.texts.items()}
+        return texts if len(texts) > 1 else texts.popitem()[1]
