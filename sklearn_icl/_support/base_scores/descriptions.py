@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import log_softmax, logsumexp, softmax
 
-from ..geometry.distances import unit
+from ..geometry.distances import squared_lengths, unit
 from ..geometry.layout import BLOCK, Layout
 
 _MOST_DIMENSIONS = 128  # with fewer, a large cosine is more often chance
@@ -83,7 +83,7 @@ class DescriptionScores:
 class _Cosines:
     def __init__(self, block: DescribedBlock, rows: Any, shares: Any, is_known: Any) -> None:
         self.columns, vectors, rows = block.columns, unit(block.vectors), rows[:, block.columns]
-        is_described, width = vectors.any(1), vectors.shape[1]
+        is_described, width = squared_lengths(vectors) > 0, vectors.shape[1]
         centre = (shares / _lengths(rows)) @ rows
         directions = unit(vectors - vectors.sum(0) / is_known.sum(), 1e-9) * is_described[:, None]
         directions *= block.weight * np.sqrt(min(width / _MOST_DIMENSIONS, 1))
