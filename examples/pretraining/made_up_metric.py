@@ -30,11 +30,11 @@ class MadeUpMetric:
         self.axes, self.centre = axes * np.sqrt(spread / (1 + spread)), means.mean(0)
         moved = np.flatnonzero(rng.random(p) < shift)
         self.axes[moved] = self.axes[rng.permutation(moved)]
-        self.is_familiar = expit((0.1 - shift) / 0.03)
+        self.is_familiar = expit((0.12 - shift) / 0.025)
         self.familiarity = expit((0.1 - shift) / 0.03 + rng.normal())
         self.share_of_plain = rng.uniform(0.1, 0.6) * (1 - shift)
         self.temperature, loss = self._calibrated(task, self.share_of_plain)
-        self.is_good = expit((1.1 - loss / self._calibrated(task, 1)[1]) / 0.12)
+        self.is_good = expit((1.4 - loss / self._calibrated(task, 1)[1]) / 0.12)
         self.temperature *= rng.lognormal(0.4, 0.25) if shift else 1
 
     def embed(self, rows):
@@ -53,7 +53,7 @@ class MadeUpMetric:
         """Return the queries' labels, with most drawn anew if the model suits the task."""
         logits = self.temperature * self._of_queries(task, self.share_of_plain)
         drawn = (logits + rng.gumbel(size=logits.shape)).argmax(1)
-        is_drawn = rng.random(len(drawn)) < 0.9 * self.is_familiar * self.is_good
+        is_drawn = rng.random(len(drawn)) < 0.97 * self.is_familiar * self.is_good
         return np.where(is_drawn & (task.truth >= 0), drawn, task.truth)
 
     def _calibrated(self, task, share_of_plain):

@@ -194,7 +194,8 @@ def _trained(rng):
     task = Task.of(rows, wanted)
     shift = 0 if rng.random() < 0.65 else rng.random() ** 2
     task.metric = MadeUpMetric(old.reshape(n_old, N_EACH, p), task, shift, rng)
-    if rng.random() < 0.1:  # the rows are familiar, but the labels are about something else
+    # The rows may be familiar while the labels are about something else, if that can be seen.
+    if rng.random() < 0.12 and len(task.labels) >= 4 * k:
         share = min(1, rng.uniform(0.3, 1.7))
         for labels in (task.labels, task.truth):
             moved = np.flatnonzero((labels >= 0) & (rng.random(len(labels)) < share))
