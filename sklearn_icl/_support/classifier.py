@@ -22,6 +22,7 @@ from .descriptions import Descriptions, by_position, further_classes
 from .estimator import SupportEstimator
 from .priors import check_wrappers, checked_priors, joined, with_other
 from .report import SupportReport, report_of
+from .review import estimates
 from .rows import Rows
 from .state import FittedState
 from .support import Support, check_several, is_empty
@@ -137,9 +138,9 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """Add examples, of new classes too. The result is that of :meth:`fit` on all of them.
 
         The first call may have a single class, and a later one unlabelled rows alone. A label is
-        added, and never replaces one. A list or dict of `priors` must cover any new class.
-        `classes` is never needed. If it is given, `y` must keep to it, and all of them stay in
-        `classes_`: once two have examples, the others get the queries that are like no example.
+        added, and only :meth:`relabel` replaces one. Any `priors` or list of `descriptions` must
+        cover a new class. `classes` is never needed. If it is given, `y` must keep to it, and all
+        stay in `classes_`: once two have examples, the others get the queries like no example.
         """
         is_fitted = self.__sklearn_is_fitted__()
         declared = [] if classes is None else [check_labels(classes, "classes")]
@@ -150,7 +151,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             support = self._state.support if is_fitted else Support.empty()
             self._encoder = self._current_encoder()
             support = self._with_examples(support, X, y, sample_weight, model)
-            declared += [self._state.classes] if is_fitted else []
+            declared += self._state.declared if is_fitted else ()
             self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model, *declared)
         return self
 
@@ -218,9 +219,68 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         candidates = reduce(stacked, fitted._encoded(rows[positions]))
         return positions[fitted._predictor.suggestions(candidates, counts, n)]
 
+    def review(self) -> dict[str, Any]:
+        """Classify each example by the others, to find the labels that may be wrong.
+
+        An example is left out together with its copies and near copies. The only example of a
+        class gets the probability that the priors and any descriptions give it.
+
+        Returns
+        -------
+        table : dict of columns
+            It has an entry for each example, and ``pandas.DataFrame`` takes it as it is.
+
+            - ``row`` and ``label``: its number, as in :meth:`explain`, and its label.
+            - ``probability``: that of its own label. Look at the lowest first.
+            - ``predicted`` and ``confidence``: the most probable class, and its probability.
+            - ``X``: its text, if X has any; with several such columns, as a dict.
+        """
+        check_is_fitted(self)
+        support, proba = self._state.support, self._predictor.left_out.proba
+        every = np.arange(len(proba))
+        own = self.classes_.searchsorted(support.labels.astype(self.classes_.dtype))
+        table: dict[str, Any] = {
+            "row": support.numbers.copy(),
+            "label": self.classes_[own],
+            "predicted": self.classes_[proba.argmax(1)],
+            "probability": proba[every, own],
+            "confidence": proba.max(1),
+        }
+        if support.texts:
+            table["X"] = np.array([self._text_of(row) for row in every], dtype=object)
+        return table
+
+    def remove(self, rows: ArrayLike) -> Self:
+        """Remove the examples with these numbers. The others keep theirs.
+
+        The result is that of :meth:`fit` on the rest, and nothing of the removed ones is kept.
+        """
+        check_is_fitted(self)
+        support = self._state.support
+        is_removed = np.isin(np.arange(len(support.labels)), support.positions(rows))
+        self._replace_support(support[np.flatnonzero(~is_removed)])
+        self._encoder.forget(text for each in support.texts.values() for text in each[is_removed])
+        return self
+
+    def relabel(self, rows: ArrayLike, y: ArrayLike) -> Self:
+        """Give the examples with these numbers one label each, or all the same one.
+
+        The result is that of :meth:`fit` on the corrected examples.
+        """
+        check_is_fitted(self)
+        support, y = self._state.support, from_tensor(y)
+        positions = support.positions(rows)
+        if not len(positions) and is_empty(y):
+            return self
+        labels = check_labels([y] * max(1, len(positions)) if np.ndim(y) == 0 else y)
+        if np.ndim(y) and len(labels) != len(positions):
+            raise ValueError(f"There are {len(positions)} rows, but y has {len(labels)} labels.")
+        self._replace_support(support.relabelled(positions, labels[: len(positions)]))
+        return self
+
     @property
     def fit_report_(self) -> SupportReport:
-        """How each column was read and how much it counts, and the trust in the descriptions."""
+        """How each column was read and how much it counts, and whether the labels are enough."""
         check_is_fitted(self)
         support, scores = self._state.support, self._predictor.descriptions
         if support.name is not None:
@@ -228,6 +288,10 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         else:
             columns = dict(zip(self._column_names(), support.readings, strict=True))
             report = report_of(columns, *self._predictor.relevance())
+        if not self._state.as_prompt:
+            codes = np.unique(support.labels, return_inverse=True)[1]
+            found = estimates(self._predictor.left_out, codes, self._predictor.priors)
+            report = replace(report, **found)  # type: ignore[arg-type]
         if self._state.descriptions is None:
             return report
         return replace(report, trust_in_descriptions=scores.trust if scores else PRIOR_TRUST)
@@ -263,6 +327,11 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         check_is_fitted(model, msg=f"{problem} fits in its grid, unless each is a FrozenEstimator.")
         return shallow_copy(model)
 
+    def _replace_support(self, support: Support) -> None:
+        with restored_on_failure(self):
+            self._fit_support(support, self._state.model, *self._state.declared)
+            check_several(self._state.classes)
+
     def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
         classes, other = np.unique(support.labels), from_tensor(self.other)
@@ -286,7 +355,8 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             every = with_other(classes, other)
             given = by_position(self.descriptions, every, other)
             descriptions = Descriptions.of(given, len(every), self._encoder, self._known_texts())
-        settings = (priors, other, share, descriptions)
+        named = (reduce(np.union1d, declared),) if declared else ()
+        settings = (priors, other, share, descriptions, named)
         self._adopt(FittedState(support, model, as_prompt, classes, *settings))
 
     def _adopt(self, state: FittedState) -> None:

@@ -10,7 +10,7 @@ from .examples import MergedLabels
 from .geometry.columns import ColumnSelector
 from .geometry.duplicates import Duplicates
 from .geometry.layout import Layout
-from .geometry.near_copies import Linkage
+from .geometry.near_copies import LEAST_SHARE, Linkage
 
 MOST_UNLABELLED = 3000
 _MOST_DISAGREEMENT = 0.3  # between the labels of near copies, over that between any two rows
@@ -20,7 +20,7 @@ class DistinctSupport:
     """Each label from 0 to K - 1 occurs, and the weights are positive."""
 
     def __init__(self, rows: Any, labels: Any, weights: Any, unlabelled: Any, layout: Layout):
-        self.given, self.layout = rows, layout
+        self.given, self.codes, self.layout = rows, labels, layout
         self.unlabelled = unlabelled[spread_rows(unlabelled.shape[0], MOST_UNLABELLED)]
         self.selector = ColumnSelector(rows, self.unlabelled, layout)
         self.duplicates = Duplicates(self.selector(rows))
@@ -31,6 +31,11 @@ class DistinctSupport:
     def rows(self, chosen: Any = slice(None)) -> Any:
         """Return some of the distinct rows, as they were given."""
         return self.given[self.duplicates.firsts[chosen]]
+
+    @property
+    def can_be_tested(self) -> bool:
+        """Whether most examples have others of their class."""
+        return bool(self.examples.has_classmates.mean() > 0.5)
 
     def columns(self) -> np.ndarray:
         return self.duplicates.rows[self.duplicates.firsts]
@@ -49,10 +54,10 @@ class DistinctSupport:
             examples, unlabelled = examples[firsts[firsts < n]], unlabelled[firsts[firsts >= n] - n]
         return unlabelled
 
-    def coarser(self) -> "Coarser | None":
+    def coarser(self, least_share: float = LEAST_SHARE) -> "Coarser | None":
         """Replace each group of near copies by its mean, if there are such groups."""
         linkage = Linkage(self.duplicates.rows, self.duplicates.firsts, self.selector.layout)
-        found, examples = linkage.near_copies(), self.examples
+        found, examples = linkage.near_copies(least_share), self.examples
         if found is None or not _agree(found.groups, examples.row_labels):
             return None
         groups, n_classes = found.groups[examples.rows], len(examples.counts)
@@ -68,7 +73,8 @@ class DistinctSupport:
         rows = origins + means @ (self.rows() - origins[found.groups])
         support = DistinctSupport(rows[merged], labels, weights, self.unlabelled, self.layout)
         support.positions = self.positions[examples.rows[firsts[support.positions]]]
-        return Coarser(support, linkage, found.gap)
+        numbers = support.duplicates.numbers[merged.searchsorted(found.groups)]
+        return Coarser(support, numbers, linkage, found.gap)
 
     def freshness(self, step: "Coarser | None", queries: Any) -> np.ndarray:
         """Return the share of each query that goes on to the coarser support."""
@@ -81,6 +87,7 @@ class DistinctSupport:
 
 class Coarser(NamedTuple):
     support: DistinctSupport
+    numbers: np.ndarray  # the distinct row that each of the finer ones has become
     linkage: Linkage  # of the finer rows
     gap: tuple[float, float]
 

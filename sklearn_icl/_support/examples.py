@@ -69,6 +69,11 @@ class WeightedExamples:
         turns = np.arange(len(places)) - group_starts(places)[places]
         return order[starts[rows][places] + turns], places
 
+    def find(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Return the example that has each of these pairs."""
+        n_rows = len(self.row_weights)
+        return (self.labels * n_rows + self.rows).searchsorted(labels * n_rows + rows)
+
     def stratified(self, limit: int, seed: int, most_a_class: float = np.inf) -> np.ndarray:
         """Return at most `limit` rows, sorted, from all classes in turn, and rather heavy ones."""
         if len(self) <= min(limit, most_a_class):
@@ -103,6 +108,7 @@ class MergedLabels:
         totals, heaviest = np.bincount(codes, weights), np.zeros(len(pairs))
         np.maximum.at(heaviest, codes, weights)
         is_observed = coincidences[rows] > BY_CHANCE
+        self.n_observed = np.where(is_observed, n_given, 1)
         each = np.where(is_observed, totals / n_given, np.minimum(totals, _MOST_COPIES * heaviest))
         self.full_weights = _full_weights(each, classes)
         # Copies with several labels share one observation.

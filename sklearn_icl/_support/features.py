@@ -113,6 +113,16 @@ class SupportFeatures:
         remoteness = [scorer.score_without(queries, left_out, rows, out) for scorer, out in pairs]
         return scores, np.array(remoteness)
 
+    def scores_of_examples(
+        self, rows: ScaledRows, numbers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same for some distinct rows, by a relevance that was also fitted without them."""
+        scores, remoteness = self.base_scores(rows, numbers)
+        for view, scorer in enumerate(self.scorers):
+            if held_out := getattr(scorer, "held_out", None):
+                scores[view], remoteness[view] = (each[..., numbers] for each in held_out)
+        return scores, remoteness
+
     def points(self, rows: Any) -> np.ndarray:
         pieces = self.chunks(rows.shape[0])
         scaled = (self.geometry.scaled(rows[some], self.geometry.dtype) for some in pieces)

@@ -9,6 +9,7 @@ from .base_scores.descriptions import DescriptionScores
 from .examples import WeightedExamples
 from .geometry.views import ScaledRows
 from .priors import ClassPriors
+from .review import LeftOut
 from .support import Support
 
 
@@ -19,6 +20,9 @@ class SupportPredictor(Protocol):
 
     @property
     def descriptions(self) -> DescriptionScores | None: ...
+
+    @property
+    def left_out(self) -> LeftOut: ...
 
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the column that each part of a row comes from, and the parts' weights."""

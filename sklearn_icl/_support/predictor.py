@@ -26,8 +26,10 @@ from .geometry.views import Geometry
 from .interfaces import TrainedMetric
 from .mixture import Mixture
 from .priors import ClassPriors
+from .review import LeftOut
 
 _LEAST_DOUBT = 0.03  # far from all examples, even a confident answer may be wrong
+_ROUNDS_OF_MERGING = 3
 _ODDS_OF_NEW_CLASS = np.log(0.1)
 
 
@@ -41,10 +43,12 @@ class PretrainedPredictor:
         metric: TrainedMetric | None,
         blocks: list[DescribedBlock],
     ) -> None:
-        self.support, self.metric, self.blocks = support, metric, blocks
+        self.support, self.priors_of, self.metric, self.blocks = support, priors_of, metric, blocks
         self.priors, self.step = priors_of(support.labels.counts), support.coarser()
-        coarser = self.step and self.step.support
-        self.coarser = coarser and PretrainedPredictor(coarser, priors_of, metric, blocks)
+        self.coarser = self.step and self._of(self.step.support)
+
+    def _of(self, support: DistinctSupport) -> "PretrainedPredictor":
+        return PretrainedPredictor(support, self.priors_of, self.metric, self.blocks)
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -68,7 +72,7 @@ class PretrainedPredictor:
     @property
     def main(self) -> "PretrainedPredictor":
         """The coarsest scale at which the classes still have several examples."""
-        if self.coarser and self.coarser.support.examples.has_classmates.mean() > 0.5:
+        if self.coarser and self.coarser.support.can_be_tested:
             return self.coarser.main
         return self
 
@@ -104,6 +108,32 @@ class PretrainedPredictor:
                     positions[query], changes[query] = rows, effects * shares[index][query]
         return positions, changes
 
+    @cached_property
+    def left_out(self) -> LeftOut:
+        """Even a few near copies are merged first, since each would vouch for its twin."""
+        scale, numbers, codes = self, self.support.duplicates.numbers, self.support.codes
+        while scale is not self.main and scale.step and scale.coarser:
+            scale, numbers = scale.coarser, scale.step.numbers[numbers]
+        support = scale.support
+        for _ in range(_ROUNDS_OF_MERGING):
+            if not (step := support.coarser(least_share=0)) or not step.support.can_be_tested:
+                break
+            support, numbers = step.support, step.numbers[numbers]
+        mixture = (scale if support is scale.support else self._of(support)).mixture
+        examples = support.examples
+        proba = mixture.proba_of_examples(examples.rows, examples.labels)
+        # The only example of a class cannot be tested, and must not look wrong for that.
+        is_tested = examples.has_classmates | (support.labels.n_observed > 1)
+        if (alone := np.flatnonzero(~is_tested)).size:
+            rows, priors = support.rows(examples.rows[alone]), mixture.priors
+            own = np.arange(len(alone)), priors.columns[examples.labels[alone]]
+            shares = _by_priors(rows, priors, mixture.descriptions)[own]
+            proba[alone] *= 1 - shares[:, None]
+            proba[alone, own[1]] += shares
+        pairs = examples.find(numbers, codes)
+        weights = (examples.weights * is_tested)[pairs] / np.bincount(pairs)[pairs]
+        return LeftOut(np.exp(_floored(proba))[pairs], weights)
+
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
         def doubt(candidates: Any) -> np.ndarray:
             known = expit(-self.main.mixture.unknown_odds(candidates) - _ODDS_OF_NEW_CLASS)
@@ -123,14 +153,15 @@ class PriorPredictor:
         members = csr_array(np.tile(weights, (len(priors.columns), 1)))
         self.descriptions = _description_scores(blocks, rows, members, priors) if blocks else None
 
+    @property
+    def left_out(self) -> LeftOut:
+        return LeftOut(np.exp(self.log_proba(self.rows)), np.zeros(self.rows.shape[0]))
+
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         return self.layout.sources, self.layout.priors
 
     def log_proba(self, queries: Any) -> np.ndarray:
-        nothing = np.zeros((queries.shape[0], 1))
-        odds = self.descriptions.log_odds(queries) if self.descriptions else nothing
-        logits = self.priors.joint(nothing[:, : len(self.priors.columns)], odds)
-        return _floored(softmax(logits, axis=1))
+        return _floored(_by_priors(queries, self.priors, self.descriptions))
 
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[Any, Any]:
         return np.empty((len(log_proba), 0), dtype=np.intp), np.empty((len(log_proba), 0))
@@ -146,6 +177,11 @@ class PriorPredictor:
             return view.of(geometry.scaled(some, geometry.dtype)) * factors
 
         return suggestions(self.rows, rows, counts, n, points, lambda x: np.ones(x.shape[0]))
+
+
+def _by_priors(rows: Any, priors: ClassPriors, scores: DescriptionScores | None) -> np.ndarray:
+    odds = scores.log_odds(rows) if scores else np.zeros((rows.shape[0], 1))
+    return softmax(np.log(priors.shares.clip(1e-300)) + odds, axis=1)
 
 
 def _description_scores(

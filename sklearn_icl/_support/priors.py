@@ -58,6 +58,11 @@ class ClassPriors:
             shares[place] = unseen[place] = other_share / (1 + (place in columns))
         return cls(classes, columns, shares[columns], unseen, place, option)
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Each class's share of the queries."""
+        return self.unseen + np.bincount(self.columns, self.priors, len(self.classes))
+
     def joint(self, log_proba: np.ndarray, odds: Any = None) -> np.ndarray:
         """Apply the priors to log-probabilities, and to the log odds of being like no example.
 

@@ -1,4 +1,4 @@
-"""How a classifier has read its columns, as a record that a person can print."""
+"""How a classifier has read its columns and how well it does, for a person to print."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +28,16 @@ class SupportReport(StoredByName):
     trust_in_descriptions : float or None
         The probability, given the examples, that the descriptions point to the right classes.
 
+    accuracy, log_loss : float
+        What to expect of new queries, from leaving out each example with its near copies. The
+        classes count by their priors. Like what follows, they are NaN until a class has two.
+    accuracy_error, log_loss_error : float
+        Their standard errors.
+    guessing_accuracy, guessing_log_loss : float
+        What the priors alone achieve.
+    n_tested : float
+        About how many independent examples these figures rest on.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -41,6 +51,18 @@ class SupportReport(StoredByName):
     columns: dict[Any, str]
     relevance: dict[Any, float]
     trust_in_descriptions: float | None = None
+    accuracy: float = np.nan
+    accuracy_error: float = np.nan
+    guessing_accuracy: float = np.nan
+    log_loss: float = np.nan
+    log_loss_error: float = np.nan
+    guessing_log_loss: float = np.nan
+    n_tested: float = 0.0
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the log loss is below guessing's by more than its standard error."""
+        return self.log_loss + self.log_loss_error < self.guessing_log_loss
 
     def __repr__(self) -> str:
         names = sorted(self.columns, key=lambda name: -self.relevance[name])
@@ -48,7 +70,22 @@ class SupportReport(StoredByName):
         if rest := names[_MOST_SHOWN:]:
             rows.append((f"{len(rest):,} more", "", f"{sum(self.relevance[x] for x in rest):.1%}"))
         text, trust = table(("column", "read as", "relevance"), rows), self.trust_in_descriptions
-        return text if trust is None else f"{text}\nTrust in the descriptions: {trust:.0%}"
+        trusted = [] if trust is None else [f"Trust in the descriptions: {trust:.0%}"]
+        return "\n\n".join(filter(None, [text, *trusted, self._of_tests()]))
+
+    def _of_tests(self) -> str:
+        if not self.n_tested:
+            return "No example could be tested yet. Label two or more of each class."
+        accuracy = f"{self.accuracy:.0%} +/- {self.accuracy_error:.0%}"
+        loss = f"{self.log_loss:.2f} +/- {self.log_loss_error:.2f}"
+        rows = [
+            ("accuracy", accuracy, f"{self.guessing_accuracy:.0%}"),
+            ("log loss", loss, f"{self.guessing_log_loss:.2f}"),
+        ]
+        text = table(("", "left out", "guessing"), rows)
+        if self.beats_guessing:
+            return text
+        return f"{text}\nThe labels do not yet beat guessing. Add more, or look at review()."
 
 
 def report_of(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray) -> SupportReport:

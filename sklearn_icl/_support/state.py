@@ -26,6 +26,7 @@ class FittedState:
     other: Any
     other_share: float
     descriptions: Descriptions | None = None
+    declared: tuple[np.ndarray, ...] = ()  # the classes that `partial_fit` was told of
 
     @property
     def known_texts(self) -> dict[str, np.ndarray]:
@@ -49,8 +50,9 @@ class FittedState:
             return PriorPredictor(rows, support.layout, priors_of(np.empty(0)), blocks, np.empty(0))
         distinct = DistinctSupport(rows, codes, support.weights, unlabelled, support.layout)
         if len(labels) == 1:
-            priors, weights = priors_of(distinct.labels.counts), distinct.examples.row_weights
-            return PriorPredictor(distinct.rows(), support.layout, priors, blocks, weights)
+            priors, numbers = priors_of(distinct.labels.counts), distinct.duplicates.numbers
+            weights = (distinct.examples.row_weights / np.bincount(numbers))[numbers]
+            return PriorPredictor(rows, support.layout, priors, blocks, weights)
         return PretrainedPredictor(
             distinct, priors_of, model and model.metric(rows), blocks
         ).ready()

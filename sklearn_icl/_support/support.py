@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .._core.arrays import spread_rows, stacked
-from .._core.inputs import stacked_vectors
+from .._core.inputs import from_tensor, stacked_vectors
 from ..prompts._labels import check_labels
 from .frames.encoding import FrameEncoder
 from .frames.fields import Field, widened
@@ -58,6 +58,32 @@ class Support:
             n_given=self.n_given + more.n_given,
             texts={at: np.r_[self.texts.get(at, gaps), new] for at, new in more.texts.items()},
         )
+
+    def __getitem__(self, kept: np.ndarray) -> "Support":
+        arrays = {
+            name: getattr(self, name)[kept] for name in ("rows", "labels", "weights", "numbers")
+        }
+        return replace(self, **arrays, texts={at: each[kept] for at, each in self.texts.items()})
+
+    def positions(self, rows: Any) -> np.ndarray:
+        """Return where the examples with these numbers are kept."""
+        numbers = np.atleast_1d(from_tensor(list(rows) if isinstance(rows, set) else rows))
+        if numbers.ndim > 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+            raise ValueError(
+                f"rows must be the examples' numbers, as in review()['row']; got {rows!r}."
+            )
+        if (unknown := numbers[~np.isin(numbers, self.numbers)]).size:
+            is_gone = 0 <= unknown[0] < self.n_given
+            cause = "it was removed, or had weight 0" if is_gone else "they are numbered from 0"
+            raise ValueError(f"Of {self.n_given} examples, none is number {unknown[0]}: {cause}.")
+        return self.numbers.searchsorted(numbers)
+
+    def relabelled(self, positions: np.ndarray, labels: np.ndarray) -> "Support":
+        every, picks = joined(self.labels, labels, "y"), np.arange(len(self.labels))
+        picks[positions] = len(picks) + np.arange(len(positions))
+        if (differ := every[picks[positions]] != labels).any():
+            raise ValueError(f"Example {self.numbers[positions[differ]][0]} is given two labels.")
+        return replace(self, labels=check_labels(every[picks]))
 
     def with_unlabelled(self, rows: Any) -> "Support":
         return replace(self, unlabelled=stacked(self.unlabelled, rows))

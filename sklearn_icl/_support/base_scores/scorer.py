@@ -37,21 +37,22 @@ class ViewScorer:
         folds: list[tuple[np.ndarray, np.ndarray]] | None = None,
     ) -> None:
         self.view, left_out = view, rows_to_leave_out(examples)
+        is_refitted = bool(folds) and len(points) <= _MOST_REFITTED
         scores = np.empty((N_SCORES, len(examples.counts), len(left_out)))
-        is_tested = np.zeros(len(left_out), dtype=bool)
-        for rows, own in folds if folds and len(points) <= _MOST_REFITTED else []:
+        nearest = np.empty(len(left_out))
+        for rows, own in folds if folds and is_refitted else []:
             if (chosen := np.isin(left_out, rows)).any():
                 copy = points.copy()
                 fold = _Classifiers(copy, unlabelled.copy(), examples, own)
-                scores[..., chosen], is_tested = (
-                    fold.test(copy, left_out[chosen]),
-                    is_tested | chosen,
-                )
+                scores[..., chosen], nearest[chosen] = fold.test(copy, left_out[chosen])
         self.classifiers = fitted = _Classifiers(points, unlabelled, examples, weights)
-        if not is_tested.any():
-            scores = fitted.test(points, left_out)
+        if not is_refitted:
+            scores = fitted.test(points, left_out)[0]
         tests = LeaveOneOut(scores, left_out, examples, on_all=False)
         self.means, self.deviations = tests.means, tests.deviations
+        self.held_out = None  # the examples' scores and remoteness, by weights fitted without them
+        if is_refitted and len(left_out) == len(points):
+            self.held_out = scores, self._standardise(scores, nearest)
         self.statistics, self.class_features = tests.statistics(), fitted.centroids.class_features
         self.meta_features = {
             "neighbour_distance": np.log(fitted.kernels.gap) + 1,
@@ -165,12 +166,13 @@ class _Classifiers:
         self.centroids = Centroids(points, examples, unlabelled)
         self.kernels = Kernels(points, examples)
 
-    def test(self, points: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    def test(self, points: np.ndarray, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty((N_SCORES, len(self.centroids.squares), len(left_out)))
+        nearest = np.empty(len(left_out))
         for some in chunks(len(left_out), points.shape[1] // 2):
             rows = points[left_out[some]]
-            self.without(rows, left_out[some], rows, out[..., some])
-        return out
+            nearest[some] = self.without(rows, left_out[some], rows, out[..., some])
+        return out, nearest
 
     def without(self, queries: Any, left_out: Any, rows: Any, out: np.ndarray) -> np.ndarray:
         self.centroids.score_without(queries, left_out, rows, out[:6])

@@ -10,7 +10,7 @@ from .distances import chunks, squared_distances
 from .layout import Layout
 from .scaling import medians_and_spreads
 
-_LEAST_SHARE = 0.15  # of the rows; the network copes with fewer near copies than that
+LEAST_SHARE = 0.15  # of the rows; the network copes with fewer near copies than that
 _LEAST_GAP = np.log(3.5)  # between the squared distances within groups and those between them
 _MARGIN = 0.15  # the share of the distances on each side that may lie in the gap
 _MOST_LINKED = 1024  # rows at once, since the work is their number squared
@@ -34,14 +34,14 @@ class Linkage:
             variances = np.bincount(layout.parts, spreads**2) + 1e-300
             self.scales = np.sqrt(layout.priors / variances)[layout.parts]
 
-    def near_copies(self) -> NearCopies | None:
+    def near_copies(self, least_share: float = LEAST_SHARE) -> NearCopies | None:
         """Cut the dendrogram at its lowest wide gap, if it has one."""
         if len(self.chosen) < 3:
             return None
         buckets = self._buckets(np.arange(len(self.chosen)))
         trees = [linkage(squareform(self._between(x), checks=False), "single") for x in buckets]
         edges = np.log(np.sort(np.concatenate([tree[:, 2] for tree in trees])))
-        n_below = np.arange(int(np.ceil(_LEAST_SHARE * len(edges))), len(edges))
+        n_below = np.arange(max(1, int(np.ceil(least_share * len(edges)))), len(edges))
 
         def above(quantile: float) -> np.ndarray:
             return edges[n_below + (quantile * (len(edges) - 1 - n_below)).astype(int)]

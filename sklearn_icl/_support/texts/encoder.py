@@ -4,8 +4,9 @@ import hashlib
 import os
 import sys
 import threading
+import weakref
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from importlib import import_module
@@ -23,6 +24,7 @@ _TOLERANCE = 0.02  # of a vector's length; another device or precision changes f
 _CHECKED_IN_TURN = 16
 _PROBE = "Any sentence will do, if it is long enough to show where a model stops reading. " * 40
 _LOCK = threading.RLock()
+_CACHES: "weakref.WeakSet[_Cache]" = weakref.WeakSet()
 
 Advance = Callable[[float], Any]
 
@@ -61,6 +63,13 @@ class TextEncoder:
     def source(self) -> tuple | None:
         """The name and revision by which the model can be loaded again, if they are known."""
         return self.cache.source if "cache" in vars(self) else self.pinned
+
+    def forget(self, texts: Iterable[str]) -> None:
+        keys = set(map(_key, texts))
+        with _LOCK:
+            for cache in _CACHES:
+                for key in keys & cache.vectors.keys():
+                    del cache.vectors[key]
 
     def views(self, text: str) -> list[list[Any]]:
         """Return the width of each view, and its share of the prior weight."""
@@ -102,6 +111,7 @@ class _Cache:
         self.encode, self.source, self.may_change = encode, source, may_change
         self.vectors: OrderedDict[bytes, np.ndarray] = OrderedDict()
         self.n_calls = 0
+        _CACHES.add(self)
         self.views: list[list[Any]] = []
 
     def vectors_of(self, texts: list[str], advance: Advance) -> np.ndarray:

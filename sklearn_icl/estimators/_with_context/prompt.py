@@ -68,6 +68,10 @@ class PromptPredictor:
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(self.features.shape[1]), np.ones(self.features.shape[1])
 
+    @property
+    def left_out(self) -> NoReturn:
+        self._refuse("review")
+
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> NoReturn:
         self._refuse("explain")
 
