@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 import joblib
 import numpy as np
 import pytest
+from made_up_texts import sentences, word_counts
 from networks import DerivedMLP, Kernel, Recurrent, flat
 from numpy.testing import assert_allclose
 from numpydoc.docscrape import NumpyDocString
@@ -83,6 +84,17 @@ def test_a_stored_model_predicts_as_it_did_and_can_go_on(path, request):
     else:
         model.partial_fit(X, model.predict(X))
     assert not np.allclose(output_of(model, X), expected[path.stem])
+
+
+@pytest.mark.filterwarnings("ignore:This InContextClassifier was stored")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/texts/*")), ids=short)
+def test_a_stored_classifier_has_its_texts_and_descriptions(path):
+    is_file = path.suffix == ".safetensors"
+    model = sklearn_icl.load(path, encoder=word_counts) if is_file else OPENERS[path.suffix](path)
+    texts, kept = sentences(8, seed=0)[0], [0, 1, 3, 4, 5, 6, 7]
+    assert model.review()["X"].tolist() == [texts[row] for row in kept]
+    assert model.fit_report_.trust_in_descriptions > 0.9
+    assert model.remove(kept[1:]).score(*sentences(30, seed=1)) > 0.9
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/objects/*")), ids=short)

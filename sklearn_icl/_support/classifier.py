@@ -237,17 +237,16 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """
         check_is_fitted(self)
         support, proba = self._state.support, self._predictor.left_out.proba
-        every = np.arange(len(proba))
         own = self.classes_.searchsorted(support.labels.astype(self.classes_.dtype))
         table: dict[str, Any] = {
             "row": support.numbers.copy(),
             "label": self.classes_[own],
             "predicted": self.classes_[proba.argmax(1)],
-            "probability": proba[every, own],
+            "probability": proba[np.arange(len(proba)), own],
             "confidence": proba.max(1),
         }
         if support.texts:
-            table["X"] = np.array([self._text_of(row) for row in every], dtype=object)
+            table["X"] = np.array([self._text_of(row) for row in range(len(proba))], dtype=object)
         return table
 
     def remove(self, rows: ArrayLike) -> Self:
@@ -329,6 +328,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
 
     def _replace_support(self, support: Support) -> None:
         with restored_on_failure(self):
+            self._encoder = self._current_encoder()
             self._fit_support(support, self._state.model, *self._state.declared)
             check_several(self._state.classes)
 

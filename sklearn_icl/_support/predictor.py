@@ -113,7 +113,7 @@ class PretrainedPredictor:
         """Even a few near copies are merged first, since each would vouch for its twin."""
         scale, numbers, codes = self, self.support.duplicates.numbers, self.support.codes
         while scale is not self.main and scale.step and scale.coarser:
-            scale, numbers = scale.coarser, scale.step.numbers[numbers]
+            numbers, scale = scale.step.numbers[numbers], scale.coarser
         support = scale.support
         for _ in range(_ROUNDS_OF_MERGING):
             if not (step := support.coarser(least_share=0)) or not step.support.can_be_tested:

@@ -23,6 +23,8 @@ from sklearn_icl import experiments, nn, tasks
 from sklearn_icl._core.formats import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
+sys.path.insert(0, str(Path(__file__).parents[1] / "_support"))
+from made_up_texts import DESCRIPTIONS, sentences, word_counts
 from networks import Kernel, Recurrent, flat
 from stored_objects import input_of, output_of
 
@@ -166,3 +168,10 @@ for name in ("transformer", "in_context", "few_shot_key", "few_shot_regressor"):
 everything = (models | objects).items()
 outputs = {name: output_of(each, input_of(name, inputs)) for name, each in everything}
 np.savez_compressed(folder / "expected.npz", **inputs, **outputs)
+
+# Its queries are texts, and its encoder must be handed over, so it has a folder of its own.
+(folder / "texts").mkdir()
+of_texts = icl.InContextClassifier(encoder=word_counts, descriptions=DESCRIPTIONS)
+of_texts.partial_fit(*sentences(8, seed=0), classes=[*DESCRIPTIONS]).remove(2)
+icl.save(of_texts, folder / "texts" / "model.safetensors")
+(folder / "texts" / "model.pickle").write_bytes(pickle.dumps(of_texts, protocol=4))
