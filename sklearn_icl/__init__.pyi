@@ -13,6 +13,8 @@ from ._grouped.split import FewShotSplit as FewShotSplit
 from ._storage.models import load as load
 from ._storage.models import save as save
 from ._support.classifier import InContextClassifier as InContextClassifier
+from ._support.regression.regressor import InContextRegressor as InContextRegressor
+from ._support.report import RegressionReport as RegressionReport
 from ._support.report import SupportReport as SupportReport
 from ._training.report import FitReport as FitReport
 from ._version import __version__ as __version__

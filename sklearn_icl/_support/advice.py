@@ -8,9 +8,12 @@ from scipy.sparse import csr_array, issparse
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
-from .._core.arrays import dense, spread_rows
+from .._core.arrays import dense, spread_rows, stacked
+from .geometry.columns import ColumnSelector
 from .geometry.distances import squared_distances, squared_lengths
 from .geometry.duplicates import Duplicates
+from .geometry.layout import Layout
+from .geometry.views import Geometry
 from .mixture import Mixture
 
 OfRows = Callable[[Any], np.ndarray]
@@ -79,6 +82,15 @@ def suggestions(
         result.append(int(gains.argmax()))
         distances = np.minimum(distances, between[result[-1]])
     return np.array(result)
+
+
+def points_among(rows: Any, known: Any, layout: Layout) -> OfRows:
+    """Where the examples are too few to give a scale, the rows on offer give it."""
+    selector = ColumnSelector(rows, known, layout)
+    geometry = Geometry(selector, selector(stacked(rows, known)), rows[:0])
+    view = geometry.views.get("centred", geometry.views["standardised"])
+    factors = np.sqrt(geometry.layout.priors[geometry.layout.parts])
+    return lambda some: view.of(geometry.scaled(some, geometry.dtype)) * factors
 
 
 def _sketch(rows: Any) -> np.ndarray:

@@ -1,29 +1,25 @@
 """An ordinary classifier of rows, made of a trained network and some labelled examples."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arrays import stacked
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
 from .._core.inputs import from_tensor
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
 from ..prompts._labels import check_labels, encode_labels
-from .advice import new_rows
 from .base_scores.descriptions import PRIOR_TRUST
 from .descriptions import Descriptions, by_position, further_classes
 from .estimator import SupportEstimator
 from .priors import check_wrappers, checked_priors, joined, with_other
-from .report import SupportReport, report_of
+from .report import SupportReport
 from .review import estimates
-from .rows import Rows
 from .state import FittedState
 from .support import Support, check_several, is_empty
 from .suspicions import check_columns
@@ -201,24 +197,6 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             table["row_texts"] = [[fitted._text_of(row) for row in each] for each in positions]
         return table
 
-    def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
-        """Return the positions of the `n` rows of X that are most worth labelling, the best first.
-
-        They are rows in doubt that have many more such rows around them, and are not copies of
-        each other.
-        """
-        (fitted, rows), n = self._read_queries(X), check_integer("n", n, 1)
-        support = fitted._state.support
-        known = Rows.of_matrix(support.rows, support.fields, support.texts).keys()
-        filled = rows.filled()
-        keys = rows[filled].keys() if rows.texts else rows.numbers
-        positions, counts = new_rows(known if len(support.labels) else keys[:0], keys, n)
-        if n > len(positions) and not self._state.as_prompt:
-            raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
-        positions = filled[positions]
-        candidates = reduce(stacked, fitted._encoded(rows[positions]))
-        return positions[fitted._predictor.suggestions(candidates, counts, n)]
-
     def review(self) -> dict[str, Any]:
         """Classify each example by the others, to find the labels that may be wrong.
 
@@ -238,62 +216,25 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         check_is_fitted(self)
         support, proba = self._state.support, self._predictor.left_out.proba
         own = self.classes_.searchsorted(support.labels.astype(self.classes_.dtype))
-        table: dict[str, Any] = {
-            "row": support.numbers.copy(),
-            "label": self.classes_[own],
-            "predicted": self.classes_[proba.argmax(1)],
-            "probability": proba[np.arange(len(proba)), own],
-            "confidence": proba.max(1),
-        }
-        if support.texts:
-            table["X"] = np.array([self._text_of(row) for row in range(len(proba))], dtype=object)
-        return table
-
-    def remove(self, rows: ArrayLike) -> Self:
-        """Remove the examples with these numbers. The others keep theirs.
-
-        The result is that of :meth:`fit` on the rest, and nothing of the removed ones is kept.
-        """
-        check_is_fitted(self)
-        support = self._state.support
-        is_removed = np.isin(np.arange(len(support.labels)), support.positions(rows))
-        self._replace_support(support[np.flatnonzero(~is_removed)])
-        self._encoder.forget(text for each in support.texts.values() for text in each[is_removed])
-        return self
-
-    def relabel(self, rows: ArrayLike, y: ArrayLike) -> Self:
-        """Give the examples with these numbers one label each, or all the same one.
-
-        The result is that of :meth:`fit` on the corrected examples.
-        """
-        check_is_fitted(self)
-        support, y = self._state.support, from_tensor(y)
-        positions = support.positions(rows)
-        if not len(positions) and is_empty(y):
-            return self
-        labels = check_labels([y] * max(1, len(positions)) if np.ndim(y) == 0 else y)
-        if np.ndim(y) and len(labels) != len(positions):
-            raise ValueError(f"There are {len(positions)} rows, but y has {len(labels)} labels.")
-        self._replace_support(support.relabelled(positions, labels[: len(positions)]))
-        return self
+        return self._table_of_examples(
+            label=self.classes_[own],
+            predicted=self.classes_[proba.argmax(1)],
+            probability=proba[np.arange(len(proba)), own],
+            confidence=proba.max(1),
+        )
 
     @property
     def fit_report_(self) -> SupportReport:
         """How each column was read and how much it counts, and whether the labels are enough."""
         check_is_fitted(self)
-        support, scores = self._state.support, self._predictor.descriptions
-        if support.name is not None:
-            report = SupportReport(columns={support.name: "vector"}, relevance={support.name: 1.0})
-        else:
-            columns = dict(zip(self._column_names(), support.readings, strict=True))
-            report = report_of(columns, *self._predictor.relevance())
-        if not self._state.as_prompt:
-            codes = np.unique(support.labels, return_inverse=True)[1]
-            found = estimates(self._predictor.left_out, codes, self._predictor.priors)
-            report = replace(report, **found)  # type: ignore[arg-type]
-        if self._state.descriptions is None:
-            return report
-        return replace(report, trust_in_descriptions=scores.trust if scores else PRIOR_TRUST)
+        state, predictor, result = self._state, self._predictor, self._columns_report()
+        if not state.as_prompt:
+            codes = np.unique(state.support.labels, return_inverse=True)[1]
+            result |= estimates(predictor.left_out, codes, predictor.priors)
+        if state.descriptions is not None:
+            scores = predictor.descriptions
+            result["trust_in_descriptions"] = scores.trust if scores else PRIOR_TRUST
+        return SupportReport(**result)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, without the model's own: it is never trained again."""
@@ -308,11 +249,6 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             )
         return super().set_params(**params)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _checked_model(self) -> Any:
         model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
         if model is None:
@@ -326,11 +262,12 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         check_is_fitted(model, msg=f"{problem} fits in its grid, unless each is a FrozenEstimator.")
         return shallow_copy(model)
 
-    def _replace_support(self, support: Support) -> None:
-        with restored_on_failure(self):
-            self._encoder = self._current_encoder()
-            self._fit_support(support, self._state.model, *self._state.declared)
-            check_several(self._state.classes)
+    def _checked_labels(self, y: Any) -> np.ndarray:
+        return check_labels(y)
+
+    def _refit(self, support: Support) -> None:
+        self._fit_support(support, self._state.model, *self._state.declared)
+        check_several(self._state.classes)
 
     def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
@@ -368,17 +305,12 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
     def _fitted_state(self) -> dict[str, Any]:
         model = self._state.model
         is_parameter = model is not None and model.module_ is getattr(self.model, "module_", None)
-        return self._state.to_plain() | {
-            "model": "parameter" if is_parameter else model,
-            "encoder": self._current_encoder().source,
-            "column_names": getattr(self, "feature_names_in_", None),
-        }
+        stored = {"model": "parameter" if is_parameter else model}
+        return super()._fitted_state() | self._state.to_plain() | stored
 
     def _restore(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (names := state.pop("column_names")) is not None:
-            self.feature_names_in_ = names
+        super()._restore(state)
+        state = {k: v for k, v in state.items() if k not in ("encoder", "column_names")}
         if isinstance(state["model"], str):
             state["model"] = self._checked_model()
-        self._encoder = self._new_encoder(state.pop("encoder"))
         self._adopt(FittedState.from_plain(state))

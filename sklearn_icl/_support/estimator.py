@@ -4,19 +4,29 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from .._core.arrays import spread_rows
-from .._core.estimator import shallow_copy
-from .._core.inputs import check_index, check_weights, column_names, is_column_of_vectors
+from .._core.arrays import spread_rows, stacked
+from .._core.estimator import restored_on_failure, shallow_copy
+from .._core.inputs import (
+    check_index,
+    check_weights,
+    column_names,
+    from_tensor,
+    is_column_of_vectors,
+)
+from .._core.parameters import check_integer
 from .._core.stored_estimator import StoredEstimator
-from ..prompts._labels import check_labels
+from .advice import new_rows
 from .distinct import MOST_UNLABELLED
+from .report import by_column
 from .rows import Rows, read_rows
-from .state import FittedState
 from .support import Support, filled_vectors, is_empty
 from .suspicions import warn_of_queries, warn_of_unlabelled
 from .texts.encoder import TextEncoder, stored_form
@@ -34,11 +44,70 @@ class SupportEstimator(StoredEstimator):
 
     encoder: Any
     descriptions: Any = None
-    _state: FittedState
+    _state: Any  # it has the `support`, any trained `model`, and some `known_texts`
+    _predictor: Any
 
     @abstractmethod
-    def _adopt(self, state: FittedState) -> None:
+    def _checked_labels(self, y: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def _refit(self, support: Support) -> None: ...
+
+    @abstractmethod
+    def _adopt(self, state: Any) -> None:
         """Set the fitted attributes."""
+
+    def suggest(self, X: ArrayLike, n: int = 1) -> np.ndarray:
+        """Return the positions of the `n` rows of X that are most worth labelling, the best first.
+
+        They are rows in doubt that have many more such rows around them, and are not copies of
+        each other.
+        """
+        (fitted, rows), n = self._read_queries(X), check_integer("n", n, 1)
+        support = fitted._state.support
+        known = Rows.of_matrix(support.rows, support.fields, support.texts).keys()
+        filled = rows.filled()
+        keys = rows[filled].keys() if rows.texts else rows.numbers
+        positions, counts = new_rows(known if len(support.labels) else keys[:0], keys, n)
+        if n > len(positions) and not getattr(self._state, "as_prompt", False):
+            raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
+        positions = filled[positions]
+        candidates = reduce(stacked, fitted._encoded(rows[positions]))
+        return positions[fitted._predictor.suggestions(candidates, counts, n)]
+
+    def remove(self, rows: ArrayLike) -> Self:
+        """Remove the examples with these numbers. The others keep theirs.
+
+        The result is that of :meth:`fit` on the rest, and nothing of the removed ones is kept.
+        """
+        check_is_fitted(self)
+        support = self._state.support
+        is_removed = np.isin(np.arange(len(support.labels)), support.positions(rows))
+        self._replace_support(support[np.flatnonzero(~is_removed)])
+        self._encoder.forget(text for each in support.texts.values() for text in each[is_removed])
+        return self
+
+    def relabel(self, rows: ArrayLike, y: ArrayLike) -> Self:
+        """Give the examples with these numbers one label each, or all the same one.
+
+        The result is that of :meth:`fit` on the corrected examples.
+        """
+        check_is_fitted(self)
+        support, y = self._state.support, from_tensor(y)
+        positions = support.positions(rows)
+        if not len(positions) and is_empty(y):
+            return self
+        labels = self._checked_labels([y] * max(1, len(positions)) if np.ndim(y) == 0 else y)
+        if np.ndim(y) and len(labels) != len(positions):
+            raise ValueError(f"There are {len(positions)} rows, but y has {len(labels)} labels.")
+        labels = support.relabelled(positions, labels[: len(positions)])
+        self._replace_support(replace(support, labels=self._checked_labels(labels)))
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __sklearn_clone__(self) -> Self:
         clone = object.__new__(type(self))
@@ -58,6 +127,34 @@ class SupportEstimator(StoredEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")
+
+    def _replace_support(self, support: Support) -> None:
+        with restored_on_failure(self):
+            self._encoder = self._current_encoder()
+            self._refit(support)
+
+    def _table_of_examples(self, **columns: np.ndarray) -> dict[str, Any]:
+        support = self._state.support
+        table: dict[str, Any] = {"row": support.numbers.copy(), **columns}
+        if support.texts:
+            table["X"] = np.array([*map(self._text_of, range(len(support.labels)))], dtype=object)
+        return table
+
+    def _columns_report(self) -> dict[str, Any]:
+        support = self._state.support
+        if support.name is not None:
+            return {"columns": {support.name: "vector"}, "relevance": {support.name: 1.0}}
+        columns = dict(zip(self._column_names(), support.readings, strict=True))
+        return by_column(columns, *self._predictor.relevance())
+
+    def _fitted_state(self) -> dict[str, Any]:
+        names = getattr(self, "feature_names_in_", None)
+        return {"encoder": self._current_encoder().source, "column_names": names}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if state["column_names"] is not None:
+            self.feature_names_in_ = state["column_names"]
+        self._encoder = self._new_encoder(state["encoder"])
 
     def _forget(self) -> None:
         for name in self._fitted_attributes:
@@ -86,7 +183,7 @@ class SupportEstimator(StoredEstimator):
             return earlier
         check_index(X, y, "y")
         check_index(X, weights, "sample_weight")
-        rows, labels = self._read(X, earlier, model, "more"), check_labels(y)
+        rows, labels = self._read(X, earlier, model, "more"), self._checked_labels(y)
         check_consistent_length(rows.numbers, labels)
         if not earlier.has_columns and rows.texts and not len(rows.filled()):
             raise ValueError("Every text of X is empty or missing.")
@@ -97,7 +194,8 @@ class SupportEstimator(StoredEstimator):
         support = Support.of(matrix, labels[kept], weights[kept], rows.fields)
         support = replace(support, numbers=kept, n_given=len(labels), texts=rows.texts)
         if earlier.has_columns:
-            return earlier + support
+            support = earlier + support
+            return replace(support, labels=self._checked_labels(support.labels))
         names = column_names(X) if rows.fields is None and is_column_of_vectors(X) else None
         return replace(support, name=names[0]) if names else support
 

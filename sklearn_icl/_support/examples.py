@@ -126,6 +126,12 @@ class MergedLabels:
         self.positions = firsts[pairs.searchsorted(named)]
 
 
+def relative_weights(weights: np.ndarray) -> np.ndarray:
+    """Return them as shares of one whole observation, where there are no classes."""
+    weights = (weights / weights.max()).clip(1e-100)
+    return np.minimum(weights / _full_weights(weights, np.zeros(len(weights), int)), 1)
+
+
 def _full_weights(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the weight at which an example of each class counts in full.
 

@@ -13,16 +13,13 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
-from .._core.arrays import stacked
-from .advice import influences, suggestions
+from .advice import influences, points_among, suggestions
 from .base_scores.descriptions import DescribedBlock, DescriptionScores
 from .distinct import DistinctSupport
 from .features import SupportFeatures
 from .gating.network import EPSILON
 from .gating.weights import pretrained_network
-from .geometry.columns import ColumnSelector
 from .geometry.layout import Layout
-from .geometry.views import Geometry
 from .interfaces import TrainedMetric
 from .mixture import Mixture
 from .priors import ClassPriors
@@ -167,15 +164,7 @@ class PriorPredictor:
         return np.empty((len(log_proba), 0), dtype=np.intp), np.empty((len(log_proba), 0))
 
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
-        """The rows on offer give the scale, since there are too few examples for one."""
-        selector = ColumnSelector(rows, self.rows, self.layout)
-        geometry = Geometry(selector, selector(stacked(rows, self.rows)), rows[:0])
-        view = geometry.views.get("centred", geometry.views["standardised"])
-        factors = np.sqrt(geometry.layout.priors[geometry.layout.parts])
-
-        def points(some: Any) -> np.ndarray:
-            return view.of(geometry.scaled(some, geometry.dtype)) * factors
-
+        points = points_among(rows, self.rows, self.layout)
         return suggestions(self.rows, rows, counts, n, points, lambda x: np.ones(x.shape[0]))
 
 

@@ -4,7 +4,7 @@ The parts' weights are the hyperparameters of a Gaussian process on the one-hot 
 fitted once for each fold of the examples, without that fold, so that it can test them honestly.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,8 +41,13 @@ class Relevance(NamedTuple):
         }
 
 
-def relevance(points: np.ndarray, examples: WeightedExamples, layout: Layout) -> Relevance | None:
-    """Weigh the parts of these points. Return None if there is nothing to tell them apart by."""
+def relevance(
+    points: np.ndarray, examples: WeightedExamples, layout: Layout, numeric: Any = None
+) -> Relevance | None:
+    """Weigh the parts of these points. Return None if there is nothing to tell them apart by.
+
+    A standardised `numeric` target, as (n, 1), takes the place of the labels, which are its bins.
+    """
     if len(layout.kinds) < 2 or examples.has_classmates.sum() < 2:
         return None
     groups = _groups(points, examples, layout)
@@ -60,9 +65,9 @@ def relevance(points: np.ndarray, examples: WeightedExamples, layout: Layout) ->
     for fold in range(N_FOLDS + 1):  # the last leaves nothing out
         rows = _sample(np.flatnonzero(folds != fold), examples, size, fold)
         grams = _grams(points, rows, scales, groups[layout.parts])
-        weights.append(
-            _fitted_weights(grams, *_targets(rows, examples), totals**_TEMPERING, deviations)
-        )
+        targets = _targets(rows, examples) if numeric is None else numeric[rows]
+        of_rows = examples.row_weights[rows]
+        weights.append(_fitted_weights(grams, targets, of_rows, totals**_TEMPERING, deviations))
     fitted = np.array(weights)[:, groups] * within
     # The mode alone overfits, so the folds have half the say.
     return Relevance((fitted[-1] + fitted[:-1].mean(0)) / 2, fitted[:-1], folds)
@@ -113,14 +118,14 @@ def _grams(
     return grams
 
 
-def _targets(rows: np.ndarray, examples: WeightedExamples) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows' shares of each class, centred and scaled, and the rows' weights."""
+def _targets(rows: np.ndarray, examples: WeightedExamples) -> np.ndarray:
+    """Return the rows' shares of each class, centred and scaled."""
     chosen, places = examples.of_rows(rows)
     _, labels = np.unique(examples.labels[chosen], return_inverse=True)
     weights, targets = examples.row_weights[rows], np.zeros((len(rows), labels.max() + 1))
     targets[places, labels] = examples.weights[chosen] / weights[places]
     shares = np.average(targets, 0, weights)
-    return (targets - shares) / np.sqrt(1 - shares @ shares + 1e-9), weights
+    return (targets - shares) / np.sqrt(1 - shares @ shares + 1e-9)
 
 
 def _fitted_weights(

@@ -1,4 +1,4 @@
-"""How a classifier has read its columns and how well it does, for a person to print."""
+"""How an estimator has read its columns and how well it does, for a person to print."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,29 @@ from .._core.text import table
 _MOST_SHOWN = 20
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _Report(StoredByName):
+    columns: dict[Any, str]
+    relevance: dict[Any, float]
+    n_tested: float = 0.0
+
+    def _text(self, scores: list[tuple[str, str, str]], beats_guessing: bool, *more: str) -> str:
+        names = sorted(self.columns, key=lambda name: -self.relevance[name])
+        rows = [(str(x), self.columns[x], f"{self.relevance[x]:.1%}") for x in names[:_MOST_SHOWN]]
+        if rest := names[_MOST_SHOWN:]:
+            rows.append((f"{len(rest):,} more", "", f"{sum(self.relevance[x] for x in rest):.1%}"))
+        tests = table(("", "left out", "guessing"), scores)
+        if not self.n_tested:
+            tests = "No example could be tested yet, since none has enough others like it."
+        elif not beats_guessing:
+            tests += "\nThe labels do not yet beat guessing. Add more, or look at review()."
+        columns = table(("column", "read as", "relevance"), rows)
+        return "\n\n".join(filter(None, [columns, *more, tests]))
+
+
 @related("InContextClassifier", "relevance")
 @dataclass(frozen=True, kw_only=True, repr=False)
-class SupportReport(StoredByName):
+class SupportReport(_Report):
     """The ``fit_report_`` of an :class:`InContextClassifier`. Print it.
 
     Attributes
@@ -48,8 +68,6 @@ class SupportReport(StoredByName):
     True
     """
 
-    columns: dict[Any, str]
-    relevance: dict[Any, float]
     trust_in_descriptions: float | None = None
     accuracy: float = np.nan
     accuracy_error: float = np.nan
@@ -57,7 +75,6 @@ class SupportReport(StoredByName):
     log_loss: float = np.nan
     log_loss_error: float = np.nan
     guessing_log_loss: float = np.nan
-    n_tested: float = 0.0
 
     @property
     def beats_guessing(self) -> bool:
@@ -65,30 +82,63 @@ class SupportReport(StoredByName):
         return self.log_loss + self.log_loss_error < self.guessing_log_loss
 
     def __repr__(self) -> str:
-        names = sorted(self.columns, key=lambda name: -self.relevance[name])
-        rows = [(str(x), self.columns[x], f"{self.relevance[x]:.1%}") for x in names[:_MOST_SHOWN]]
-        if rest := names[_MOST_SHOWN:]:
-            rows.append((f"{len(rest):,} more", "", f"{sum(self.relevance[x] for x in rest):.1%}"))
-        text, trust = table(("column", "read as", "relevance"), rows), self.trust_in_descriptions
-        trusted = [] if trust is None else [f"Trust in the descriptions: {trust:.0%}"]
-        return "\n\n".join(filter(None, [text, *trusted, self._of_tests()]))
-
-    def _of_tests(self) -> str:
-        if not self.n_tested:
-            return "No example could be tested yet. Label two or more of each class."
         accuracy = f"{self.accuracy:.0%} +/- {self.accuracy_error:.0%}"
         loss = f"{self.log_loss:.2f} +/- {self.log_loss_error:.2f}"
-        rows = [
-            ("accuracy", accuracy, f"{self.guessing_accuracy:.0%}"),
-            ("log loss", loss, f"{self.guessing_log_loss:.2f}"),
+        scores = [("accuracy", accuracy, f"{self.guessing_accuracy:.0%}")]
+        scores += [("log loss", loss, f"{self.guessing_log_loss:.2f}")]
+        trust = self.trust_in_descriptions
+        trusted = "" if trust is None else f"Trust in the descriptions: {trust:.0%}"
+        return self._text(scores, self.beats_guessing, trusted)
+
+
+@related("InContextRegressor, SupportReport", "relevance")
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RegressionReport(_Report):
+    """The ``fit_report_`` of an :class:`InContextRegressor`. Print it.
+
+    Attributes
+    ----------
+    columns, relevance, n_tested
+        As in :class:`SupportReport`.
+    absolute_error, crps : float
+        The mean error of the median, and the CRPS, to be expected of new queries. They are in the
+        target's units, and come from leaving out each example with its near copies.
+    absolute_error_error, crps_error : float
+        Their standard errors.
+    guessing_absolute_error, guessing_crps : float
+        What the targets' own distribution achieves.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_icl import InContextRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> InContextRegressor().fit(X[:100], y[:100]).fit_report_.beats_guessing
+    True
+    """
+
+    absolute_error: float = np.nan
+    absolute_error_error: float = np.nan
+    guessing_absolute_error: float = np.nan
+    crps: float = np.nan
+    crps_error: float = np.nan
+    guessing_crps: float = np.nan
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the CRPS is below guessing's by more than its standard error."""
+        return self.crps + self.crps_error < self.guessing_crps
+
+    def __repr__(self) -> str:
+        error = f"{self.absolute_error:.3g} +/- {self.absolute_error_error:.2g}"
+        scores = [("absolute error", error, f"{self.guessing_absolute_error:.3g}")]
+        scores += [
+            ("CRPS", f"{self.crps:.3g} +/- {self.crps_error:.2g}", f"{self.guessing_crps:.3g}")
         ]
-        text = table(("", "left out", "guessing"), rows)
-        if self.beats_guessing:
-            return text
-        return f"{text}\nThe labels do not yet beat guessing. Add more, or look at review()."
+        return self._text(scores, self.beats_guessing)
 
 
-def report_of(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray) -> SupportReport:
+def by_column(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     """Add up the weights of the parts by the column that each comes from, unless that is -1."""
     totals = np.bincount(sources + 1, weights, len(columns) + 1)[1:]
     if (sources < 0).all() and len(sources) > 1:  # the columns were hashed
@@ -97,4 +147,4 @@ def report_of(columns: dict[Any, str], sources: np.ndarray, weights: np.ndarray)
     columns = {k: v if w or v in ("id", "empty") else "constant" for (k, v), w in pairs}
     totals = totals if totals.any() else totals + 1
     shares = (totals / totals.sum()).tolist()
-    return SupportReport(columns=columns, relevance=dict(zip(columns, shares, strict=True)))
+    return {"columns": columns, "relevance": dict(zip(columns, shares, strict=True))}

@@ -30,15 +30,22 @@ def estimates(left_out: LeftOut, codes: np.ndarray, priors: ClassPriors) -> dict
     labels, guess = priors.columns[codes], priors.shares
     accuracy = weights @ (proba.argmax(1) == labels)
     losses = -np.log(proba[np.arange(len(labels)), labels])
-    loss, smoothed = weights @ losses, (n_tested * accuracy + 1) / (n_tested + 2)
+    loss, error = mean_and_error(losses, weights * n_tested)
+    smoothed = (n_tested * accuracy + 1) / (n_tested + 2)
     result = {
         "n_tested": n_tested,
         "accuracy": accuracy,
         "accuracy_error": np.sqrt(smoothed * (1 - smoothed) / (n_tested + 2)),
         "guessing_accuracy": np.bincount(labels, weights).max(),
         "log_loss": loss,
-        # One more loss, which is off by as much as their mean, keeps a few alike ones in doubt.
-        "log_loss_error": np.sqrt((weights @ (losses - loss) ** 2 + loss**2 / n_tested) / n_tested),
+        "log_loss_error": error,
         "guessing_log_loss": -weights @ np.log(guess[labels].clip(1e-300)),
     }
     return {name: float(each) for name, each in result.items()}
+
+
+def mean_and_error(losses: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """One more loss, which is off by as much as their mean, keeps a few alike ones in doubt."""
+    n = weights.sum()
+    mean = weights @ losses / n
+    return float(mean), float(np.sqrt(weights @ (losses - mean) ** 2 + mean**2) / n)

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array, issparse
 
 from .._core.arrays import spread_rows, stacked
 from .._core.inputs import from_tensor, stacked_vectors
-from ..prompts._labels import check_labels
 from .frames.encoding import FrameEncoder
 from .frames.fields import Field, widened
 from .geometry.layout import Layout
@@ -52,7 +51,7 @@ class Support:
         return replace(
             earlier,
             rows=stacked(earlier.rows, more.rows),
-            labels=check_labels(joined(self.labels, more.labels, "y")),
+            labels=joined(self.labels, more.labels, "y"),
             weights=np.concatenate([self.weights, more.weights]),
             numbers=np.concatenate([self.numbers, self.n_given + more.numbers]),
             n_given=self.n_given + more.n_given,
@@ -78,12 +77,13 @@ class Support:
             raise ValueError(f"Of {self.n_given} examples, none is number {unknown[0]}: {cause}.")
         return self.numbers.searchsorted(numbers)
 
-    def relabelled(self, positions: np.ndarray, labels: np.ndarray) -> "Support":
+    def relabelled(self, positions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Return all the labels, with these in the place of some."""
         every, picks = joined(self.labels, labels, "y"), np.arange(len(self.labels))
         picks[positions] = len(picks) + np.arange(len(positions))
         if (differ := every[picks[positions]] != labels).any():
             raise ValueError(f"Example {self.numbers[positions[differ]][0]} is given two labels.")
-        return replace(self, labels=check_labels(every[picks]))
+        return every[picks]
 
     def with_unlabelled(self, rows: Any) -> "Support":
         return replace(self, unlabelled=stacked(self.unlabelled, rows))

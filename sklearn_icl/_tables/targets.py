@@ -15,7 +15,7 @@ _TO_NUMBERS = {
 }
 
 
-def read_numbers(y: Any, n_rows: int) -> np.ndarray:
+def read_numbers(y: Any, n_rows: int | None = None) -> np.ndarray:
     """Return a float for each row. Unlike a feature, a target is never text, and never missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -23,12 +23,12 @@ def read_numbers(y: Any, n_rows: int) -> np.ndarray:
     y = np.ma.filled(y.astype(np.float64), np.nan) if np.ma.isMaskedArray(y) else y
     values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     column = Column.of("y", column_or_1d(values, warn=True))
-    if len(column.present) != n_rows:
+    if n_rows not in (None, len(column.present)):
         raise ValueError(f"The table has {n_rows} rows but y has {len(column.present)} targets.")
     if not column.is_typed:
         is_text = np.array([isinstance(each, str | bytes) for each in column.levels[0]])
         if is_text.any():
-            problem = "which is text. Convert y to numbers, or use FewShotClassifier for classes."
+            problem = "which is text. Convert y to numbers, or use a classifier for classes."
             raise column.error(is_text[column.levels[1]], problem)
     if (kind := column.kind()) in _TO_NUMBERS:
         raise ValueError(

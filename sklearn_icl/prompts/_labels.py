@@ -46,8 +46,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     if labels.dtype.kind == "f" and (fractional := labels % 1 != 0).any():
         raise ValueError(
             f"Unknown label type: continuous. Row {fractional.argmax()} of {name} is "
-            f"{labels[fractional][0]}, but a classifier needs classes. For a table with a numeric "
-            "target, use FewShotRegressor."
+            f"{labels[fractional][0]}, but a classifier needs classes. For a numeric target, use "
+            "InContextRegressor, or FewShotRegressor if the rows come in groups."
         )
     # Twice over, since mostly distinct labels would draw a warning that they look like numbers.
     check_classification_targets(np.tile(np.unique(labels), 2))

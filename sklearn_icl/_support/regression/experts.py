@@ -1,0 +1,144 @@
+"""An expert is a Gaussian process for one view of the rows, one kernel and one target scale."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..._core.arrays import row_chunks
+from ..distinct import DistinctSupport
+from ..geometry.layout import BLOCK
+from ..geometry.views import Geometry, ScaledRows, View
+from ..relevance import N_FOLDS, relevance
+from .processes import KERNELS, GaussianProcess, Normal
+from .scales import POWERS, TargetScales
+
+LEVELS = (np.arange(10) + 0.5) / 10  # at which the experts are compared
+_MOST_REFITTED = 400  # with more examples, one hardly flatters the weights that it has helped fit
+
+
+class Experts:
+    """Each observation has one of the `support`'s distinct rows, a target and a weight."""
+
+    def __init__(self, support: DistinctSupport, rows: Any, y: Any, weights: Any) -> None:
+        self.geometry = geometry = Geometry(
+            support.selector, support.columns(), support.distinct_unlabelled()
+        )
+        self.y, self.weights, self.scales = y, weights, TargetScales(y)
+        self.freedom = np.clip(weights.sum(), 3, 12)  # of Student's t, as which errors are spread
+        targets, layout, views = self.scales.targets, geometry.layout, geometry.views
+        scaled = geometry.scaled(support.rows())
+        fitted_on = views["centred" if BLOCK in layout.kinds else "standardised"]
+        plainest = targets[:, np.abs((targets**3).mean(0)).argmin()]
+        means = np.bincount(rows, plainest * weights) / np.bincount(rows, weights)
+        self.relevance = relevance(fitted_on.of(scaled), support.examples, layout, means[:, None])
+        self.views = [(views[x], False) for x in ("standardised", "centred") if x in views]
+        if self.relevance:
+            weighted = [_uncompressed(fitted_on), *filter(None, [views.get("piecewise")])]
+            self.views = [(each, True) for each in weighted] + self.views
+
+        self.scalings, self.processes, left_out = [], [], []
+        for view, is_weighted in self.views:
+            points, fitted = view.of(scaled)[rows], self.relevance if is_weighted else None
+            scaling = _Scaling(points, (fitted.weights if fitted else layout.priors)[view.parts])
+            processes = [GaussianProcess(x, scaling(points), targets, weights) for x in KERNELS]
+            tests = np.array([each.left_out for each in processes])
+            for fold in range(N_FOLDS) if fitted and len(y) <= _MOST_REFITTED else ():
+                own = _Scaling(points, fitted.of_folds[fold, view.parts])(points)  # type: ignore[union-attr]
+                refitted = [GaussianProcess(x, own, targets, weights).left_out for x in KERNELS]
+                is_held = fitted.folds[rows] == fold  # type: ignore[union-attr]
+                tests[:, :, is_held] = np.array(refitted)[:, :, is_held]
+            self.scalings.append(scaling)
+            self.processes.append(processes)
+            left_out.extend(tests)
+        self.left_out = _by_expert(left_out)
+
+    def points(self, rows: Any) -> np.ndarray:
+        return self.scalings[0](self.views[0][0].of(self.geometry.scaled(rows)))
+
+    def predict(self, rows: Any) -> Normal:
+        """Return (E, Q) means and deviations, each on its expert's scale."""
+        scaled, normals = self.geometry.scaled(rows), []
+        for (view, _), scaling, own in zip(self.views, self.scalings, self.processes, strict=True):
+            points = scaling(view.of(scaled))
+            normals += [each.predict(points) for each in own]
+        return _by_expert(normals)
+
+    def quantiles(self, normal: Normal, expert: int, levels: np.ndarray) -> np.ndarray:
+        """Return (Q, L) quantiles in the target's units."""
+        steps = normal.deviations[expert, :, None] * stdtrit(self.freedom, levels)
+        return self.scales.restored(normal.means[expert, :, None] + steps, expert % len(POWERS))
+
+    def network_inputs(self) -> np.ndarray:
+        """Return a row for each expert: how well it did, and what it and the support are like."""
+        y, n = self.y.clip(*self.scales.fences), self.weights.sum()
+        shares, n_experts = self.weights / n, len(self.left_out.means)
+        scores = np.array(
+            [crps(self.quantiles(self.left_out, x, LEVELS), y) for x in range(n_experts)]
+        )
+        scores = scores / self.scales.unit + 1e-6
+        logs, guess = np.log(scores @ shares), crps(np.quantile(y, LEVELS)[None], y) @ shares
+        lags, best = logs - logs.min(), scores[logs.argmin()]
+        errors = np.sqrt((scores - best) ** 2 @ shares / n) / (best @ shares) + 0.3 / n
+        scale, process = np.arange(n_experts) % len(POWERS), np.arange(n_experts) // len(POWERS)
+        misses = (self.scales.targets.T[scale] - self.left_out.means) / self.left_out.deviations
+
+        def gathered(name: str) -> np.ndarray:
+            return np.hstack([getattr(each, name) for own in self.processes for each in own])
+
+        evidence = gathered("evidence") + n * self.scales.log_slopes[scale]
+        kinds = [
+            (is_weighted, x.kind == "piecewise", x.kind == "centred")
+            for x, is_weighted in self.views
+        ]
+        layout, fitted = self.geometry.layout, self.relevance
+        of_relevance = fitted.meta_features(layout.priors).values() if fitted else [0, 0, 0]
+        shared = [np.log(min(n, 400)) - 4, np.log(min(len(layout.parts), 300) / min(n, 400)) / 2]
+        shared += [logs.min() - np.log(guess / self.scales.unit + 1e-6), *of_relevance]
+        columns = [
+            np.arcsinh(10 * lags),
+            np.arcsinh(lags / errors),
+            np.arcsinh((evidence.max() - evidence) / 2) / 2,
+            3 * np.log(np.abs(misses).clip(0, 5) @ shares / 0.8 + 1e-3),
+            np.log((misses**2).clip(0, 50) @ shares + 1e-3),
+            gathered("log_ridges") / 3,
+            3 * gathered("flexibility"),
+            np.eye(len(POWERS))[scale],
+            np.eye(len(KERNELS))[process % len(KERNELS)],
+            np.array(kinds)[process // len(KERNELS)],
+            np.tile(shared, (n_experts, 1)),
+        ]
+        return np.column_stack(columns).clip(-5, 5)
+
+    def chunks(self, n_queries: int) -> Any:
+        return row_chunks(n_queries, max(1024, len(self.geometry.layout.parts)), 2**21)
+
+
+def crps(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The continuous ranked probability score of each row's quantiles at the `LEVELS`."""
+    errors = y[:, None] - quantiles
+    return 2 * (errors * (LEVELS - (errors < 0))).mean(1)
+
+
+class _Scaling:
+    """Weighs the columns, and gives the points a total variance of 1."""
+
+    def __init__(self, points: np.ndarray, weights: np.ndarray) -> None:
+        self.centre = points.mean(0)
+        self.factors = np.sqrt(weights / (points.var(0) @ weights + 1e-12))
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) * self.factors
+
+
+def _uncompressed(view: View) -> View:
+    """A target that is linear in a column stays so only if its far values are not drawn in."""
+
+    def of(rows: ScaledRows) -> np.ndarray:
+        return np.sinh(view.of(rows))
+
+    return view._replace(of=of) if view.kind == "standardised" else view
+
+
+def _by_expert(normals: list[Any]) -> Normal:
+    return Normal(*(np.hstack(each).T for each in zip(*normals, strict=True)))

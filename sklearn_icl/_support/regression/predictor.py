@@ -1,0 +1,89 @@
+"""From a support with a numeric target to the quantiles of any query."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata, skew
+
+from ..advice import points_among, suggestions
+from ..distinct import DistinctSupport
+from ..examples import BY_CHANCE, relative_weights
+from ..geometry.layout import Layout
+from .experts import Experts
+from .gating import mixture_weights
+from .processes import Normal
+
+_N_BINS = 4  # of the target, which stand in for classes in the shared stages
+_TIES_OF_A_BOUND = 0.05  # the share of the targets
+
+
+class RegressionPredictor:
+    """The weighted mean of the experts' quantiles, which therefore never cross."""
+
+    def __init__(self, rows: Any, y: Any, weights: Any, unlabelled: Any, layout: Layout) -> None:
+        self.rows, self.layout = rows, layout
+        *found, self.numbers = observations(rows, y, weights, unlabelled, layout)
+        self.y, self.weights = found[2:]
+        self.bounds, self.experts = _bounds(self.y), Experts(*found) if np.ptp(self.y) else None
+        if self.experts:
+            self.shares, self.widths = mixture_weights(self.experts.network_inputs())
+
+    def relevance(self) -> tuple[np.ndarray, np.ndarray]:
+        layout = self.experts.geometry.layout if self.experts else self.layout
+        fitted = self.experts and self.experts.relevance
+        return layout.sources, fitted.weights if fitted else layout.priors
+
+    def quantiles(self, queries: Any, levels: np.ndarray) -> np.ndarray:
+        if self.experts is None:
+            return np.full((queries.shape[0], len(levels)), self.y[0])
+        normals = (self.experts.predict(queries[x]) for x in self.experts.chunks(queries.shape[0]))
+        return np.vstack([self._mixed(self.experts, each, levels) for each in normals])
+
+    def left_out(self, levels: np.ndarray) -> np.ndarray:
+        """Return the quantiles of each observation, as the others predict it."""
+        if self.experts is None:
+            return np.full((len(self.y), len(levels)), self.y[0])
+        return self._mixed(self.experts, self.experts.left_out, levels)
+
+    def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
+        def doubt(some: Any) -> np.ndarray:
+            widths = np.ptp(self.quantiles(some, np.array([0.1, 0.9])), axis=1)
+            return (widths / (widths.max() or 1)) ** 2 + 0.01
+
+        points = self.experts.points if self.experts else points_among(rows, self.rows, self.layout)
+        return suggestions(self.rows, rows, counts, n, points, doubt)
+
+    def _mixed(self, experts: Experts, normal: Normal, levels: np.ndarray) -> np.ndarray:
+        result = np.zeros((normal.means.shape[1], len(levels)))
+        for expert in np.flatnonzero(self.shares):
+            values = experts.quantiles(normal, expert, np.r_[0.5, levels])
+            medians, steps = values[:, :1], values[:, 1:] - values[:, :1]
+            result += self.shares[expert] * (medians + self.widths[expert] * steps)
+        return result.clip(*self.bounds)
+
+
+def observations(rows: Any, y: np.ndarray, weights: np.ndarray, *others: Any) -> tuple[Any, ...]:
+    """Copies and near copies are one observation, but a discrete row is a new one each time.
+
+    Return the coarsest support; each observation's row in it, target and weight; and each
+    example's observation.
+    """
+    bins = np.unique((rankdata(y) - 1) * _N_BINS // len(y), return_inverse=True)[1]
+    support = DistinctSupport(rows, bins, weights, *others)
+    numbers, weights = support.duplicates.numbers, relative_weights(weights)
+    is_repeat = support.coincidences[numbers] > BY_CHANCE
+    while not is_repeat.any() and (step := support.coarser()) and step.support.can_be_tested:
+        support, numbers = step.support, step.numbers[numbers]
+    keys = np.c_[numbers, np.where(is_repeat, rankdata(y, "ordinal"), 0)]
+    _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True, axis=0)
+    codes, totals = codes.ravel(), np.bincount(codes.ravel(), weights)
+    means = y[firsts] + np.bincount(codes, weights * (y - y[firsts][codes])) / totals
+    return support, numbers[firsts], means, totals.clip(1e-6, 1), codes
+
+
+def _bounds(y: np.ndarray) -> tuple[float, float]:
+    """Ties at either end show a bound, as with grades. Skewed amounts are not negative."""
+    least = max(2, _TIES_OF_A_BOUND * len(y))
+    low, high = (np.count_nonzero(y == each) >= least for each in (y.min(), y.max()))
+    is_amount = y.min() >= 0 and np.ptp(y) > 0 and skew((y - y.min()) / np.ptp(y)) > 0.8
+    return y.min() if low else 0 if is_amount else -np.inf, y.max() if high else np.inf
