@@ -1,10 +1,14 @@
 """
-Choosing what to label next
-===========================
+Labelling, checking and knowing when to stop
+============================================
 
-We start with one label for each digit. In each round, ``suggest`` names five unlabelled images,
-and ``partial_fit`` adds them with their labels. The same loop on random images is the comparison.
-The bands show the range over five starts.
+We start with three labels for each digit. In each round, ``suggest`` names ten images, a made-up
+person labels them and slips once in ten, and ``partial_fit`` adds them. The person then looks again
+at the two labels that ``review`` finds least probable, and ``relabel`` corrects them. The loop
+stops when the report's log loss has not clearly fallen for five rounds.
+
+The same loop on random images is the comparison. With suggested images, which are the hard ones,
+the report's accuracy is far below that on new images.
 """
 
 from pathlib import Path
@@ -16,41 +20,46 @@ from sklearn.model_selection import train_test_split
 
 from sklearn_icl import InContextClassifier
 
-N_ROUNDS, N_A_ROUND = 10, 5
+N_A_ROUND, N_CHECKED, PATIENCE = 10, 2, 5
+X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
 
 
-def label(seed, suggested):
-    """Return the accuracy before each round and after the last, and the rows that were chosen."""
-    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=seed)
-    labelled = np.unique(y, return_index=True)[1]
+def label(suggested):
+    """Yield the number of labels, the report and the accuracy on new images, after each round."""
+    rng, checked, losses = np.random.default_rng(0), [], []
+    labelled = np.concatenate([np.flatnonzero(y == digit)[:3] for digit in range(10)])
     classifier = InContextClassifier(priors="uniform").fit(X[labelled], y[labelled])
-    accuracies, rng = [classifier.score(X_test, y_test)], np.random.default_rng(seed)
-    for _ in range(N_ROUNDS):
+    while True:
         pool = np.setdiff1d(np.arange(len(X)), labelled)
         if suggested:
             chosen = pool[classifier.suggest(X[pool], n=N_A_ROUND)]
         else:
             chosen = rng.choice(pool, N_A_ROUND, replace=False)
-        classifier.partial_fit(X[chosen], y[chosen])  # here, a person would give the labels
+        slips = (rng.random(N_A_ROUND) < 0.1) * rng.integers(1, 10, N_A_ROUND)
+        classifier.partial_fit(X[chosen], (y[chosen] + slips) % 10)
         labelled = np.append(labelled, chosen)
-        accuracies.append(classifier.score(X_test, y_test))
-    return accuracies, X[labelled[10:]]
+
+        table = classifier.review()
+        ranked = table["row"][table["probability"].argsort()]
+        doubtful = [row for row in ranked if row not in checked][:N_CHECKED]
+        classifier.relabel(doubtful, y[labelled[doubtful]])
+        checked += doubtful
+
+        report = classifier.fit_report_
+        yield len(labelled), report.accuracy, classifier.score(X_test, y_test)
+        losses.append(report.log_loss)
+        if len(losses) > PATIENCE and losses[-1 - PATIENCE] - losses[-1] < report.log_loss_error:
+            return
 
 
-figure, (curves, images) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-n_labels = 10 + N_A_ROUND * np.arange(N_ROUNDS + 1)
-for name in ("random", "suggested"):
-    accuracies, chosen = zip(*(label(seed, name == "suggested") for seed in range(5)), strict=True)
-    curves.plot(n_labels, np.mean(accuracies, 0), label=name)
-    curves.fill_between(n_labels, np.min(accuracies, 0), np.max(accuracies, 0), alpha=0.2)
-    print(f"accuracy with {n_labels[-1]} {name} labels: {np.mean(accuracies, 0)[-1]:.2f}")
-curves.set(xlabel="labelled images", ylabel="accuracy")
-curves.legend(loc="lower right")
-
-tiles = np.pad(chosen[0].reshape(N_ROUNDS, N_A_ROUND, 8, 8), [(0, 0), (0, 0), (1, 1), (1, 1)])
-images.imshow(np.hstack([np.vstack(each) for each in tiles]), cmap="gray_r")
-images.set(title="The suggestions after one start", xlabel="round", yticks=[])
-images.set_xticks(10 * np.arange(N_ROUNDS) + 4.5, range(1, N_ROUNDS + 1))
+figure, ax = plt.subplots(figsize=(7, 3.8), layout="constrained")
+for name, colour in (("random", "C0"), ("suggested", "C1")):
+    n_labels, reported, accuracy = np.transpose(list(label(name == "suggested")))
+    ax.plot(n_labels, accuracy, color=colour, label=f"{name}, on new images")
+    ax.plot(n_labels, reported, ":", color=colour, label=f"{name}, in the report")
+    print(f"accuracy with {n_labels[-1]:.0f} {name} labels: {accuracy[-1]:.2f}")
+ax.set(xlabel="labelled images", ylabel="accuracy")
+ax.legend(loc="lower right")
 Path("output").mkdir(exist_ok=True)
 figure.savefig("output/labelling_loop.png", dpi=100)
 print("Saved output/labelling_loop.png")

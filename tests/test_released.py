@@ -97,6 +97,16 @@ def test_a_stored_classifier_has_its_texts_and_descriptions(path):
     assert model.remove(kept[1:]).score(*sentences(30, seed=1)) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:This InContextClassifier was stored")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/targets/*")), ids=short)
+def test_a_stored_model_of_tags_or_numbers_has_its_examples(path):
+    model, rows = OPENERS[path.suffix](path), np.array([[0.2, 0.3], [0.7, 0.3], [0.7, 0.8]])
+    assert len(model.review()["row"]) == 60
+    assert_allclose(
+        model.predict(rows), rows > 0.5 if path.stem == "tags" else rows.sum(1), atol=0.05
+    )
+
+
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/objects/*")), ids=short)
 def test_a_pickled_search_family_or_display_works_as_it_did(path):
     with warnings.catch_warnings(action="error", category=InconsistentVersionWarning):

@@ -94,7 +94,7 @@ def pretrain(tasks, n_steps, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--tasks", type=int, default=3000)
+    parser.add_argument("--tasks", type=int, default=2000)
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     args = parser.parse_args()

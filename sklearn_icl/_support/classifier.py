@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shallow_copy
-from .._core.inputs import from_tensor
+from .._core.inputs import column_names, from_tensor
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
 from ..prompts._labels import check_labels, encode_labels
@@ -23,6 +24,7 @@ from .review import estimates
 from .state import FittedState
 from .support import Support, check_several, is_empty
 from .suspicions import check_columns
+from .tags import are_tags, checked_tags
 
 _MOST_CLASSES = 10_000
 
@@ -65,6 +67,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
     ----------
     classes_ : ndarray of shape (K,)
         The labels of the support, any that were described or declared, and `other`, sorted.
+        For tags, their positions.
     n_features_in_ : int
         p, the number of columns of X.
     feature_names_in_ : ndarray of shape (p,)
@@ -106,8 +109,9 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         X : list of texts, or array, sparse matrix, data frame or tensor of shape (n_examples, p)
             The examples. A data frame may mix numbers, categories, booleans, dates, gaps, texts
             and columns of vectors.
-        y : array-like of shape (n_examples,)
-            Their labels. At least two classes need an example or a description.
+        y : array-like of shape (n_examples,) or (n_examples, n_tags)
+            Their labels. At least two classes need an example or a description. Several columns
+            of 0 and 1 are tags, of which a row may have any number.
         sample_weight : array-like of shape (n_examples,), default=None
             Relative weights. A light example counts for less, and one of weight 0 is not stored.
             A weight that most of a class shares raises its prior.
@@ -118,7 +122,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             self._forget()
             model = self._checked_model()
             support = self._with_examples(Support.empty(), X, y, sample_weight, model)
-            self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model)
+            self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model, y=y)
             check_several(self._state.classes)
         return self
 
@@ -140,7 +144,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """
         is_fitted = self.__sklearn_is_fitted__()
         declared = [] if classes is None else [check_labels(classes, "classes")]
-        if declared and not is_empty(y):
+        if declared and not is_empty(y) and not are_tags(y):
             encode_labels(check_labels(y), declared[0])
         with restored_on_failure(self):
             model = self._state.model if is_fitted else self._checked_model()
@@ -148,7 +152,8 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             self._encoder = self._current_encoder()
             support = self._with_examples(support, X, y, sample_weight, model)
             declared += self._state.declared if is_fitted else ()
-            self._fit_support(self._with_unlabelled(support, X_unlabeled, model), model, *declared)
+            support = self._with_unlabelled(support, X_unlabeled, model)
+            self._fit_support(support, model, *declared, y=y)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
@@ -158,9 +163,18 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         return np.vstack(pieces) if len(pieces) > 1 else pieces[0]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return each row's probabilities, in the order of `classes_`."""
+        """Return each row's probabilities, in the order of `classes_`; for tags, that of each."""
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's most probable class, or a 1 for each tag that it probably has."""
+        proba, labels = self.predict_proba(X), self._state.support.labels
+        return (
+            (proba > 0.5).astype(labels.dtype)
+            if labels.ndim == 2
+            else self.classes_[proba.argmax(1)]
+        )
 
     def explain(self, X: ArrayLike, *, n_rows: int = 3) -> dict[str, Any]:
         """Name the `n_rows` examples that bear most on each prediction.
@@ -215,6 +229,13 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """
         check_is_fitted(self)
         support, proba = self._state.support, self._predictor.left_out.proba
+        if (tags := support.labels).ndim == 2:
+            return self._table_of_examples(
+                label=tags.tolist(),
+                predicted=(proba > 0.5).astype(tags.dtype).tolist(),
+                probability=np.where(tags, proba, 1 - proba).prod(1),
+                confidence=np.maximum(proba, 1 - proba).prod(1),
+            )
         own = self.classes_.searchsorted(support.labels.astype(self.classes_.dtype))
         return self._table_of_examples(
             label=self.classes_[own],
@@ -228,12 +249,14 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """How each column was read and how much it counts, and whether the labels are enough."""
         check_is_fitted(self)
         state, predictor, result = self._state, self._predictor, self._columns_report()
-        if not state.as_prompt:
+        if state.support.labels.ndim == 2:
+            result |= predictor.estimates(state.support.labels)
+        elif not state.as_prompt:
             codes = np.unique(state.support.labels, return_inverse=True)[1]
             result |= estimates(predictor.left_out, codes, predictor.priors)
         if state.descriptions is not None:
-            scores = predictor.descriptions
-            result["trust_in_descriptions"] = scores.trust if scores else PRIOR_TRUST
+            trust = predictor.trust
+            result["trust_in_descriptions"] = PRIOR_TRUST if trust is None else trust
         return SupportReport(**result)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -249,6 +272,11 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             )
         return super().set_params(**params)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def _checked_model(self) -> Any:
         model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
         if model is None:
@@ -263,42 +291,59 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         return shallow_copy(model)
 
     def _checked_labels(self, y: Any) -> np.ndarray:
-        return check_labels(y)
+        return checked_tags(y) if are_tags(y) else check_labels(y)
 
     def _refit(self, support: Support) -> None:
         self._fit_support(support, self._state.model, *self._state.declared)
         check_several(self._state.classes)
 
-    def _fit_support(self, support: Support, model: Any, *declared: np.ndarray) -> None:
+    def _fit_support(self, support: Support, model: Any, *declared: Any, y: Any = None) -> None:
         as_prompt = model is not None and not model._trained_model().is_metric
-        classes, other = np.unique(support.labels), from_tensor(self.other)
+        if as_prompt:
+            model._trained_model().check_range(support.rows)
+        check_columns(support, self._column_names())
+        other, names, descriptions = from_tensor(self.other), None, None
+        if support.labels.ndim == 2:
+            classes, names = np.arange(support.labels.shape[1]), self._tag_names(y)
+        else:
+            classes = self._classes(support.labels, declared, other)
+        if not len(support.labels) and (
+            self.descriptions is None or len(classes) < 2 or support.labels.ndim == 2
+        ):
+            check_several(support.labels)
+        if self.descriptions is not None:
+            every = with_other(classes, other)
+            given = by_position(self.descriptions, np.array(names) if names else every, other)
+            descriptions = Descriptions.of(given, len(every), self._encoder, self._known_texts())
+        share = check_number("other_share", self.other_share, 0, 1)
+        settings = (checked_priors(self.priors, classes, other), other, share, descriptions)
+        named = (reduce(np.union1d, declared),) if declared else ()
+        self._adopt(FittedState(support, model, as_prompt, classes, *settings, named, names))
+
+    def _classes(self, labels: np.ndarray, declared: Any, other: Any) -> np.ndarray:
+        classes = np.unique(labels)
         for each in declared:
             classes = np.unique(check_labels(joined(classes, each, "classes")))
         described = further_classes(self.descriptions, classes, other)
         check_wrappers(other, classes, described)
         classes = np.unique(joined(classes, described, "descriptions"))
-        if not len(support.labels) and (self.descriptions is None or as_prompt or len(classes) < 2):
-            check_several(support.labels)
         if len(classes) > _MOST_CLASSES:
             raise ValueError(
                 f"y has {len(classes):,} classes, which is beyond the limit of {_MOST_CLASSES:,}."
             )
-        if as_prompt:
-            model._trained_model().check_range(support.rows)
-        check_columns(support, self._column_names())
-        share = check_number("other_share", self.other_share, 0, 1)
-        priors, descriptions = checked_priors(self.priors, classes, other), None
-        if self.descriptions is not None:
-            every = with_other(classes, other)
-            given = by_position(self.descriptions, every, other)
-            descriptions = Descriptions.of(given, len(every), self._encoder, self._known_texts())
-        named = (reduce(np.union1d, declared),) if declared else ()
-        settings = (priors, other, share, descriptions, named)
-        self._adopt(FittedState(support, model, as_prompt, classes, *settings))
+        return classes
+
+    def _tag_names(self, y: Any) -> list[str] | None:
+        if self.other is not None or not isinstance(self.priors, str):
+            raise ValueError("With tags, other must be None, and priors 'empirical' or 'uniform'.")
+        earlier = self._state.tag_names if self.__sklearn_is_fitted__() else None
+        if earlier and column_names(y) not in (None, earlier):
+            raise ValueError(f"y has the tags {column_names(y)}, but earlier it had {earlier}.")
+        return earlier or column_names(y)
 
     def _adopt(self, state: FittedState) -> None:
         self._state, self._predictor = state, state.predictor()
-        self.classes_ = self._predictor.priors.classes
+        self.classes_ = with_other(state.classes, state.other)
         if state.support.has_columns:
             self.n_features_in_ = len(state.support.readings)
 

@@ -101,6 +101,8 @@ def by_position(descriptions: Any, classes: np.ndarray, other: Any) -> dict[int,
     """Return each description under the position of its class among the sorted `classes`."""
     places = {label: at for at, label in enumerate(classes.tolist()) if label != other}
     if _is_by_label(descriptions):
+        if unknown := [each for each in descriptions.keys() if each not in places]:  # noqa: SIM118
+            raise ValueError(f"descriptions names {unknown[0]!r}, but the tags are {[*places]}.")
         return {places[label]: each for label, each in descriptions.items()}
     if isinstance(descriptions, str) and descriptions == "labels":
         if not all(isinstance(label, str) for label in places):

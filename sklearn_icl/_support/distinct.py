@@ -1,5 +1,6 @@
 """A support without its copies, and the coarser one that is left without its near copies."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from .examples import MergedLabels
 from .geometry.columns import ColumnSelector
 from .geometry.duplicates import Duplicates
 from .geometry.layout import Layout
+from .geometry.memo import once
 from .geometry.near_copies import LEAST_SHARE, Linkage
 
 MOST_UNLABELLED = 3000
@@ -20,13 +22,28 @@ class DistinctSupport:
     """Each label from 0 to K - 1 occurs, and the weights are positive."""
 
     def __init__(self, rows: Any, labels: Any, weights: Any, unlabelled: Any, layout: Layout):
-        self.given, self.codes, self.layout = rows, labels, layout
+        self.given, self.layout = rows, layout
+        self.shared: dict[Any, Any] | None = None
         self.unlabelled = unlabelled[spread_rows(unlabelled.shape[0], MOST_UNLABELLED)]
         self.selector = ColumnSelector(rows, self.unlabelled, layout)
         self.duplicates = Duplicates(self.selector(rows))
         self.coincidences = self.duplicates.coincidences()
+        self._label(labels, weights)
+
+    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> "DistinctSupport":
+        """Return the same rows with other labels. All such supports share their geometry."""
+        self.shared = {} if self.shared is None else self.shared
+        result = copy.copy(self)
+        result._label(labels, weights)
+        return result
+
+    def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
         self.labels = MergedLabels(self.duplicates.numbers, labels, weights, self.coincidences)
-        self.examples, self.positions = self.labels.examples, self.labels.positions
+        self.codes, self.examples, self.positions = (
+            labels,
+            self.labels.examples,
+            self.labels.positions,
+        )
 
     def rows(self, chosen: Any = slice(None)) -> Any:
         """Return some of the distinct rows, as they were given."""
@@ -56,8 +73,9 @@ class DistinctSupport:
 
     def coarser(self, least_share: float = LEAST_SHARE) -> "Coarser | None":
         """Replace each group of near copies by its mean, if there are such groups."""
-        linkage = Linkage(self.duplicates.rows, self.duplicates.firsts, self.selector.layout)
-        found, examples = linkage.near_copies(least_share), self.examples
+        rows, examples = (self.duplicates.rows, self.duplicates.firsts), self.examples
+        linkage = once(self.shared, "linkage", lambda: Linkage(*rows, self.selector.layout))
+        found = once(self.shared, least_share, lambda: linkage.near_copies(least_share))
         if found is None or not _agree(found.groups, examples.row_labels):
             return None
         groups, n_classes = found.groups[examples.rows], len(examples.counts)

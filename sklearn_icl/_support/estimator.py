@@ -97,8 +97,9 @@ class SupportEstimator(StoredEstimator):
         positions = support.positions(rows)
         if not len(positions) and is_empty(y):
             return self
-        labels = self._checked_labels([y] * max(1, len(positions)) if np.ndim(y) == 0 else y)
-        if np.ndim(y) and len(labels) != len(positions):
+        is_one = np.ndim(y) == support.labels.ndim - 1  # a label, or a row of tags
+        labels = self._checked_labels([y] * max(1, len(positions)) if is_one else y)
+        if not is_one and len(labels) != len(positions):
             raise ValueError(f"There are {len(positions)} rows, but y has {len(labels)} labels.")
         labels = support.relabelled(positions, labels[: len(positions)])
         self._replace_support(replace(support, labels=self._checked_labels(labels)))
@@ -133,7 +134,7 @@ class SupportEstimator(StoredEstimator):
             self._encoder = self._current_encoder()
             self._refit(support)
 
-    def _table_of_examples(self, **columns: np.ndarray) -> dict[str, Any]:
+    def _table_of_examples(self, **columns: Any) -> dict[str, Any]:
         support = self._state.support
         table: dict[str, Any] = {"row": support.numbers.copy(), **columns}
         if support.texts:

@@ -13,6 +13,7 @@ from .base_scores.scorer import N_SCORES, DescriptionScorer, ModelScorer, ViewSc
 from .distinct import DistinctSupport
 from .geometry.distances import chunks
 from .geometry.layout import BLOCK
+from .geometry.memo import once
 from .geometry.scaling import inlier_weights
 from .geometry.views import KINDS, Geometry, ScaledRows, View
 from .interfaces import TrainedMetric
@@ -40,17 +41,10 @@ class SupportFeatures:
         metric: TrainedMetric | None = None,
         descriptions: Callable[[Any], np.ndarray] | None = None,
     ) -> None:
-        self.support, unlabelled = support, support.distinct_unlabelled()
-        self.geometry = Geometry(support.selector, support.columns(), unlabelled)
-        self.familiarity = metric.familiarity if metric else 0.0
-        views = dict(self.geometry.views)
-        if metric is not None:
-            views["embedded"] = View("embedded", metric.embed)
-        firsts, layout = support.duplicates.firsts, self.geometry.layout
-        points = self._points(views | {"inliers": _INLIERS}, support.given, firsts)
-        others = self._points(views, unlabelled, np.arange(unlabelled.shape[0]))
-        others = others or {kind: each[:0] for kind, each in points.items()}
-        inliers = points.pop("inliers")[support.examples.rows, 0]
+        self.support, self.familiarity = support, metric.familiarity if metric else 0.0
+        self.geometry, *viewed = once(support.shared, "views", lambda: self._viewed(metric))
+        views, points, others = map(dict, viewed)
+        layout, inliers = self.geometry.layout, points.pop("inliers")[support.examples.rows, 0]
         self.examples = examples = replace(support.examples, inliers=inliers)
 
         fitted_on, weighted = _OF_BLOCKS if BLOCK in layout.kinds else _OF_COLUMNS
@@ -64,7 +58,9 @@ class SupportFeatures:
         self.n_weighted = len(self.scorers)
         for kind, view in views.items():
             weights = 1.0 if view.parts is None else layout.priors[view.parts]
-            self.scorers.append(ViewScorer(view, points[kind], others[kind], examples, weights))
+            shared = None if support.shared is None else support.shared.setdefault(kind, {})
+            own = points[kind], others[kind]
+            self.scorers.append(ViewScorer(view, *own, examples, weights, shared=shared))
         if metric is not None and len(examples.counts) <= _MOST_CLASSES_OF_MODEL:
             self.scorers.append(self._of_model(metric))
         self.first = self.scorers[0]  # the view in which neighbours are found
@@ -132,6 +128,18 @@ class SupportFeatures:
         n_neighbours, width = self.first.classifiers.kernels.rows.shape
         held = max(3 * N_SCORES * len(self.support.examples.counts), n_neighbours, 4 * width)
         return list(row_chunks(n_queries, 1, np.clip(_NUMBERS_AT_ONCE // held, 16, _MOST_QUERIES)))
+
+    def _viewed(self, metric: TrainedMetric | None) -> tuple[Geometry, Any, Any, Any]:
+        """Return the geometry, its views, and in each of them the rows and the unlabelled rows."""
+        support, unlabelled = self.support, self.support.distinct_unlabelled()
+        self.geometry = Geometry(support.selector, support.columns(), unlabelled)
+        views = dict(self.geometry.views)
+        if metric is not None:
+            views["embedded"] = View("embedded", metric.embed)
+        firsts = support.duplicates.firsts
+        points = self._points(views | {"inliers": _INLIERS}, support.given, firsts)
+        others = self._points(views, unlabelled, np.arange(unlabelled.shape[0]))
+        return self.geometry, views, points, others or {k: x[:0] for k, x in points.items()}
 
     def _points(self, views: dict[str, View], rows: Any, chosen: np.ndarray) -> dict[str, Any]:
         """Return the chosen rows in each view, with only a few at a time in any other form."""

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .base_scores.descriptions import DescriptionScores
 from .examples import WeightedExamples
 from .geometry.views import ScaledRows
 from .priors import ClassPriors
@@ -19,7 +18,8 @@ class SupportPredictor(Protocol):
     priors: ClassPriors
 
     @property
-    def descriptions(self) -> DescriptionScores | None: ...
+    def trust(self) -> float | None:
+        """That in the descriptions, if there are any."""
 
     @property
     def left_out(self) -> LeftOut: ...

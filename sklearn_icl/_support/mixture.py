@@ -1,5 +1,6 @@
 """From queries to probabilities, by the mixture of base scores that the network has chosen."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .base_scores.descriptions import DescriptionScores
 from .examples import BY_CHANCE
 from .features import SupportFeatures
 from .gating.network import GatingNetwork, kept_shares
+from .geometry.memo import once
 from .geometry.views import ScaledRows
 from .priors import ClassPriors
 
@@ -36,17 +38,25 @@ class Mixture:
         kept = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         self.weights, self.features = weights.of_views(kept, shares[kept]), features.of_views(kept)
 
-    def proba(self, queries: Any, left_out: np.ndarray | None = None) -> np.ndarray:
-        """`left_out` names a row for each query. The weights and the priors stay as they are."""
+    def proba(self, queries: Any, left_out: Any = None, shared: Any = None) -> np.ndarray:
+        """`left_out` names a row for each query. The weights and the priors stay as they are.
+
+        The mixtures of several tags keep in `shared` what they work out of the same queries.
+        """
         features, n_queries = self.features, queries.shape[0]
         is_fast = allows_float32(n_queries) and features.least_gap >= _LEAST_GAP_IN_FLOAT32
         dtype = np.float32 if is_fast else features.geometry.dtype
         result = np.empty((n_queries, len(self.priors.classes)))
         for some in features.chunks(n_queries):
-            rows = features.geometry.scaled(queries[some], dtype)
+            scaled = partial(features.geometry.scaled, queries[some], dtype)
+            rows = once(shared, (some.start, some.stop, dtype), scaled)
+            if shared is not None and rows.of_tags is None:
+                rows.of_tags = {}
             gone = None if left_out is None else left_out[some]
             logits, odds = self._logits(rows, gone, *features.base_scores(rows, gone))
-            repeated = self.support.duplicates.find(rows.columns)
+            repeated = once(
+                rows.of_tags, "repeated", partial(self.support.duplicates.find, rows.columns)
+            )
             if gone is not None:
                 repeated[repeated == gone] = -1
             result[some] = self._posterior(rows, self._with_repeats(logits, repeated), odds)
@@ -83,8 +93,9 @@ class Mixture:
         scores[:, :, *vanished] = -_ABSENT
         logits, odds = self.network.logits(self.weights, scores, remoteness)
         logits.T[*vanished] = -(_ABSENT**3)
+        deviations = partial(self.features.geometry.deviations, rows.given)
         # No base score looks at the columns that never varied, but a stranger may show there.
-        return logits, odds + np.log1p(self.features.geometry.deviations(rows.given))
+        return logits, odds + np.log1p(once(rows.of_tags, "deviations", deviations))
 
     def _posterior(self, rows: ScaledRows, logits: np.ndarray, odds: np.ndarray) -> np.ndarray:
         odds = odds[:, None] + self._odds_of_described(rows)

@@ -7,7 +7,7 @@ support, in which each group of near copies is one example.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -57,14 +57,9 @@ class PretrainedPredictor:
         features = SupportFeatures(support, self.metric, lambda x: scores(x)[:, priors.columns])
         return Mixture(features, pretrained_network(), priors, scores)
 
-    def ready(self) -> Self:
-        """Have the fit do the work, and not the first query."""
-        _ = self.main.mixture
-        return self
-
     @property
-    def descriptions(self) -> DescriptionScores | None:
-        return self.main.mixture.descriptions
+    def trust(self) -> float | None:
+        return self.main.mixture.descriptions.trust if self.blocks else None  # type: ignore[union-attr]
 
     @property
     def main(self) -> "PretrainedPredictor":
@@ -78,9 +73,9 @@ class PretrainedPredictor:
         layout, fitted = features.geometry.layout, features.relevance
         return layout.sources, fitted.weights if fitted else layout.priors
 
-    def log_proba(self, queries: Any) -> np.ndarray:
+    def log_proba(self, queries: Any, shared: Any = None) -> np.ndarray:
         if self.coarser is None:
-            return _floored(self.mixture.proba(queries))
+            return _floored(self.mixture.proba(queries, shared=shared))
         proba = np.zeros((queries.shape[0], len(self.priors.classes)))
         for scale, shares in self.scales(queries):
             if (chosen := np.flatnonzero(shares)).size:
@@ -149,6 +144,7 @@ class PriorPredictor:
         self.rows, self.layout, self.priors = rows, layout, priors
         members = csr_array(np.tile(weights, (len(priors.columns), 1)))
         self.descriptions = _description_scores(blocks, rows, members, priors) if blocks else None
+        self.trust = self.descriptions.trust if self.descriptions else None
 
     @property
     def left_out(self) -> LeftOut:
@@ -157,7 +153,7 @@ class PriorPredictor:
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         return self.layout.sources, self.layout.priors
 
-    def log_proba(self, queries: Any) -> np.ndarray:
+    def log_proba(self, queries: Any, shared: Any = None) -> np.ndarray:
         return _floored(_by_priors(queries, self.priors, self.descriptions))
 
     def influences(self, queries: Any, log_proba: Any, n_rows: int) -> tuple[Any, Any]:
@@ -166,6 +162,16 @@ class PriorPredictor:
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
         points = points_among(rows, self.rows, self.layout)
         return suggestions(self.rows, rows, counts, n, points, lambda x: np.ones(x.shape[0]))
+
+
+def predictor_of(support: DistinctSupport, priors_of: Any, metric: Any, blocks: list) -> Any:
+    if len(support.examples.counts) == 1:
+        numbers, priors = support.duplicates.numbers, priors_of(support.labels.counts)
+        weights = (support.examples.row_weights / np.bincount(numbers))[numbers]
+        return PriorPredictor(support.given, support.layout, priors, blocks, weights)
+    predictor = PretrainedPredictor(support, priors_of, metric, blocks)
+    _ = predictor.main.mixture  # so that the fit does the work, and not the first query
+    return predictor
 
 
 def _by_priors(rows: Any, priors: ClassPriors, scores: DescriptionScores | None) -> np.ndarray:

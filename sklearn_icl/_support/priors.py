@@ -84,13 +84,16 @@ def joined(labels: np.ndarray, more: np.ndarray, name: str) -> np.ndarray:
     """Concatenate labels, which NumPy would turn into text or floats where their types differ."""
     if not len(labels) or not len(more):
         return more if len(more) else labels
+    if labels.shape[1:] != more.shape[1:]:
+        forms = [f"{x.shape[1]} tags" if x.ndim == 2 else "one label" for x in (more, labels)]
+        raise ValueError(f"{name} has {forms[0]} a row, but the examples have {forms[1]}.")
     if isinstance(labels[0], str) != isinstance(more[0], str):
         raise ValueError(
             f"{name} has labels such as {more[:1].tolist()[0]!r}, but the others are like "
             f"{labels[:1].tolist()[0]!r}. Use either text or numbers for all. Note that wrappers "
             "such as cross_val_predict turn y into numbers."
         )
-    if {labels.dtype.kind, more.dtype.kind} != {"i", "u"}:
+    if {labels.dtype.kind, more.dtype.kind} != {"i", "u"} or labels.ndim == 2:
         return np.concatenate([labels, more])
     values = labels.tolist() + more.tolist()
     if min(values) < 0 and max(values) >= 2**63:

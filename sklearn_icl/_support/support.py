@@ -81,7 +81,7 @@ class Support:
         """Return all the labels, with these in the place of some."""
         every, picks = joined(self.labels, labels, "y"), np.arange(len(self.labels))
         picks[positions] = len(picks) + np.arange(len(positions))
-        if (differ := every[picks[positions]] != labels).any():
+        if (differ := (every[picks[positions]] != labels).reshape(len(labels), -1).any(1)).any():
             raise ValueError(f"Example {self.numbers[positions[differ]][0]} is given two labels.")
         return every[picks]
 
@@ -123,7 +123,7 @@ class Support:
         for at, texts in self.texts.items():
             firsts: dict[tuple, int] = {}
             for row in np.argsort(texts, kind="stable"):
-                first = firsts.setdefault((plain_spelling(texts[row]), self.labels[row]), row)
+                first = firsts.setdefault((plain_spelling(texts[row]), str(self.labels[row])), row)
                 rows[row, self.encoder.slices[at]] = self.rows[first, self.encoder.slices[at]]
         return self.encode(rows)
 

@@ -17,7 +17,7 @@ _LEAST_NEW_CATEGORIES = 10  # rows, all of which have one
 
 def check_columns(support: Support, names: Any) -> None:
     """Beside other columns, the report says that an id is ignored."""
-    if "id" in support.readings and len(set(support.labels)) > 1 and _is_constant(support):
+    if "id" in support.readings and len(np.unique(support.labels)) > 1 and _is_constant(support):
         raise ValueError(
             f"No value of column {names[support.readings.index('id')]!r} repeats, so it cannot "
             "serve as a category, and no other varies. If it holds texts, give them as a list."

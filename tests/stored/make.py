@@ -175,3 +175,12 @@ of_texts = icl.InContextClassifier(encoder=word_counts, descriptions=DESCRIPTION
 of_texts.partial_fit(*sentences(8, seed=0), classes=[*DESCRIPTIONS]).remove(2)
 icl.save(of_texts, folder / "texts" / "model.safetensors")
 (folder / "texts" / "model.pickle").write_bytes(pickle.dumps(of_texts, protocol=4))
+
+# These predict something else than classes.
+(folder / "targets").mkdir()
+for name, model, targets in (
+    ("tags", icl.InContextClassifier(), points > 0.5),
+    ("numbers", icl.InContextRegressor(), points.sum(1)),
+):
+    icl.save(model.fit(points, targets), folder / "targets" / f"{name}.safetensors")
+    (folder / "targets" / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from ..distinct import DistinctSupport
 from ..examples import WeightedExamples
 from ..geometry.distances import chunks, squared_lengths
+from ..geometry.memo import once
 from ..geometry.views import ScaledRows, View
 from .centroids import Centroids
 from .kernels import Kernels
@@ -24,7 +25,8 @@ class ViewScorer:
     """Scores each class in closed form, standardised by the scores that wrong classes get.
 
     `points` and `unlabelled` are in the view, and are overwritten. `weights` are those of its
-    columns. If they were fitted, `folds` pairs some rows with weights fitted without them.
+    columns. If they were fitted, `folds` pairs some rows with weights fitted without them. The
+    scorers of several tags keep what they have in common in `shared`.
     """
 
     def __init__(
@@ -35,19 +37,20 @@ class ViewScorer:
         examples: WeightedExamples,
         weights: Any = 1.0,
         folds: list[tuple[np.ndarray, np.ndarray]] | None = None,
+        shared: dict[Any, Any] | None = None,
     ) -> None:
-        self.view, left_out = view, rows_to_leave_out(examples)
+        self.view, self.is_shared, left_out = view, shared is not None, rows_to_leave_out(examples)
         is_refitted = bool(folds) and len(points) <= _MOST_REFITTED
         scores = np.empty((N_SCORES, len(examples.counts), len(left_out)))
         nearest = np.empty(len(left_out))
         for rows, own in folds if folds and is_refitted else []:
             if (chosen := np.isin(left_out, rows)).any():
-                copy = points.copy()
-                fold = _Classifiers(copy, unlabelled.copy(), examples, own)
-                scores[..., chosen], nearest[chosen] = fold.test(copy, left_out[chosen])
-        self.classifiers = fitted = _Classifiers(points, unlabelled, examples, weights)
+                fold = _Classifiers(points.copy(), unlabelled.copy(), examples, own)
+                scores[..., chosen], nearest[chosen] = fold.test(left_out[chosen])
+        self.classifiers = fitted = _Classifiers(points, unlabelled, examples, weights, shared)
         if not is_refitted:
-            scores = fitted.test(points, left_out)[0]
+            scores = fitted.test(left_out)[0]
+        del fitted.points
         tests = LeaveOneOut(scores, left_out, examples, on_all=False)
         self.means, self.deviations = tests.means, tests.deviations
         self.held_out = None  # the examples' scores and remoteness, by weights fitted without them
@@ -68,15 +71,20 @@ class ViewScorer:
 
     def points(self, rows: ScaledRows) -> np.ndarray:
         """Return rows in this view, where examples of different classes are about 1 apart."""
-        points = self.view.of(rows)
-        points *= self.classifiers.factors.astype(points.dtype)
-        return points
+        factors = self.classifiers.factors
+
+        def scaled() -> np.ndarray:
+            points = self.view.of(rows)
+            return np.multiply(points, factors.astype(points.dtype), out=points)
+
+        return once(rows.of_tags if self.is_shared else None, self.view.kind, scaled)
 
     def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
         """Write the (S, K, Q) scores, and return how far each query is from its nearest example."""
         points = self.points(queries)
         self.classifiers.centroids.score(points, out[:6])
-        return self._standardise(out, self.classifiers.kernels.score(points, out[6:]))
+        nearest = self.classifiers.kernels.score(points, out[6:], queries.of_tags)
+        return self._standardise(out, nearest)
 
     def score_without(
         self, queries: ScaledRows, left_out: np.ndarray, rows: ScaledRows, out: np.ndarray
@@ -156,27 +164,43 @@ class DescriptionScorer:
 
 class _Classifiers:
     def __init__(
-        self, points: np.ndarray, unlabelled: np.ndarray, examples: WeightedExamples, weights: Any
+        self,
+        points: np.ndarray,
+        unlabelled: np.ndarray,
+        examples: WeightedExamples,
+        weights: Any,
+        shared: dict[Any, Any] | None = None,
     ) -> None:
-        points *= np.sqrt(weights, dtype=points.dtype)
-        factor = _between_classes(points, examples) ** -0.5
-        self.factors = np.asarray(factor * np.sqrt(weights))
-        points *= factor
-        unlabelled *= self.factors.astype(points.dtype)
-        self.centroids = Centroids(points, examples, unlabelled)
-        self.kernels = Kernels(points, examples)
+        def scale() -> tuple[np.ndarray, ...]:
+            """Tags need one scale for all, so it cannot heed their labels."""
+            own = (points, unlabelled) if shared is None else (points.copy(), unlabelled.copy())
+            np.multiply(own[0], np.sqrt(weights, dtype=points.dtype), out=own[0])
+            apart = examples if shared is None else _each_alone(len(points))
+            factor = _between_classes(own[0], apart) ** -0.5
+            factors = np.asarray(factor * np.sqrt(weights))
+            np.multiply(own[0], factor, out=own[0])
+            np.multiply(own[1], factors.astype(points.dtype), out=own[1])
+            return factors, *own
 
-    def test(self, points: np.ndarray, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self.factors, self.points, unlabelled = once(shared, "points", scale)
+        self.centroids = Centroids(self.points, examples, unlabelled)
+        self.kernels = Kernels(self.points, examples, shared)
+
+    def test(self, left_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty((N_SCORES, len(self.centroids.squares), len(left_out)))
         nearest = np.empty(len(left_out))
-        for some in chunks(len(left_out), points.shape[1] // 2):
-            rows = points[left_out[some]]
+        for some in chunks(len(left_out), self.points.shape[1] // 2):
+            rows = self.points[left_out[some]]
             nearest[some] = self.without(rows, left_out[some], rows, out[..., some])
         return out, nearest
 
     def without(self, queries: Any, left_out: Any, rows: Any, out: np.ndarray) -> np.ndarray:
         self.centroids.score_without(queries, left_out, rows, out[:6])
         return self.kernels.score_without(queries, left_out, rows, out[6:])
+
+
+def _each_alone(n: int) -> WeightedExamples:
+    return WeightedExamples(np.arange(n), np.arange(n), np.ones(n))
 
 
 def _between_classes(points: np.ndarray, examples: WeightedExamples) -> float:

@@ -31,6 +31,7 @@ class ScaledRows:
     columns: np.ndarray
     sections: list[Scaled]  # the ordinary columns, if there are any, and then each block
     shared: dict[str, Any] = field(default_factory=dict)  # what several views work out alike
+    of_tags: dict[Any, Any] | None = None  # and what several tags do
 
 
 class View(NamedTuple):

@@ -21,7 +21,7 @@ _MAX_NUMBERS = 2**29  # that a network holds of a support and its queries: 4 GB
 class PromptPredictor:
     """A `SupportPredictor` that offers only probabilities."""
 
-    descriptions = None
+    trust = None
 
     def __init__(self, fit: PromptFit, device: str, support: Support, priors: ClassPriors) -> None:
         self.fit, self.device, self.priors = fit, device, priors
