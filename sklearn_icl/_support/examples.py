@@ -126,10 +126,12 @@ class MergedLabels:
         self.positions = firsts[pairs.searchsorted(named)]
 
 
-def relative_weights(weights: np.ndarray) -> np.ndarray:
-    """Return them as shares of one whole observation, where there are no classes."""
-    weights = (weights / weights.max()).clip(1e-100)
-    return np.minimum(weights / _full_weights(weights, np.zeros(len(weights), int)), 1)
+def relative_weights(observations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return each observation's share of a whole one, where there are no classes."""
+    totals, heaviest = np.bincount(observations, weights), np.zeros(observations.max() + 1)
+    np.maximum.at(heaviest, observations, weights)
+    totals = np.minimum(totals, _MOST_COPIES * heaviest)
+    return (totals / _full_weights(totals, np.zeros(len(totals), int))).clip(_LEAST_WEIGHT, 1)
 
 
 def _full_weights(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:

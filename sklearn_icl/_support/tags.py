@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import dense, row_chunks
-from .._core.inputs import from_tensor
+from .._core.inputs import from_tensor, n_columns_of
 from .advice import points_among, suggestions
 from .base_scores.descriptions import DescribedBlock
 from .geometry.layout import Layout
@@ -17,9 +17,7 @@ _QUERIES_AT_ONCE = 1024
 
 def are_tags(y: Any) -> bool:
     """A single column is a column of labels."""
-    rows = y[:1] if isinstance(y, list | tuple) else y
-    shape = np.shape(from_tensor(rows)) if isinstance(y, list | tuple) else getattr(y, "shape", ())
-    return len(shape) == 2 and shape[1] > 1
+    return (n_columns_of(y) or 0) > 1
 
 
 def checked_tags(y: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ from ..distinct import DistinctSupport
 from ..geometry.layout import BLOCK
 from ..geometry.views import Geometry, ScaledRows, View
 from ..relevance import N_FOLDS, relevance
+from .outliers import without_outliers
 from .processes import KERNELS, GaussianProcess, Normal
 from .scales import POWERS, TargetScales
 
@@ -24,11 +25,14 @@ class Experts:
         self.geometry = geometry = Geometry(
             support.selector, support.columns(), support.distinct_unlabelled()
         )
-        self.y, self.weights, self.scales = y, weights, TargetScales(y)
-        self.freedom = np.clip(weights.sum(), 3, 12)  # of Student's t, as which errors are spread
-        targets, layout, views = self.scales.targets, geometry.layout, geometry.views
+        self.freedom = np.clip(weights.sum(), 3, 7)  # of Student's t, as which errors are spread
+        layout, views = geometry.layout, geometry.views
         scaled = geometry.scaled(support.rows())
         fitted_on = views["centred" if BLOCK in layout.kinds else "standardised"]
+        points = _uncompressed(fitted_on).of(scaled)[rows]
+        y = without_outliers(_Scaling(points, layout.priors[fitted_on.parts])(points), y, weights)
+        self.y, self.weights, self.scales = y, weights, TargetScales(y)
+        targets = self.scales.targets
         plainest = targets[:, np.abs((targets**3).mean(0)).argmin()]
         means = np.bincount(rows, plainest * weights) / np.bincount(rows, weights)
         self.relevance = relevance(fitted_on.of(scaled), support.examples, layout, means[:, None])
@@ -37,7 +41,8 @@ class Experts:
             weighted = [_uncompressed(fitted_on), *filter(None, [views.get("piecewise")])]
             self.views = [(each, True) for each in weighted] + self.views
 
-        self.scalings, self.processes, left_out = [], [], []
+        self.scalings, self.processes = [], []
+        left_out: list[np.ndarray] = []
         for view, is_weighted in self.views:
             points, fitted = view.of(scaled)[rows], self.relevance if is_weighted else None
             scaling = _Scaling(points, (fitted.weights if fitted else layout.priors)[view.parts])
@@ -71,7 +76,7 @@ class Experts:
 
     def network_inputs(self) -> np.ndarray:
         """Return a row for each expert: how well it did, and what it and the support are like."""
-        y, n = self.y.clip(*self.scales.fences), self.weights.sum()
+        y, n = self.y, self.weights.sum()
         shares, n_experts = self.weights / n, len(self.left_out.means)
         scores = np.array(
             [crps(self.quantiles(self.left_out, x, LEVELS), y) for x in range(n_experts)]

@@ -55,7 +55,7 @@ class RegressionPredictor:
 
     def _mixed(self, experts: Experts, normal: Normal, levels: np.ndarray) -> np.ndarray:
         result = np.zeros((normal.means.shape[1], len(levels)))
-        for expert in np.flatnonzero(self.shares):
+        for expert in np.flatnonzero(self.shares).tolist():
             values = experts.quantiles(normal, expert, np.r_[0.5, levels])
             medians, steps = values[:, :1], values[:, 1:] - values[:, :1]
             result += self.shares[expert] * (medians + self.widths[expert] * steps)
@@ -68,9 +68,10 @@ def observations(rows: Any, y: np.ndarray, weights: np.ndarray, *others: Any) ->
     Return the coarsest support; each observation's row in it, target and weight; and each
     example's observation.
     """
-    bins = np.unique((rankdata(y) - 1) * _N_BINS // len(y), return_inverse=True)[1]
+    ranks = rankdata(y, "dense") - 1
+    bins = ranks * min(_N_BINS, ranks.max() + 1) // (ranks.max() + 1)
     support = DistinctSupport(rows, bins, weights, *others)
-    numbers, weights = support.duplicates.numbers, relative_weights(weights)
+    numbers, weights = support.duplicates.numbers, (weights / weights.max()).clip(1e-100)
     is_repeat = support.coincidences[numbers] > BY_CHANCE
     while not is_repeat.any() and (step := support.coarser()) and step.support.can_be_tested:
         support, numbers = step.support, step.numbers[numbers]
@@ -78,7 +79,7 @@ def observations(rows: Any, y: np.ndarray, weights: np.ndarray, *others: Any) ->
     _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True, axis=0)
     codes, totals = codes.ravel(), np.bincount(codes.ravel(), weights)
     means = y[firsts] + np.bincount(codes, weights * (y - y[firsts][codes])) / totals
-    return support, numbers[firsts], means, totals.clip(1e-6, 1), codes
+    return support, numbers[firsts], means, relative_weights(codes, weights), codes
 
 
 def _bounds(y: np.ndarray) -> tuple[float, float]:

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import boxcox, inv_boxcox
 
 POWERS = np.array([1.0, 0.5, 0.0])  # of Box and Cox
-_FENCE = 3.0  # an outlier is drawn in to so many times the range of the middle 80%
 _REACH = 5.0  # how far a prediction may go beyond the targets on a curved scale, in their ranges
 
 
@@ -13,17 +12,12 @@ class TargetScales:
 
     def __init__(self, y: np.ndarray) -> None:
         low, high = np.quantile(y, [0.1, 0.9], method="nearest")
-        self.unit = high - low or np.ptp(y)
-        self.fences = low - _FENCE * self.unit, high + 10 * _FENCE * self.unit
-        y = y.clip(*self.fences)
+        self.unit = max(high - low or np.ptp(y), 1e-9 * np.ptp(y))
         # Amounts are best measured from 0, unless that is too far away to matter.
         is_amount = 1e-3 * self.unit < y.min() < self.unit
         self.origin = 0 if is_amount else y.min() - 0.2 * self.unit
         self.largest = (y.max() + _REACH * np.ptp(y) - self.origin) / self.unit
         values = boxcox((y - self.origin) / self.unit, POWERS[:, None])
-        low, high = np.quantile(values, [0.1, 0.9], axis=1, method="nearest", keepdims=True)
-        reach = _FENCE * np.where(high > low, high - low, np.inf) / 2
-        values = values.clip(low - reach, high + reach)
         self.means, self.deviations = values.mean(1), values.std(1)
         self.targets = (values.T - self.means) / self.deviations  # (n, scales)
         slopes = np.log((y - self.origin) / self.unit).mean() * (POWERS - 1)

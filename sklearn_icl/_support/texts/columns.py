@@ -21,8 +21,9 @@ def lone_texts(X: Any, *, is_expected: bool) -> Any:
     if isinstance(X, str | bytes):
         raise ValueError("X is a single text. Put it in a list.")
     cells = X if isinstance(X, list | tuple) else single_column(X)
-    if cells is None and np.ndim(X) == 1:
-        cells = np.asarray(from_tensor(X))
+    if cells is None and hasattr(X, "__array__") and len(getattr(X, "shape", [0])) == 1:
+        array = np.asarray(from_tensor(X))  # such as one of Arrow, which has no shape
+        cells = array if array.ndim == 1 else None
     if cells is None or is_expected:
         return cells
     is_frame = isinstance(nw.from_native(X, pass_through=True), nw.DataFrame)
