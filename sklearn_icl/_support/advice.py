@@ -18,6 +18,7 @@ from .mixture import Mixture
 
 OfRows = Callable[[Any], np.ndarray]
 
+LEAST_DOUBT = 0.03  # far from all examples, even a confident answer may be wrong
 _MORE_CANDIDATES = 7  # than the examples that are to be named
 _CANDIDATES = 2000  # rows that a suggestion is chosen from
 _MOST_SUGGESTIONS = 2000

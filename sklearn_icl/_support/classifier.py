@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
@@ -228,14 +229,16 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             - ``X``: its text, if X has any; with several such columns, as a dict.
         """
         check_is_fitted(self)
-        support, proba = self._state.support, self._predictor.left_out.proba
+        support = self._state.support
         if (tags := support.labels).ndim == 2:
+            proba = self._predictor.proba_left_out()
             return self._table_of_examples(
                 label=tags.tolist(),
                 predicted=(proba > 0.5).astype(tags.dtype).tolist(),
                 probability=np.where(tags, proba, 1 - proba).prod(1),
                 confidence=np.maximum(proba, 1 - proba).prod(1),
             )
+        proba = self._predictor.left_out.proba
         own = self.classes_.searchsorted(support.labels.astype(self.classes_.dtype))
         return self._table_of_examples(
             label=self.classes_[own],
@@ -243,6 +246,16 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             probability=proba[np.arange(len(proba)), own],
             confidence=proba.max(1),
         )
+
+    def relabel(self, rows: ArrayLike, y: ArrayLike) -> Self:
+        """Give the examples with these numbers one label each, or all the same one.
+
+        The result is that of :meth:`fit` on the corrected examples.
+        """
+        check_is_fitted(self)
+        if self._state.tag_names:
+            self._tag_names(y.to_frame().T if is_pandas_series(y) else y)
+        return super().relabel(rows, y)
 
     @property
     def fit_report_(self) -> SupportReport:

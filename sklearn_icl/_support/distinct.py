@@ -15,7 +15,7 @@ from .geometry.memo import once
 from .geometry.near_copies import LEAST_SHARE, Linkage
 
 MOST_UNLABELLED = 3000
-_MOST_DISAGREEMENT = 0.3  # between the labels of near copies, over that between any two rows
+_MOST_DISAGREEMENT = 0.75  # between the labels of near copies, over that between any two rows
 
 
 class DistinctSupport:
@@ -111,7 +111,7 @@ class Coarser(NamedTuple):
 
 
 def _agree(groups: np.ndarray, labels: np.ndarray) -> bool:
-    """Copies share their labels. Rows that only look close beside an outlier do not."""
+    """Copies mostly share their labels. Rows that only look close beside an outlier do not."""
     sizes, n = np.bincount(groups)[groups], len(labels)
     _, codes, counts = np.unique(groups * (labels.max() + 1) + labels, False, True, True)
     within = (sizes - counts[codes])[sizes > 1] / (sizes - 1)[sizes > 1]

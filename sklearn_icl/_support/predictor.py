@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
-from .advice import influences, points_among, suggestions
+from .advice import LEAST_DOUBT, influences, points_among, suggestions
 from .base_scores.descriptions import DescribedBlock, DescriptionScores
 from .distinct import DistinctSupport
 from .features import SupportFeatures
@@ -25,7 +25,6 @@ from .mixture import Mixture
 from .priors import ClassPriors
 from .review import LeftOut
 
-_LEAST_DOUBT = 0.03  # far from all examples, even a confident answer may be wrong
 _ROUNDS_OF_MERGING = 3
 _ODDS_OF_NEW_CLASS = np.log(0.1)
 
@@ -129,7 +128,7 @@ class PretrainedPredictor:
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
         def doubt(candidates: Any) -> np.ndarray:
             known = expit(-self.main.mixture.unknown_odds(candidates) - _ODDS_OF_NEW_CLASS)
-            return _LEAST_DOUBT + 1 - known * np.exp(self.log_proba(candidates).max(1))
+            return LEAST_DOUBT + 1 - known * np.exp(self.log_proba(candidates).max(1))
 
         points = self.main.mixture.features.points
         return suggestions(self.support.rows(), rows, counts, n, points, doubt)

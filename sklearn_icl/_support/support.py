@@ -153,7 +153,8 @@ def filled_vectors(X: Any, support: Support) -> Any:
 def check_several(labels: np.ndarray) -> None:
     if not len(labels):
         raise ValueError(
-            "X has 0 sample(s), but at least two classes need an example or a description."
+            "X has 0 sample(s), but at least two classes need an example or a description, and "
+            "tags need an example."
         )
     if (labels == labels[0]).all():
         raise ValueError(

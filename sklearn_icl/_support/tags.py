@@ -6,10 +6,10 @@ import numpy as np
 
 from .._core.arrays import dense, row_chunks
 from .._core.inputs import from_tensor, n_columns_of
-from .advice import points_among, suggestions
+from .advice import LEAST_DOUBT, points_among, suggestions
 from .base_scores.descriptions import DescribedBlock
 from .geometry.layout import Layout
-from .review import LeftOut, estimates
+from .review import estimates
 
 MOST_TAGS = 1000
 _QUERIES_AT_ONCE = 1024
@@ -63,18 +63,15 @@ class TagPredictor:
                 result[some, tag] = predictor.log_proba(chunk, scaled)[:, 1]
         return result
 
-    @property
-    def left_out(self) -> LeftOut:
-        proba = np.column_stack([each.left_out.proba[:, 1] for each in self.predictors])
-        return LeftOut(proba, np.column_stack([x.left_out.weights for x in self.predictors]))
+    def proba_left_out(self) -> np.ndarray:
+        return np.column_stack([each.left_out.proba[:, 1] for each in self.predictors])
 
     def estimates(self, tags: np.ndarray) -> dict[str, float]:
         """Return the means over the tags that have been seen both ways."""
         pairs = zip(self.predictors, tags.T.astype(np.intp), strict=True)
         found = [estimates(x.left_out, codes, x.priors) for x, codes in pairs if np.ptp(codes)]
         found = [each for each in found if each]
-        means = {name: np.mean([x[name] for x in found]) for name in (found[0] if found else ())}
-        return {k: float(v / np.sqrt(len(found)) if "error" in k else v) for k, v in means.items()}
+        return {key: float(np.mean([x[key] for x in found])) for key in (found[0] if found else ())}
 
     def influences(self, queries: Any, log_proba: np.ndarray, n_rows: int) -> tuple[list, list]:
         """Each query is explained for its most probable tag."""
@@ -90,7 +87,7 @@ class TagPredictor:
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
         def doubt(candidates: Any) -> np.ndarray:
             proba = np.exp(self.log_proba(candidates))
-            return np.minimum(proba, 1 - proba).sum(1) + 0.03
+            return np.minimum(proba, 1 - proba).sum(1) + LEAST_DOUBT
 
         points = points_among(rows, self.rows, self.layout)
         return suggestions(self.rows, rows, counts, n, points, doubt)

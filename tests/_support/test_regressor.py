@@ -132,6 +132,17 @@ def test_an_outlying_target_does_little_harm_and_is_found(outlier):
     regressor = fitted(np.r_[outlier, Y[1:]])
     assert error(regressor) < 1.5 * error(fitted())
     assert regressor.review()["probability"].argmin() == 0
+    assert regressor.fit_report_.beats_guessing
+
+
+def test_a_real_tail_is_not_set_aside():
+    y = np.exp(Y / 4) + 50 * (np.arange(80) < 8)
+    assert fitted(y).predict_quantiles(QUERIES, [0.99]).mean() > 10
+
+
+def test_a_chance_tie_is_no_bound():
+    rows = np.r_[1:21, 20][:, None]
+    assert fitted(3.0 * rows[:, 0], rows).predict([[30]]) == pytest.approx(90, rel=0.05)
 
 
 @pytest.mark.parametrize("n", [1, 2, 30])

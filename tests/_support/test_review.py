@@ -90,6 +90,13 @@ def test_the_report_foretells_the_results_on_new_queries(draw, has_copies):
     assert (np.abs(np.mean(gaps, 0)) < [0.04, 0.05]).all()
 
 
+def test_near_copies_whose_labels_sometimes_differ_do_not_flatter_the_report():
+    rng = np.random.default_rng(0)
+    rows, y = with_near_copies(*blobs(30, rng, 0), rng)
+    y = np.where(rng.random(90) < 0.15, (y + 1) % 3, y)
+    assert not InContextClassifier().fit(rows, y).fit_report_.beats_guessing
+
+
 def test_the_report_says_when_the_labels_do_not_beat_guessing():
     rng = np.random.default_rng(0)
     reports = [InContextClassifier().fit(*blobs(24, rng, 0)).fit_report_ for _ in range(20)]

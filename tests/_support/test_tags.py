@@ -116,6 +116,14 @@ def test_descriptions_name_tags_by_their_columns():
     )
     with pytest.raises(ValueError, match="earlier it had"):
         named.partial_fit(texts, tags[list(TOPICS)])
+    with pytest.raises(ValueError, match="earlier it had"):
+        named.relabel(0, tags.iloc[0, ::-1])
+
+
+def test_equal_rows_leave_the_tags_their_shares():
+    assert_allclose(
+        fitted(rows=np.ones((60, 3))).predict_proba([[1, 1, 1]])[0], Y.mean(0), atol=0.03
+    )
 
 
 @pytest.mark.parametrize(

@@ -209,6 +209,6 @@ def _between_classes(points: np.ndarray, examples: WeightedExamples) -> float:
     sums = (members.astype(points.dtype) @ points).astype(np.float64)
     squares = members @ squared_lengths(points)
     total = squares @ (counts.sum() - counts) - (sums.sum(0) ** 2).sum() + (sums**2).sum()
-    distance = 2 * total / (counts.sum() ** 2 - counts @ counts)
+    distance = 2 * total / (counts.sum() ** 2 - counts @ counts or 1)
     # Stretching rows that hardly differ would only show their rounding.
     return float(max(distance, 2e-3 * squares.sum() / counts.sum())) or 1.0

@@ -40,6 +40,8 @@ class Experts:
         if self.relevance:
             weighted = [_uncompressed(fitted_on), *filter(None, [views.get("piecewise")])]
             self.views = [(each, True) for each in weighted] + self.views
+        else:
+            self.views.append((_uncompressed(fitted_on), False))
 
         self.scalings, self.processes = [], []
         left_out: list[np.ndarray] = []

@@ -8,6 +8,7 @@ from .scales import POWERS, TargetScales
 
 _FENCE = 1.0  # beyond the middle 80% of the targets, in its ranges
 _LEAST_EXAMPLES = 10
+_MOST_MISTAKES = (5, 0.02)  # as a count and as a share; more are a real tail
 _LEAST_MISS = 7.0  # in robust deviations
 
 
@@ -27,4 +28,6 @@ def without_outliers(points: np.ndarray, y: np.ndarray, weights: np.ndarray) -> 
         for side in (-1, 1)
     ]
     is_outlier = (fenced != y) & ((y < np.min(ends, 0)) | (y > np.max(ends, 0)))
+    if is_outlier.sum() > max(_MOST_MISTAKES[0], _MOST_MISTAKES[1] * len(y)):
+        return y
     return np.where(is_outlier, scales.restored(means[:, 0], 0), y)

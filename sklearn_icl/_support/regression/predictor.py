@@ -84,7 +84,7 @@ def observations(rows: Any, y: np.ndarray, weights: np.ndarray, *others: Any) ->
 
 def _bounds(y: np.ndarray) -> tuple[float, float]:
     """Ties at either end show a bound, as with grades. Skewed amounts are not negative."""
-    least = max(2, _TIES_OF_A_BOUND * len(y))
+    least = max(3, _TIES_OF_A_BOUND * len(y))
     low, high = (np.count_nonzero(y == each) >= least for each in (y.min(), y.max()))
     is_amount = y.min() >= 0 and np.ptp(y) > 0 and skew((y - y.min()) / np.ptp(y)) > 0.8
     return y.min() if low else 0 if is_amount else -np.inf, y.max() if high else np.inf

@@ -153,6 +153,8 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
         """How each column was read and how much it counts, and whether the examples are enough."""
         check_is_fitted(self)
         y, weights, result = self._predictor.y, self._predictor.weights, self._columns_report()
+        if experts := self._predictor.experts:
+            weights = weights * (experts.y == y)  # one outlier would drown all other errors
         if len(y) > 2:
             quantiles = self._predictor.left_out(np.r_[LEVELS, 0.5])
             guess = np.quantile(y, np.r_[LEVELS, 0.5])[None]
