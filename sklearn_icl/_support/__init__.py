@@ -1,6 +1,7 @@
 """`InContextClassifier`, which predicts from a support of labelled examples, in NumPy.
 
-Its stages, in order. None changes an earlier one, and `features` runs the third to the fifth.
+`regression` has the regressor. The classifier's stages follow in order. None changes an earlier
+one, and `features` runs the third to the fifth.
 
 1. `rows` reads X, with `frames` for a data frame and `texts` for the vectors of texts.
 2. `distinct` merges copies, with their labels and weights, and makes a coarser support of any

@@ -1,4 +1,4 @@
-"""The part of an estimator that reads rows and texts, and collects them in a support."""
+"""What the classifier and the regressor share: they read rows into a support, and edit it."""
 
 import copy
 from abc import abstractmethod
@@ -114,9 +114,8 @@ class SupportEstimator(StoredEstimator):
         clone = object.__new__(type(self))
         for name, value in vars(self).items():
             if name not in self._fitted_attributes:
-                setattr(
-                    clone, name, value if name in ("model", "encoder") else copy.deepcopy(value)
-                )
+                is_trained = name in ("model", "encoder")
+                setattr(clone, name, value if is_trained else copy.deepcopy(value))
         return clone
 
     def __getstate__(self) -> dict[str, Any]:
@@ -214,7 +213,7 @@ class SupportEstimator(StoredEstimator):
         return support.with_unlabelled(matrix)
 
     def _read_queries(self, X: Any) -> tuple[Self, Rows]:
-        """Also return this classifier, or if it has seen no rows yet, a copy that knows these."""
+        """Also return this estimator, or if it has seen no rows yet, a copy that knows these."""
         check_is_fitted(self)
         state, support = self._state, self._state.support
         if support.name is not None and column_names(X) == [support.name]:

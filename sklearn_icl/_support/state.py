@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.warnings import warn
 from .descriptions import Descriptions
 from .distinct import DistinctSupport
 from .gating.weights import BASE_SCORES_VERSION
 from .predictor import PriorPredictor, predictor_of
 from .priors import ClassPriors
 from .support import Support
+from .suspicions import warn_of_version
 from .tags import TagPredictor, blocks_of_tag
 
 
@@ -79,10 +79,6 @@ class FittedState:
         if descriptions := fields.get("descriptions"):
             fields["descriptions"] = Descriptions(**descriptions)
         version = fields.pop("base_scores_version")
-        if version not in (None, BASE_SCORES_VERSION):
-            warn(
-                f"This InContextClassifier was stored with version {version} of the base scores, "
-                f"and now predicts with version {BASE_SCORES_VERSION}. It has all its examples, "
-                "but its probabilities differ. Check any thresholds on them, and save it again."
-            )
+        if version is not None:
+            warn_of_version("InContextClassifier", version, BASE_SCORES_VERSION)
         return cls(**fields, as_prompt=version is None)

@@ -28,6 +28,15 @@ def _is_constant(support: Support) -> bool:
     return not np.ptp(support.encode(support.rows), axis=0).any()
 
 
+def warn_of_version(name: str, stored: int, current: int) -> None:
+    if stored != current:
+        warn(
+            f"This {name} was stored with version {stored} of the base scores, and now predicts "
+            f"with version {current}. It has all its examples, but its results differ. Check any "
+            "thresholds on them, and save it again."
+        )
+
+
 def warn_of_unlabelled(support: Support, unlabelled: Any) -> None:
     """A pipeline transforms the examples, but by default not the unlabelled rows."""
     if min(len(support.labels), unlabelled.shape[0]) < _LEAST_ROWS_COMPARED:

@@ -9,7 +9,7 @@ from ..._core.arrays import row_chunks
 from ..distinct import DistinctSupport
 from ..geometry.layout import BLOCK
 from ..geometry.views import Geometry, ScaledRows, View
-from ..relevance import N_FOLDS, relevance
+from ..relevance import relevance
 from .outliers import without_outliers
 from .processes import KERNELS, GaussianProcess, Normal
 from .scales import POWERS, TargetScales
@@ -36,27 +36,26 @@ class Experts:
         plainest = targets[:, np.abs((targets**3).mean(0)).argmin()]
         means = np.bincount(rows, plainest * weights) / np.bincount(rows, weights)
         self.relevance = relevance(fitted_on.of(scaled), support.examples, layout, means[:, None])
-        self.views = [(views[x], False) for x in ("standardised", "centred") if x in views]
-        if self.relevance:
-            weighted = [_uncompressed(fitted_on), *filter(None, [views.get("piecewise")])]
-            self.views = [(each, True) for each in weighted] + self.views
-        else:
-            self.views.append((_uncompressed(fitted_on), False))
+        weighted = [_uncompressed(fitted_on)]
+        weighted += [views["piecewise"]] if self.relevance and "piecewise" in views else []
+        self.views = [(each, bool(self.relevance)) for each in weighted]
+        self.views += [(views[x], False) for x in ("standardised", "centred") if x in views]
 
-        self.scalings, self.processes = [], []
+        self.scalings: list[_Scaling] = []
+        self.processes: list[list[GaussianProcess]] = []
         left_out: list[np.ndarray] = []
         for view, is_weighted in self.views:
             points, fitted = view.of(scaled)[rows], self.relevance if is_weighted else None
-            scaling = _Scaling(points, (fitted.weights if fitted else layout.priors)[view.parts])
-            processes = [GaussianProcess(x, scaling(points), targets, weights) for x in KERNELS]
-            tests = np.array([each.left_out for each in processes])
-            for fold in range(N_FOLDS) if fitted and len(y) <= _MOST_REFITTED else ():
-                own = _Scaling(points, fitted.of_folds[fold, view.parts])(points)  # type: ignore[union-attr]
-                refitted = [GaussianProcess(x, own, targets, weights).left_out for x in KERNELS]
-                is_held = fitted.folds[rows] == fold  # type: ignore[union-attr]
-                tests[:, :, is_held] = np.array(refitted)[:, :, is_held]
-            self.scalings.append(scaling)
-            self.processes.append(processes)
+            self.scalings.append(
+                _Scaling(points, (fitted.weights if fitted else layout.priors)[view.parts])
+            )
+            self.processes.append(self._processes(self.scalings[-1](points)))
+            tests = np.array([each.left_out for each in self.processes[-1]])
+            if fitted and len(y) <= _MOST_REFITTED:
+                for fold, own in enumerate(fitted.of_folds):
+                    refitted = self._processes(_Scaling(points, own[view.parts])(points))
+                    is_held = fitted.folds[rows] == fold
+                    tests[:, :, is_held] = np.array([x.left_out for x in refitted])[:, :, is_held]
             left_out.extend(tests)
         self.left_out = _by_expert(left_out)
 
@@ -80,10 +79,8 @@ class Experts:
         """Return a row for each expert: how well it did, and what it and the support are like."""
         y, n = self.y, self.weights.sum()
         shares, n_experts = self.weights / n, len(self.left_out.means)
-        scores = np.array(
-            [crps(self.quantiles(self.left_out, x, LEVELS), y) for x in range(n_experts)]
-        )
-        scores = scores / self.scales.unit + 1e-6
+        quantiles = (self.quantiles(self.left_out, x, LEVELS) for x in range(n_experts))
+        scores = np.array([crps(each, y) for each in quantiles]) / self.scales.unit + 1e-6
         logs, guess = np.log(scores @ shares), crps(np.quantile(y, LEVELS)[None], y) @ shares
         lags, best = logs - logs.min(), scores[logs.argmin()]
         errors = np.sqrt((scores - best) ** 2 @ shares / n) / (best @ shares) + 0.3 / n
@@ -103,10 +100,10 @@ class Experts:
         shared = [np.log(min(n, 400)) - 4, np.log(min(len(layout.parts), 300) / min(n, 400)) / 2]
         shared += [logs.min() - np.log(guess / self.scales.unit + 1e-6), *of_relevance]
         columns = [
-            np.arcsinh(10 * lags),
-            np.arcsinh(lags / errors),
+            np.arcsinh(10 * lags),  # of its left-out CRPS behind the best one
+            np.arcsinh(lags / errors),  # the same in standard errors
             np.arcsinh((evidence.max() - evidence) / 2) / 2,
-            3 * np.log(np.abs(misses).clip(0, 5) @ shares / 0.8 + 1e-3),
+            3 * np.log(np.abs(misses).clip(0, 5) @ shares / 0.8 + 1e-3),  # 0 if calibrated
             np.log((misses**2).clip(0, 50) @ shares + 1e-3),
             gathered("log_ridges") / 3,
             3 * gathered("flexibility"),
@@ -119,6 +116,9 @@ class Experts:
 
     def chunks(self, n_queries: int) -> Any:
         return row_chunks(n_queries, max(1024, len(self.geometry.layout.parts)), 2**21)
+
+    def _processes(self, points: np.ndarray) -> list[GaussianProcess]:
+        return [GaussianProcess(x, points, self.scales.targets, self.weights) for x in KERNELS]
 
 
 def crps(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:

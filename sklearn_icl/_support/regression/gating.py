@@ -7,6 +7,8 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy.special import softmax
 
+# Raise this with any change to the weights, or to what the experts compute.
+EXPERTS_VERSION = 1
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 LAG_TO_GATE = 1.5  # untrained, an expert's share falls with its lag in standard errors
 _LEAST_SHARE = 0.002

@@ -17,7 +17,9 @@ from ..estimator import SupportEstimator
 from ..report import RegressionReport
 from ..review import mean_and_error
 from ..support import Support
+from ..suspicions import check_columns, warn_of_version
 from .experts import LEVELS, crps
+from .gating import EXPERTS_VERSION
 from .predictor import RegressionPredictor
 
 _PERCENTILES = (np.arange(100) + 0.5) / 100
@@ -170,6 +172,7 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
     def _refit(self, support: Support) -> None:
         if not len(support.labels):
             raise ValueError("X has 0 sample(s), but at least one example is needed.")
+        check_columns(support, self._column_names())
         self._adopt(_State(support))
 
     def _adopt(self, state: Any) -> None:
@@ -180,10 +183,12 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
         self.n_features_in_ = len(support.readings)
 
     def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"support": self._state.support.to_plain()}
+        own = {"support": self._state.support.to_plain(), "base_scores_version": EXPERTS_VERSION}
+        return super()._fitted_state() | own
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
+        warn_of_version("InContextRegressor", state["base_scores_version"], EXPERTS_VERSION)
         self._adopt(_State(Support.from_plain(state["support"])))
 
 
