@@ -186,8 +186,8 @@ def pretrain(tasks, n_steps, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--tasks", type=int, default=108_000)
-    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--tasks", type=int, default=140_000)
+    parser.add_argument("--steps", type=int, default=16_000)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     args = parser.parse_args()
     jobs = (delayed(draw_tasks)(args.seed, job) for job in range(-(-args.tasks // TASKS_A_JOB)))

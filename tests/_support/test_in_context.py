@@ -48,8 +48,9 @@ class OfAnyWidth(InContextClassifier):
     def _checked_model(self):
         return None
 
-    def _fit_support(self, support, model, *declared):
-        super()._fit_support(support, model_of(support.rows.shape[1]), *declared)
+    def _fit_support(self, support, model, *declared, **more):
+        model = model_of(support.rows.shape[1]) if support.has_columns else None
+        super()._fit_support(support, model, *declared, **more)
 
 
 @parametrize_with_checks([OfAnyWidth(model_of(4))])

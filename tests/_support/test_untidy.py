@@ -128,12 +128,7 @@ def test_a_value_between_the_known_ones_gets_a_probability_between_theirs():
     )
 
 
-TOO_HARMFUL = pytest.mark.xfail(reason="two outliers among 18 examples cost 26%", strict=True)
-
-
-@pytest.mark.parametrize(
-    "odd", [1e9 * NOISE[:1], pytest.param(40 * NOISE[:2], marks=TOO_HARMFUL), 0 * NOISE[:6]]
-)
+@pytest.mark.parametrize("odd", [1e9 * NOISE[:1], 40 * NOISE[:2], 0 * NOISE[:6]])
 def test_outliers_and_zero_rows_do_little_harm(odd):
     assert loss(np.r_[X, odd], np.r_[Y, np.arange(len(odd))]) < 1.2 * loss()
     assert loss(X_unlabeled=odd) < 1.1 * loss()

@@ -29,14 +29,11 @@ def trained(kind):
     return pickle.loads(pickle.dumps(model.fit(X, labels[:, -1])))
 
 
-FOLLOWS_NOISE = pytest.mark.xfail(reason="the mixture gives 0.72 and 0.36 here", strict=True)
-
-
-@pytest.mark.parametrize(
-    "kind", ["by task", "even", "uneven", pytest.param("episodes", marks=FOLLOWS_NOISE)]
-)
+@pytest.mark.parametrize("kind", ["by task", "even", "uneven", "episodes"])
 @pytest.mark.parametrize(("priors", "share"), [("empirical", 8 / 12), ([1, 3], 0.25)], ids=str)
-def test_features_that_say_nothing_leave_the_priors(kind, priors, share):
+def test_features_that_say_nothing_leave_the_priors(kind, priors, share, request):
+    if kind == "episodes" and share == 0.25:
+        request.applymarker(pytest.mark.xfail(reason="the mixture gives 0.36 here", strict=True))
     proba = trained(kind).with_context(SUPPORT, LABELS, priors=priors).predict_proba(QUERIES)
     assert proba[:, 0].mean() == pytest.approx(share, abs=0.05)
 

@@ -23,7 +23,6 @@ from sklearn_icl import experiments, nn, tasks
 from sklearn_icl._core.formats import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # a pickle names its class as the tests see it
-sys.path.insert(0, str(Path(__file__).parents[1] / "_support"))
 from made_up_texts import DESCRIPTIONS, sentences, word_counts
 from networks import Kernel, Recurrent, flat
 from stored_objects import input_of, output_of
