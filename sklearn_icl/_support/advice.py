@@ -24,6 +24,7 @@ _CANDIDATES = 2000  # rows that a suggestion is chosen from
 _MOST_SUGGESTIONS = 2000
 _SKETCH_WIDTH = 128
 _OWN_DISCOUNT = 0.999  # an outlier gains much from its own label, but stands for no other row
+_MOST_REMOTE = 1.8  # times the usual distance; no row is more in doubt for being farther
 _MOST_COPIES = 10  # that speak for a candidate
 
 
@@ -83,6 +84,15 @@ def suggestions(
         result.append(int(gains.argmax()))
         distances = np.minimum(distances, between[result[-1]])
     return np.array(result)
+
+
+def remoteness(geometry: Geometry, known: Any, rows: Any) -> np.ndarray:
+    """Return 1 for an ordinary row, and more for a far one, which a cosine would not tell."""
+    view, factors = geometry.views["standardised"], np.sqrt(geometry.layout.priors)
+    known = known[spread_rows(known.shape[0], _CANDIDATES)]
+    points = (view.of(geometry.scaled(x, np.float32)) * factors[view.parts] for x in (rows, known))
+    distances = pairwise_distances_argmin_min(*points)[1]
+    return (distances / (np.median(distances) + 1e-12)).clip(1, _MOST_REMOTE) ** 4
 
 
 def points_among(rows: Any, known: Any, layout: Layout) -> OfRows:

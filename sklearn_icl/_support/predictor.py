@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
-from .advice import LEAST_DOUBT, influences, points_among, suggestions
+from .advice import LEAST_DOUBT, influences, points_among, remoteness, suggestions
 from .base_scores.descriptions import DescribedBlock, DescriptionScores
 from .distinct import DistinctSupport
 from .features import SupportFeatures
@@ -128,10 +128,11 @@ class PretrainedPredictor:
     def suggestions(self, rows: Any, counts: np.ndarray, n: int) -> np.ndarray:
         def doubt(candidates: Any) -> np.ndarray:
             known = expit(-self.main.mixture.unknown_odds(candidates) - _ODDS_OF_NEW_CLASS)
-            return LEAST_DOUBT + 1 - known * np.exp(self.log_proba(candidates).max(1))
+            least = LEAST_DOUBT * remoteness(features.geometry, examples, candidates)
+            return least + 1 - known * np.exp(self.log_proba(candidates).max(1))
 
-        points = self.main.mixture.features.points
-        return suggestions(self.support.rows(), rows, counts, n, points, doubt)
+        features, examples = self.main.mixture.features, self.support.rows()
+        return suggestions(examples, rows, counts, n, features.points, doubt)
 
 
 class PriorPredictor:
