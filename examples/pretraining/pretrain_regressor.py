@@ -62,7 +62,10 @@ def draw_tasks(seed, job):
 
 
 def crps(network, inputs, is_absent, errors):
-    """Return that of each task. The first of the errors is the median's."""
+    """Return that of each task. The first of the errors is the median's.
+
+    A width acts in the target's units here, which is close to its effect on a curved scale.
+    """
     shares, widths = network(inputs, is_absent)
     medians = torch.einsum("be,beq->bq", shares * (1 - widths), errors[..., 0])
     mixed = medians[..., None] + torch.einsum("be,beql->bql", shares * widths, errors[..., 1:])

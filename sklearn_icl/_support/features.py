@@ -79,15 +79,19 @@ class SupportFeatures:
         """The smallest of the views' usual squared distances between neighbouring examples."""
         return min(each.space.classifiers.kernels.gap for each in self.scorers)
 
-    def network_inputs(self) -> dict[str, np.ndarray]:
-        """Return what the network is told of the support, with the views along the first axis."""
+    def network_inputs(self, ignored: Any = ()) -> dict[str, np.ndarray]:
+        """Return what the network is told of the support, with the views along the first axis.
+
+        How the `ignored` rows fared is kept from it.
+        """
+        statistics = [each.tests.statistics(ignored) for each in self.scorers]
         shared, meta_features = self._meta_features() | self.geometry.meta_features(), []
         for index, scorer in enumerate(self.scorers):
             own = {f"is_{kind}": float(scorer.view.kind == kind) for kind in KINDS}
             own["is_weighted"] = float(index < self.n_weighted)
             meta_features.append([*(own | scorer.meta_features | shared).values()])
         inputs: dict[str, Any] = {
-            "statistics": [each.statistics for each in self.scorers],
+            "statistics": [each.repeat(N_SCORES // len(each), 0) for each in statistics],
             "meta_features": meta_features,
             "class_features": [each.class_features for each in self.scorers],
         }

@@ -30,10 +30,11 @@ class Mixture:
         network: GatingNetwork,
         priors: ClassPriors,
         descriptions: DescriptionScores | None = None,
+        ignored: Any = (),
     ) -> None:
         self.network, self.priors, self.support = network, priors, features.support
         self.descriptions = descriptions
-        weights = network.mixture_weights(**features.network_inputs())
+        weights = network.mixture_weights(**features.network_inputs(ignored))
         shares = kept_shares(weights.gates)
         kept = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
         self.weights, self.features = weights.of_views(kept, shares[kept]), features.of_views(kept)

@@ -6,7 +6,7 @@ support, in which each group of near copies is one example.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from .priors import ClassPriors
 from .review import LeftOut
 
 _ROUNDS_OF_MERGING = 3
+_MOST_CROSS_FITTED, _N_FOLDS = 400, 10
 _ODDS_OF_NEW_CLASS = np.log(0.1)
 
 
@@ -49,12 +50,28 @@ class PretrainedPredictor:
     @cached_property
     def mixture(self) -> Mixture:
         """It is made on demand, since a scale may never get a query."""
+        return self._mixture_maker()()
+
+    def _mixture_maker(self) -> Callable[..., Mixture]:
         support, priors = self.support, self.priors
         if not self.blocks:
-            return Mixture(SupportFeatures(support, self.metric), pretrained_network(), priors)
+            features = SupportFeatures(support, self.metric)
+            return partial(Mixture, features, pretrained_network(), priors, None)
         scores = _description_scores(self.blocks, support.rows(), support.examples.members, priors)
         features = SupportFeatures(support, self.metric, lambda x: scores(x)[:, priors.columns])
-        return Mixture(features, pretrained_network(), priors, scores)
+        return partial(Mixture, features, pretrained_network(), priors, scores)
+
+    def _proba_of_examples(self) -> np.ndarray:
+        """In a small support, an example would flatter the mixture that it has helped to choose."""
+        examples = self.support.examples
+        if len(examples) > _MOST_CROSS_FITTED:
+            return self.mixture.proba_of_examples(examples.rows, examples.labels)
+        make, folds = self._mixture_maker(), examples.rows % _N_FOLDS
+        proba = np.empty((len(examples), len(self.priors.classes)))
+        for fold in np.unique(folds):
+            held = examples[folds == fold]
+            proba[folds == fold] = make(held.rows).proba_of_examples(held.rows, held.labels)
+        return proba
 
     @property
     def trust(self) -> float | None:
@@ -110,15 +127,14 @@ class PretrainedPredictor:
             if not (step := support.coarser(least_share=0)) or not step.support.can_be_tested:
                 break
             support, numbers = step.support, step.numbers[numbers]
-        mixture = (scale if support is scale.support else self._of(support)).mixture
-        examples = support.examples
-        proba = mixture.proba_of_examples(examples.rows, examples.labels)
+        scale = scale if support is scale.support else self._of(support)
+        examples, proba = support.examples, scale._proba_of_examples()
         # The only example of a class cannot be tested, and must not look wrong for that.
         is_tested = examples.has_classmates | (support.labels.n_observed > 1)
         if (alone := np.flatnonzero(~is_tested)).size:
-            rows, priors = support.rows(examples.rows[alone]), mixture.priors
+            rows, priors = support.rows(examples.rows[alone]), scale.priors
             own = np.arange(len(alone)), priors.columns[examples.labels[alone]]
-            shares = _by_priors(rows, priors, mixture.descriptions)[own]
+            shares = _by_priors(rows, priors, self.main.mixture.descriptions)[own]
             proba[alone] *= 1 - shares[:, None]
             proba[alone, own[1]] += shares
         pairs = examples.find(numbers, codes)

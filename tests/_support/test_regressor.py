@@ -161,6 +161,17 @@ def test_copies_neither_help_nor_flatter(noise):
     assert copied.fit_report_.crps == pytest.approx(plain.fit_report_.crps, rel=0.1)
 
 
+@pytest.mark.parametrize("n_shops", [8, 15])
+def test_rows_of_one_category_are_not_taken_for_copies(n_shops):
+    def table(n, seed):
+        rng = np.random.default_rng(seed)
+        shops, sizes = rng.integers(n_shops, size=n), rng.random(n)
+        return pd.DataFrame({"shop": pd.Categorical(shops), "size": sizes}), shops + 3 * sizes
+
+    (rows, y), (queries, truth) = table(150, 0), table(200, 1)
+    assert np.abs(fitted(y, rows).predict(queries) - truth).mean() < 0.1
+
+
 def test_repeats_of_discrete_rows_are_evidence():
     rng = np.random.default_rng(0)
     rows = rng.integers(2, size=(200, 2))

@@ -80,7 +80,7 @@ def discrete(n, rng):
 )
 def test_the_report_foretells_the_results_on_new_queries(draw, has_copies):
     rng, gaps = np.random.default_rng(0), []
-    for _ in range(30):
+    for _ in range(80):
         examples, (queries, truth) = draw(45, rng), draw(150, rng)
         examples = with_near_copies(*examples, rng) if has_copies else examples
         classifier = InContextClassifier().fit(*examples)

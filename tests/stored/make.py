@@ -177,6 +177,7 @@ icl.save(of_texts, folder / "texts" / "model.safetensors")
 
 # These predict something else than classes.
 (folder / "targets").mkdir()
+points = rng.random((60, 2))
 for name, model, targets in (
     ("tags", icl.InContextClassifier(), points > 0.5),
     ("numbers", icl.InContextRegressor(), points.sum(1)),

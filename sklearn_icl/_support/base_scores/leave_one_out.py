@@ -1,5 +1,7 @@
 """How well each base score classifies the support's examples, when each is left out in turn."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._core.arrays import spread_rows
@@ -30,7 +32,7 @@ class LeaveOneOut:
         steps = 1 + spread_rows(len(ranks) - 1, MOST_RIVALS)[:, None]
         rivals = ranks.argsort()[(ranks[labels] + steps) % len(ranks)]
         self.right, self.wrong = scores[:, labels, places], scores[:, rivals, places]
-        self.weights = examples.weights[chosen]
+        self.rows, self.weights = rows[places], examples.weights[chosen]
         self.is_tested = examples.has_classmates[chosen] | on_all
         # The mean and the deviation of the scores that wrong classes get.
         self.shares = self.weights / self.weights.sum()
@@ -39,14 +41,17 @@ class LeaveOneOut:
         n_seen = len(chosen) * len(steps) - 2
         self.deviations = np.sqrt((n_seen * variances + 2 * _PRIOR_DEVIATION**2) / (n_seen + 2))
 
-    def statistics(self) -> np.ndarray:
-        """Return them as (S, .). The only example of a class shows only what wrong ones get."""
+    def statistics(self, ignored: Any = ()) -> np.ndarray:
+        """Return them as (S, .).
+
+        The `ignored` rows, and the only example of a class, show only what wrong classes get.
+        """
         right = (self.right - self.means[:, None]) / self.deviations[:, None]
         wrong = (self.wrong - self.means[:, None, None]) / self.deviations[:, None, None]
         best_wrong, n_classes = wrong.max(1), wrong.shape[1] + 1
         margins = right - best_wrong
         # What is averaged by these weights tends to 0 as the examples with classmates become few.
-        weights = self.weights * self.is_tested
+        weights = self.weights * self.is_tested * ~np.isin(self.rows, ignored)
         weights = weights / (weights.sum() + 0.5)
         errors = 1 / (1 + np.exp(4 * margins.clip(-9, 9)))
         statistics = {

@@ -51,12 +51,12 @@ class ViewScorer:
         if not is_refitted:
             scores = fitted.test(left_out)[0]
         del fitted.points
-        tests = LeaveOneOut(scores, left_out, examples, on_all=False)
+        self.tests = tests = LeaveOneOut(scores, left_out, examples, on_all=False)
         self.means, self.deviations = tests.means, tests.deviations
         self.held_out = None  # the examples' scores and remoteness, by weights fitted without them
         if is_refitted and len(left_out) == len(points):
             self.held_out = scores, self._standardise(scores, nearest)
-        self.statistics, self.class_features = tests.statistics(), fitted.centroids.class_features
+        self.class_features = fitted.centroids.class_features
         self.meta_features = {
             "neighbour_distance": np.log(fitted.kernels.gap) + 1,
             "within_class_variance": np.log(fitted.centroids.variance / 0.35),
@@ -120,8 +120,7 @@ class ModelScorer:
         self.meta_features, self.class_features = embedded.meta_features, embedded.class_features
         scores = np.empty((1, len(examples.counts), len(left_out)))
         self.score_without(rows, left_out, rows, scores)
-        tests = LeaveOneOut(scores, left_out, examples, on_all=False)
-        self.statistics = tests.statistics().repeat(N_SCORES, 0)
+        self.tests = LeaveOneOut(scores, left_out, examples, on_all=False)
 
     def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
         return self._write(self.logits(queries, None), out)
@@ -151,7 +150,6 @@ class DescriptionScorer:
         rows = rows_to_leave_out(support.examples)
         scores = _SCORES_A_COSINE * cosines(support.rows(rows)).T[None]
         self.tests = LeaveOneOut(scores, rows, support.examples, on_all=True)
-        self.statistics = self.tests.statistics().repeat(N_SCORES, 0)
 
     def score(self, queries: ScaledRows, out: np.ndarray) -> np.ndarray:
         scores = _SCORES_A_COSINE * self.cosines(queries.given).T

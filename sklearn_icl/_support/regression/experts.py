@@ -83,7 +83,7 @@ class Experts:
         scores = np.array([crps(each, y) for each in quantiles]) / self.scales.unit + 1e-6
         logs, guess = np.log(scores @ shares), crps(np.quantile(y, LEVELS)[None], y) @ shares
         lags, best = logs - logs.min(), scores[logs.argmin()]
-        errors = np.sqrt((scores - best) ** 2 @ shares / n) / (best @ shares) + 0.3 / n
+        errors = np.sqrt((scores - best) ** 2 @ shares / n) / (scores @ shares) + 0.3 / n
         scale, process = np.arange(n_experts) % len(POWERS), np.arange(n_experts) // len(POWERS)
         misses = (self.scales.targets.T[scale] - self.left_out.means) / self.left_out.deviations
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata, skew
 
 from ..advice import points_among, suggestions
-from ..distinct import DistinctSupport
+from ..distinct import Coarser, DistinctSupport
 from ..examples import BY_CHANCE, relative_weights
 from ..geometry.layout import Layout
 from .experts import Experts
@@ -14,6 +14,7 @@ from .gating import mixture_weights
 from .processes import Normal
 
 _N_BINS = 4  # of the target, which stand in for classes in the shared stages
+_MOST_VARIANCE_OF_COPIES = 0.25  # of a column's
 _TIES_OF_A_BOUND = 0.05  # the share of the targets
 
 
@@ -55,10 +56,9 @@ class RegressionPredictor:
 
     def _mixed(self, experts: Experts, normal: Normal, levels: np.ndarray) -> np.ndarray:
         result = np.zeros((normal.means.shape[1], len(levels)))
+        normal = normal._replace(deviations=normal.deviations * self.widths[:, None])
         for expert in np.flatnonzero(self.shares).tolist():
-            values = experts.quantiles(normal, expert, np.r_[0.5, levels])
-            medians, steps = values[:, :1], values[:, 1:] - values[:, :1]
-            result += self.shares[expert] * (medians + self.widths[expert] * steps)
+            result += self.shares[expert] * experts.quantiles(normal, expert, levels)
         return result.clip(*self.bounds)
 
 
@@ -73,13 +73,22 @@ def observations(rows: Any, y: np.ndarray, weights: np.ndarray, *others: Any) ->
     support = DistinctSupport(rows, bins, weights, *others)
     numbers, weights = support.duplicates.numbers, (weights / weights.max()).clip(1e-100)
     is_repeat = support.coincidences[numbers] > BY_CHANCE
-    while not is_repeat.any() and (step := support.coarser()) and step.support.can_be_tested:
+    while not is_repeat.any() and (step := support.coarser()) and _are_copies(support, step):
         support, numbers = step.support, step.numbers[numbers]
     keys = np.c_[numbers, np.where(is_repeat, rankdata(y, "ordinal"), 0)]
     _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True, axis=0)
     codes, totals = codes.ravel(), np.bincount(codes.ravel(), weights)
     means = y[firsts] + np.bincount(codes, weights * (y - y[firsts][codes])) / totals
     return support, numbers[firsts], means, relative_weights(codes, weights), codes
+
+
+def _are_copies(support: DistinctSupport, step: Coarser) -> bool:
+    """Rows of one category are close too, but differ as much as any in some other column."""
+    rows, parts = support.columns(), support.selector.layout.parts
+    means = support.selector(step.support.rows())[step.numbers]
+    within, total = (np.bincount(parts, x.var(0)) for x in (rows - means, rows))
+    shares = within / (total + 1e-300)
+    return step.support.can_be_tested and np.quantile(shares, 0.98) < _MOST_VARIANCE_OF_COPIES
 
 
 def _bounds(y: np.ndarray) -> tuple[float, float]:
