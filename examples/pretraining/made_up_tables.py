@@ -16,17 +16,6 @@ def field(kind, width=1):
 
 def draw_table(n_classes, rng):
     """Return a pool of rows with their labels, and the fields that the columns are read as."""
-    rows, causes, kinds = draw_columns(rng)
-    labels = _labels(causes, n_classes, rng)
-    if rng.random() < 0.3:
-        for column in np.flatnonzero(rng.random(len(kinds)) < 0.3):
-            telling = rng.lognormal(0, 0.7 * (rng.random() < 0.4), n_classes)[labels]
-            rows[rng.random(N_POOLED) < 0.4 * rng.random() ** 2 * telling, column] = np.nan
-    return rows, labels, [field(kind) for kind in kinds]
-
-
-def draw_columns(rng):
-    """Return a pool of rows, the causes that a rule sees in them, and the columns' kinds."""
     p = int(log_uniform(rng, 1.5, 30) if rng.random() < 0.93 else log_uniform(rng, 30, 90))
     latent = rng.normal(size=(N_POOLED, p))
     if rng.random() < 0.3:  # rows come in kinds
@@ -41,7 +30,13 @@ def draw_columns(rng):
     of_categories, of_levels = rng.random() ** 1.5, rng.random() ** 2
     columns = [_column(each, of_categories, of_levels, rng) for each in latent.T]
     rows, causes, kinds = zip(*columns, strict=True)
-    return np.column_stack(rows), _standardised(np.column_stack(causes)), kinds
+    rows, causes = np.column_stack(rows), np.column_stack(causes)
+    labels = _labels((causes - causes.mean(0)) / (causes.std(0) + 1e-9), n_classes, rng)
+    if rng.random() < 0.3:
+        for column in np.flatnonzero(rng.random(p) < 0.3):
+            telling = rng.lognormal(0, 0.7 * (rng.random() < 0.4), n_classes)[labels]
+            rows[rng.random(N_POOLED) < 0.4 * rng.random() ** 2 * telling, column] = np.nan
+    return rows, labels, [field(kind) for kind in kinds]
 
 
 def _column(latent, of_categories, of_levels, rng):
@@ -63,8 +58,8 @@ def _column(latent, of_categories, of_levels, rng):
     return (values + rng.uniform(0, 6)) * rng.lognormal(0, 2), cause, "number"
 
 
-def draw_scores(causes, n_outputs, rng):
-    p = causes.shape[1]
+def _labels(causes, n_classes, rng):
+    p, n_outputs = causes.shape[1], 1 if n_classes == 2 or rng.random() < 0.3 else n_classes
     importance = rng.permutation((1 + np.arange(p)) ** -rng.uniform(0, 2))
     importance *= (rng.random(p) > 0.7 * rng.random() ** 2) | (importance == importance.max())
     rules = [_linear, _additive, _trees, _smooth]
@@ -73,12 +68,7 @@ def draw_scores(causes, n_outputs, rng):
         share * _standardised(rule(causes, importance, n_outputs, rng))
         for share, rule in zip(shares, rules, strict=True)
     )
-    return _standardised(scores)
-
-
-def _labels(causes, n_classes, rng):
-    n_outputs = 1 if n_classes == 2 or rng.random() < 0.3 else n_classes
-    scores = draw_scores(causes, n_outputs, rng) * np.exp(rng.normal(0.75, 0.75))
+    scores = _standardised(scores) * np.exp(rng.normal(0.75, 0.75))
     shares = rng.dirichlet([log_uniform(rng, 1.5, 30)] * n_classes) * 0.85 + 0.15 / n_classes
     if n_outputs == 1:  # ordered grades
         scores = scores[:, 0] + rng.logistic(size=len(scores))

@@ -4,12 +4,9 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import pretrain_regressor
 import pytest
-import torch
 from made_up_texts import sentences, word_counts
 from numpy.testing import assert_allclose
-from safetensors.torch import load_file
 from scipy.sparse import csr_array
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct
@@ -17,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_icl import InContextClassifier, InContextRegressor, load, make_crps_scorer, save
-from sklearn_icl._support.regression import gating, processes
+from sklearn_icl._support.regression import processes
 
 LEVELS = np.r_[1e-9, np.linspace(0.01, 0.99, 50), 1 - 1e-9]
 
@@ -64,25 +61,6 @@ def test_landmarks_lose_little(monkeypatch):
     exact = error(fitted(*draw(150, 2)[1::-1]))
     monkeypatch.setattr(processes, "_MOST_LANDMARKS", 60)
     assert error(fitted(*draw(150, 2)[1::-1])) < 1.2 * exact
-
-
-def test_the_network_in_numpy_equals_that_in_torch(monkeypatch):
-    inputs = fitted()._predictor.experts.network_inputs()
-    network = pretrain_regressor.GatingModule(inputs.shape[1]).requires_grad_(False)
-    network.load_state_dict(load_file(gating.WEIGHTS))
-    monkeypatch.setattr(gating, "_LEAST_SHARE", 0)
-    expected = network(torch.tensor(inputs[None]).float(), torch.zeros(1, len(inputs)))
-    assert_allclose(gating.mixture_weights(inputs), torch.cat(expected), atol=1e-5)
-
-
-def test_pretraining_lowers_the_loss(monkeypatch):
-    monkeypatch.setattr(pretrain_regressor, "TASKS_A_JOB", 12)
-    tasks = pretrain_regressor.draw_tasks(0, 0)
-    tensors = [torch.from_numpy(np.stack(each[1:])) for each in zip(*tasks, strict=True)]
-    with torch.random.fork_rng():
-        networks = [pretrain_regressor.pretrain(tasks, n, seed=0) for n in (1, 40)]
-    before, after = (pretrain_regressor.crps(each, *tensors).log().mean() for each in networks)
-    assert after < before
 
 
 def test_it_finds_the_columns_that_tell_and_comes_near_the_true_mean():

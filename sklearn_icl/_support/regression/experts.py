@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import softmax, stdtrit
 
 from ..._core.arrays import row_chunks
 from ..distinct import DistinctSupport
@@ -15,6 +15,9 @@ from .processes import KERNELS, GaussianProcess, Normal
 from .scales import POWERS, TargetScales
 
 LEVELS = (np.arange(10) + 0.5) / 10  # at which the experts are compared
+# Raise this with any change to what a regressor predicts from the same examples.
+EXPERTS_VERSION = 1
+_SHARPNESS, _LEAST_SHARE = 1.5, 0.002
 _MOST_REFITTED = 400  # with more examples, one hardly flatters the weights that it has helped fit
 
 
@@ -75,44 +78,16 @@ class Experts:
         steps = normal.deviations[expert, :, None] * stdtrit(self.freedom, levels)
         return self.scales.restored(normal.means[expert, :, None] + steps, expert % len(POWERS))
 
-    def network_inputs(self) -> np.ndarray:
-        """Return a row for each expert: how well it did, and what it and the support are like."""
-        y, n = self.y, self.weights.sum()
-        shares, n_experts = self.weights / n, len(self.left_out.means)
-        quantiles = (self.quantiles(self.left_out, x, LEVELS) for x in range(n_experts))
-        scores = np.array([crps(each, y) for each in quantiles]) / self.scales.unit + 1e-6
-        logs, guess = np.log(scores @ shares), crps(np.quantile(y, LEVELS)[None], y) @ shares
-        lags, best = logs - logs.min(), scores[logs.argmin()]
-        errors = np.sqrt((scores - best) ** 2 @ shares / n) / (scores @ shares) + 0.3 / n
-        scale, process = np.arange(n_experts) % len(POWERS), np.arange(n_experts) // len(POWERS)
-        misses = (self.scales.targets.T[scale] - self.left_out.means) / self.left_out.deviations
-
-        def gathered(name: str) -> np.ndarray:
-            return np.hstack([getattr(each, name) for own in self.processes for each in own])
-
-        evidence = gathered("evidence") + n * self.scales.log_slopes[scale]
-        kinds = [
-            (is_weighted, x.kind == "piecewise", x.kind == "centred")
-            for x, is_weighted in self.views
-        ]
-        layout, fitted = self.geometry.layout, self.relevance
-        of_relevance = fitted.meta_features(layout.priors).values() if fitted else [0, 0, 0]
-        shared = [np.log(min(n, 400)) - 4, np.log(min(len(layout.parts), 300) / min(n, 400)) / 2]
-        shared += [logs.min() - np.log(guess / self.scales.unit + 1e-6), *of_relevance]
-        columns = [
-            np.arcsinh(10 * lags),  # of its left-out CRPS behind the best one
-            np.arcsinh(lags / errors),  # the same in standard errors
-            np.arcsinh((evidence.max() - evidence) / 2) / 2,
-            3 * np.log(np.abs(misses).clip(0, 5) @ shares / 0.8 + 1e-3),  # 0 if calibrated
-            np.log((misses**2).clip(0, 50) @ shares + 1e-3),
-            gathered("log_ridges") / 3,
-            3 * gathered("flexibility"),
-            np.eye(len(POWERS))[scale],
-            np.eye(len(KERNELS))[process % len(KERNELS)],
-            np.array(kinds)[process // len(KERNELS)],
-            np.tile(shared, (n_experts, 1)),
-        ]
-        return np.column_stack(columns).clip(-5, 5)
+    def shares(self) -> np.ndarray:
+        """An expert's share falls with how many standard errors its left-out CRPS lags behind."""
+        n, experts = self.weights.sum(), range(len(self.left_out.means))
+        scores = np.array([crps(self.quantiles(self.left_out, x, LEVELS), self.y) for x in experts])
+        scores = scores / self.scales.unit + 1e-6
+        means = scores @ self.weights / n
+        errors = np.sqrt((scores - scores[means.argmin()]) ** 2 @ self.weights) / n / means
+        lags = np.log(means / means.min()) / (errors + 0.3 / n)
+        shares = (softmax(-_SHARPNESS * np.arcsinh(lags)) - _LEAST_SHARE).clip(0)
+        return shares / shares.sum()
 
     def chunks(self, n_queries: int) -> Any:
         return row_chunks(n_queries, max(1024, len(self.geometry.layout.parts)), 2**21)

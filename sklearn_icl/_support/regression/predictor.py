@@ -10,11 +10,11 @@ from ..distinct import Coarser, DistinctSupport
 from ..examples import BY_CHANCE, relative_weights
 from ..geometry.layout import Layout
 from .experts import Experts
-from .gating import mixture_weights
 from .processes import Normal
 
 _N_BINS = 4  # of the target, which stand in for classes in the shared stages
 _MOST_VARIANCE_OF_COPIES = 0.25  # of a column's
+_WIDTH = 0.88  # the mean of the experts errs less than each, and Student's t is wider than a normal
 _TIES_OF_A_BOUND = 0.05  # the share of the targets
 
 
@@ -26,8 +26,7 @@ class RegressionPredictor:
         *found, self.numbers = observations(rows, y, weights, unlabelled, layout)
         self.y, self.weights = found[2:]
         self.bounds, self.experts = _bounds(self.y), Experts(*found) if np.ptp(self.y) else None
-        if self.experts:
-            self.shares, self.widths = mixture_weights(self.experts.network_inputs())
+        self.shares = self.experts.shares() if self.experts else np.empty(0)
 
     def relevance(self) -> tuple[np.ndarray, np.ndarray]:
         layout = self.experts.geometry.layout if self.experts else self.layout
@@ -56,7 +55,7 @@ class RegressionPredictor:
 
     def _mixed(self, experts: Experts, normal: Normal, levels: np.ndarray) -> np.ndarray:
         result = np.zeros((normal.means.shape[1], len(levels)))
-        normal = normal._replace(deviations=normal.deviations * self.widths[:, None])
+        normal = normal._replace(deviations=_WIDTH * normal.deviations)
         for expert in np.flatnonzero(self.shares).tolist():
             result += self.shares[expert] * experts.quantiles(normal, expert, levels)
         return result.clip(*self.bounds)

@@ -42,7 +42,7 @@ class GaussianProcess:
         squares = (totals - (1 / (variances + ridges)).T @ moments**2).clip(floor)
         volumes = np.log1p(variances / ridges).sum(0) / 2 - _LOG_PRIOR
         evidence = -n_seen / 2 * np.log(squares / n_seen) - volumes[:, None]
-        self.log_ridges, self.evidence = _LOG_RIDGES @ softmax(evidence, 0), evidence.max(0)
+        self.log_ridges = _LOG_RIDGES @ softmax(evidence, 0)
         self.inverses = 1 / (variances + np.exp(self.log_ridges))
         self.coefficients = moments * self.inverses
         self.noises = (totals - (moments * self.coefficients).sum(0)).clip(floor) / n_seen
@@ -52,7 +52,6 @@ class GaussianProcess:
         errors = (targets - along @ self.coefficients) / free
         doubt = 1 + (1 / free - 1) / weights[:, None]
         self.left_out = Normal(targets - errors, np.sqrt(self.noises * doubt))
-        self.flexibility = 1 - free.mean(0)
 
     def predict(self, points: np.ndarray) -> Normal:
         along, lengths = self._between(points) @ self.axes, squared_lengths(points)

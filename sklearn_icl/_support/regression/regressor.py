@@ -1,4 +1,4 @@
-"""An ordinary regressor of rows and texts, made of a pretrained network and some examples."""
+"""An ordinary regressor of rows and texts, made of some examples and Gaussian processes."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
@@ -18,8 +18,7 @@ from ..report import RegressionReport
 from ..review import mean_and_error
 from ..support import Support
 from ..suspicions import check_columns, warn_of_version
-from .experts import LEVELS, crps
-from .gating import EXPERTS_VERSION
+from .experts import EXPERTS_VERSION, LEVELS, crps
 from .predictor import RegressionPredictor
 
 _PERCENTILES = (np.arange(100) + 0.5) / 100
@@ -41,8 +40,8 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
     """Predict a number, such as a rating or a price, with its quantiles, from a few examples.
 
     It takes texts, vectors and data frames as :class:`InContextClassifier` does, and has nothing
-    to tune. Gaussian processes predict the target, its root and its logarithm. A small pretrained
-    network weighs and calibrates them by how well each predicts examples that are left out.
+    to tune. Gaussian processes predict the target, its root and its logarithm. Each counts by
+    how well it predicts examples that are left out.
 
     Parameters
     ----------

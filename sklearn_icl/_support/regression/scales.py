@@ -20,8 +20,6 @@ class TargetScales:
         values = boxcox((y - self.origin) / self.unit, POWERS[:, None])
         self.means, self.deviations = values.mean(1), values.std(1)
         self.targets = (values.T - self.means) / self.deviations  # (n, scales)
-        slopes = np.log((y - self.origin) / self.unit).mean() * (POWERS - 1)
-        self.log_slopes = slopes - np.log(self.deviations)  # they make likelihoods comparable
 
     def restored(self, values: np.ndarray, scale: int) -> np.ndarray:
         """Return values of one scale in the target's units."""
