@@ -35,8 +35,7 @@ class Experts:
         points = _uncompressed(fitted_on).of(scaled)[rows]
         y = without_outliers(_Scaling(points, layout.priors[fitted_on.parts])(points), y, weights)
         self.y, self.weights, self.scales = y, weights, TargetScales(y)
-        targets = self.scales.targets
-        plainest = targets[:, np.abs((targets**3).mean(0)).argmin()]
+        plainest = self.scales.targets[:, self.scales.plainest]
         means = np.bincount(rows, plainest * weights) / np.bincount(rows, weights)
         self.relevance = relevance(fitted_on.of(scaled), support.examples, layout, means[:, None])
         weighted = [_uncompressed(fitted_on)]
@@ -81,8 +80,9 @@ class Experts:
     def shares(self) -> np.ndarray:
         """An expert's share falls with how many standard errors its left-out CRPS lags behind."""
         n, experts = self.weights.sum(), range(len(self.left_out.means))
-        scores = np.array([crps(self.quantiles(self.left_out, x, LEVELS), self.y) for x in experts])
-        scores = scores / self.scales.unit + 1e-6
+        scaled = self.scales.on_plainest  # or a few large targets would decide
+        quantiles = (scaled(self.quantiles(self.left_out, x, LEVELS)) for x in experts)
+        scores = np.array([crps(each, scaled(self.y)) for each in quantiles]) + 1e-6
         means = scores @ self.weights / n
         errors = np.sqrt((scores - scores[means.argmin()]) ** 2 @ self.weights) / n / means
         lags = np.log(means / means.min()) / (errors + 0.3 / n)

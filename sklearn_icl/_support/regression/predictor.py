@@ -14,7 +14,7 @@ from .processes import Normal
 
 _N_BINS = 4  # of the target, which stand in for classes in the shared stages
 _MOST_VARIANCE_OF_COPIES = 0.25  # of a column's
-_WIDTH = 0.88  # the mean of the experts errs less than each, and Student's t is wider than a normal
+_WIDTH = 0.86  # the mean of the experts errs less than each, and Student's t is wider than a normal
 _TIES_OF_A_BOUND = 0.05  # the share of the targets
 
 

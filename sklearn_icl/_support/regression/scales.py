@@ -20,6 +20,18 @@ class TargetScales:
         values = boxcox((y - self.origin) / self.unit, POWERS[:, None])
         self.means, self.deviations = values.mean(1), values.std(1)
         self.targets = (values.T - self.means) / self.deviations  # (n, scales)
+        self.plainest = int(np.abs((self.targets**3).mean(0)).argmin())  # the least skewed scale
+        self.least = y.min()
+
+    def on_plainest(self, y: np.ndarray) -> np.ndarray:
+        """Below the least target, the scale goes on in a straight line."""
+        power, (values, least) = (
+            POWERS[self.plainest],
+            ((x - self.origin) / self.unit for x in (y, self.least)),
+        )
+        return boxcox(values.clip(least), power) + (values - least).clip(None, 0) * least ** (
+            power - 1
+        )
 
     def restored(self, values: np.ndarray, scale: int) -> np.ndarray:
         """Return values of one scale in the target's units."""
