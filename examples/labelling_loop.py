@@ -8,7 +8,7 @@ at the two labels that ``review`` finds least probable, and ``relabel`` corrects
 stops when the report's log loss has not clearly fallen for five rounds.
 
 The same loop on random images is the comparison. With suggested images, which are the hard ones,
-the report's accuracy is far below that on new images.
+the report's accuracy is at first far below that on new images, so the loop stops late.
 """
 
 from pathlib import Path
