@@ -3,13 +3,15 @@ import signal
 import pytest
 import torch
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
 from sklearn_icl._support.texts.encoder import TextEncoder
 from sklearn_icl.tasks import GaussianMixtureTasks
 
-# The suite runs one process a core, and the networks are too small to gain from threads.
+# The suite runs one process a core, and the networks and matrices are too small to gain from threads.
 torch.set_num_threads(1)
+threadpool_limits(1, "blas")
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
