@@ -9,7 +9,7 @@ from sklearn_icl import ICLMLPClassifier, ICLTransformerClassifier
 from sklearn_icl._support.texts.encoder import TextEncoder
 from sklearn_icl.tasks import GaussianMixtureTasks
 
-# The suite runs one process a core, and the networks and matrices are too small to gain from threads.
+# The suite runs one process a core, and its problems are too small to gain from threads.
 torch.set_num_threads(1)
 threadpool_limits(1, "blas")
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
