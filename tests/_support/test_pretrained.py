@@ -350,7 +350,7 @@ def test_the_global_state_of_torch_changes_nothing():
         ({}, {"X_unlabeled": 7}, "X_unlabeled is not of the same form"),
         ({}, {"X": pd.Series([[1, 2], [1]] * 25)}, "vectors of 2 numbers, but row 1 has 1"),
         ({}, {"X": pd.Series([[1, 2], None] * 25)}, "row 1 is None"),
-        ({}, {"X": ["a sentence"] * 50}, "holds text.*encoder"),
+        ({}, {"X": "a sentence"}, "single text"),
         ({}, {"X": sparse.csr_array(SUPPORT * np.nan)}, "NaN"),
         ({}, {"X": np.arange(10_001)[:, None], "y": np.arange(10_001)}, "limit of 10,000"),
     ],
