@@ -44,7 +44,8 @@ class FittedMetric:
         spread = np.median((deviations**2).mean(1)) * len(z) / max(1, len(z) - 1)  # 1 in training
         # Rows from another place, or from another encoder, leave nothing to trust.
         self.is_valid = bool(size < 2.5 and spread > 0.05)
-        self.familiarity = float(expit((1.03 - size) / 0.03))
+        chance = max(0.03, 0.5 / np.sqrt(z.shape[1]))  # with few axes, the size varies more
+        self.familiarity = float(expit((1 + chance - size) / chance))
 
     def classifier(self, rows: Any, examples: WeightedExamples) -> "MetricClassifier":
         return MetricClassifier(self, rows, examples)
