@@ -74,7 +74,7 @@ def test_the_weights_are_small():
 @pytest.mark.slow
 def test_pretraining_repeats_from_a_seed_and_learns():
     tasks = [pretrain.draw_task(np.random.default_rng(seed)) for seed in range(80)]
-    first, second = (pretrain.pretrain(list(tasks), 20, seed=0) for _ in range(2))
+    first, second = (pretrain.pretrain(list(tasks), 60, seed=0) for _ in range(2))
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
     arguments = pretrain.spec_for(tasks[0]).arguments
     start = GatingModule(**arguments, generator=torch.Generator().manual_seed(0))
