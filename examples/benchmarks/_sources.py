@@ -26,6 +26,9 @@ SHA256 = {
     "images_background_small2.zip": (
         "3ccaa407515a8778e5d0861875af38b17e418f301ad5bb3b5a6b65d901a41c7f"
     ),
+    "nltk_data-2022.05.27-ha770c72_0.tar.bz2": (
+        "d29646b53ef23631c7ce77058ef4523531b31b307e960c5225a4af2c0690ef3e"
+    ),
     "train_5500.label": "9e4c8bdcaffb96ed61041bd64b564183d52793a8e91d84fc3a8646885f466ec3",
     "t10k-images-idx3-ubyte.gz": "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073",
     "t10k-labels-idx1-ubyte.gz": "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5",
