@@ -148,8 +148,10 @@ def draw_accuracy_and_seconds(runs):
 
 
 if report.quick:
-    words = [f"{kind} number {number} of them" for kind in "ab" for number in range(12)]
-    tables = {"made up": pd.DataFrame({"input": words, "y": [each[0] for each in words]})}
+    words = [
+        f"{kind} number {number} of them" for kind in ("pears", "plums") for number in range(12)
+    ]
+    tables = {"made up": pd.DataFrame({"input": words, "y": [each[:5] for each in words]})}
 else:
     tables = {name: read() for name, read in TEXTS.items()}
 cases = product(range(N_DRAWS), tables.items(), ENCODERS, (2, 8), (False, True))
