@@ -121,12 +121,7 @@ def split_prompts(
     prompts = check_array(
         missing_as_nan(X), dtype=[np.float64, np.float32], ensure_all_finite=False
     )
-    layout = require_layout(
-        prompts,
-        check_integer("n_context", n_context, 0, auto=True),
-        check_integer("n_classes", n_classes, 1, auto=True),
-    )
-    features, labels = unflatten(prompts, layout)
+    features, labels = unflatten(prompts, require_layout(prompts, n_context, n_classes))
     return features[:, :-1].copy(), labels, features[:, -1].copy()
 
 

@@ -1,10 +1,12 @@
 """Work out the layout of a matrix from its values."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import row_chunks
+from .._core.parameters import check_integer
 from .._core.warnings import warn
 from ._layout import PADDING, SCALER_ADVICE, PromptLayout, check_layout_size, find_fault, unflatten
 from ._layout_clues import MIN_ROWS_FOR_PATTERNS, Clues, cuts, slots_of, with_slots
@@ -90,9 +92,11 @@ def _search(
 
 
 def require_layout(
-    X: np.ndarray, n_context: int | None, n_classes: int | None, n_labels: int | None = None
+    X: np.ndarray, n_context: Any, n_classes: Any, n_labels: int | None = None
 ) -> PromptLayout:
-    """Like `infer_layout`, where plain rows will not do."""
+    """Like `infer_layout`, from a user's parameters and where plain rows will not do."""
+    n_context = check_integer("n_context", n_context, 0, auto=True)
+    n_classes = check_integer("n_classes", n_classes, 1, auto=True)
     if n_context == 0 and n_classes is not None and X.shape[1] > n_classes:
         layout = PromptLayout(X.shape[1] - n_classes, n_classes, 0)
         if fault := find_fault(X, layout):

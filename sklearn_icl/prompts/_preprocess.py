@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.class_names import StoredByName
 from .._core.inputs import from_tensor, missing_as_nan, n_columns_of
-from .._core.parameters import check_integer
 from .._core.references import related
 from ._examples import real_examples
 from ._infer import require_layout
@@ -65,12 +64,8 @@ class PromptPreprocessor(StoredByName, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Fit the transformer on the examples in X; `y` only settles an ambiguous layout."""
         prompts = self._validate(X, reset=True)
-        layout = require_layout(
-            prompts,
-            check_integer("n_context", self.n_context, 0, auto=True),
-            check_integer("n_classes", self.n_classes, 1, auto=True),
-            None if y is None else len(np.unique(np.asarray(from_tensor(y)))),
-        )
+        n_labels = None if y is None else len(np.unique(np.asarray(from_tensor(y))))
+        layout = require_layout(prompts, self.n_context, self.n_classes, n_labels)
         features, labels = unflatten(prompts, layout)
         transformer = clone(self.transformer)
         if _requires_target(transformer):
