@@ -93,7 +93,7 @@ class ICLTransformerClassifier(BaseICLClassifier, _Network):
     def attention_maps(self, X: ArrayLike) -> np.ndarray:
         """Return the attention weights of the vanilla, interleaved or paper transformer.
 
-        X is as for that method.
+        X is as for :meth:`predict_proba`.
 
         Returns
         -------
