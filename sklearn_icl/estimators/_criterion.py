@@ -29,7 +29,9 @@ class LogLoss(Criterion):
         """Return the log-probabilities of the queries, and those of all targets."""
         if not isinstance(inputs, dict):
             return network(to_tensor(inputs, device))
-        log_proba = self._of_targets(network, inputs, device)
+        needs_seed = self.seeds_global_generator
+        with seeded(int(inputs["seed"][0]), device) if needs_seed else nullcontext():
+            log_proba = self._of_targets(network, inputs, device)
         return log_proba[:, 0], log_proba
 
     def forward(self, output: Any, inputs: Any, targets: Any) -> Tensor:
@@ -43,12 +45,7 @@ class LogLoss(Criterion):
         return inputs["answers"]
 
     def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
-        seed = int(inputs["seed"][0])
-        with seeded(seed, device) if self.seeds_global_generator else nullcontext():
-            return self._log_proba(network, prompts_of(inputs, device), seed)
-
-    def _log_proba(self, network: Any, prompts: Prompts, seed: int) -> Tensor:
-        return network(prompts)
+        return network(prompts_of(inputs, device))
 
 
 class PartsLoss(LogLoss):
@@ -61,7 +58,8 @@ class PartsLoss(LogLoss):
     dropped_out: Sequence[str] = ()
     learns_shares = True  # unless held-out prompts set them
 
-    def _log_proba(self, network: Any, prompts: Prompts, seed: int) -> Tensor:
+    def _of_targets(self, network: Any, inputs: dict[str, Tensor], device: str) -> Tensor:
+        prompts, seed = prompts_of(inputs, device), int(inputs["seed"][0])
         if not network.training:
             return network(prompts)
         with network._without(*(self.dropped_out if seed % 2 else ())):

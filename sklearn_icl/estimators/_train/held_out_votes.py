@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..._training.batches import Batches
 from .._criterion import prompts_of
-from .._gain import Gain, best_shares
+from .._gain import best_shares
 
 _MOST_SHARE = 2.0
 
@@ -35,9 +35,6 @@ class HeldOutVotes:
             with self.network._without(name):
                 losses = min(losses, self.fit_shares(votes), key=np.mean)
         return votes, losses
-
-    def gain_over(self, losses: np.ndarray) -> Gain:
-        return Gain.of(losses, self.losses)
 
     def loss_alone(self, name: str) -> float:
         alone = {each: own * (each == name) for each, own in self.votes.items()}

@@ -102,7 +102,7 @@ class PartSelection(Callback):
     ) -> bool:
         """Keep or drop the part. Return False instead if it is a voter that may yet catch up."""
         votes, losses = held_out.without(name)
-        gain, loss = held_out.gain_over(losses), held_out.losses.mean()
+        gain, loss = Gain.of(losses, held_out.losses), held_out.losses.mean()
         is_kept = gain.is_clear(_WORTH_A_PART) if step < self.n_steps / 3 else gain.is_clear()
         may_wait = tolerance and not is_kept and name in net.module_._voters()
         if may_wait and held_out.loss_alone(name) - loss < tolerance * (self.chance - loss):
@@ -115,7 +115,7 @@ class PartSelection(Callback):
 
     def _test_columns(self, net: Any, held_out: HeldOutVotes, step: int) -> None:
         votes, losses = held_out.without("columns")
-        if not (gain := held_out.gain_over(losses)).is_clear(_WORTH_THE_COLUMNS):
+        if not (gain := Gain.of(losses, held_out.losses)).is_clear(_WORTH_THE_COLUMNS):
             self._record("columns", "trained no further", gain, step)
             held_out.votes, held_out.losses = votes, losses
             self._disable(net, {*self.disabled_, "columns"})

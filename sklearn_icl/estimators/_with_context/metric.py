@@ -78,8 +78,8 @@ class MetricClassifier:
         self.examples = examples[self.kept]
         self.most = min(np.bincount(self.examples.labels).max(), _MOST_A_CLASS)
         self.described = trained.describe(rows[self.examples.rows])
-        labels = self._tensor(one_hot(self.examples.labels, len(examples.counts))[None])
-        context = _context(labels, self._tensor(self.examples.weights[None]))
+        labels = trained.copy.tensor(one_hot(self.examples.labels, len(examples.counts))[None])
+        context = _context(labels, trained.copy.tensor(self.examples.weights[None]))
         self.summary = metric.summarise(self.described, context)
         self.log_priors = trained.log_priors(self.examples.counts)  # the mixture applies its own
 
@@ -103,14 +103,11 @@ class MetricClassifier:
         is_used, places = places <= last, np.minimum(places, last)
         is_used &= self.examples.labels[places] == labels[:, None]
         is_used &= self.kept[places] != without[:, None]
-        weights = self._tensor(is_used * self.examples.weights[places])
+        weights = self.trained.copy.tensor(is_used * self.examples.weights[places])
         members = Embeddings(*(each[0, places] for each in self.described))
         context = _context(torch.ones_like(weights)[..., None], weights)
         summary = self.trained.metric.summarise(members, context)
         return self.trained.metric.score(summary, asked).flatten().cpu().numpy()
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return self.trained.copy.tensor(array)
 
 
 def _factor_to(usual: float, squared_length: float) -> float:
