@@ -45,7 +45,7 @@ def is_missing(value: Any) -> bool:
 def missing_as_nan(X: Any) -> Any:
     """Among objects, pandas' NA and NaT have no float, so NumPy would refuse them without a row."""
     X = from_tensor(X)
-    X = unpacked(X) if is_column_of_vectors(X) else X
+    X = stacked_vectors(X) if is_column_of_vectors(X) else X
     if is_pandas_dataframe(X):
         return X.mask(X.isna(), np.nan) if (X.dtypes == "object").any() else X
     if isinstance(X, np.ma.MaskedArray):
@@ -60,9 +60,8 @@ def missing_as_nan(X: Any) -> Any:
 
 def n_columns_of(X: Any) -> int | None:
     """Return the width of a matrix, frame or list of rows, without reading all of it."""
-    shape: Any = (
-        np.shape(from_tensor(X[:1])) if isinstance(X, list | tuple) else getattr(X, "shape", ())
-    )
+    is_list = isinstance(X, list | tuple)
+    shape: Any = np.shape(from_tensor(X[:1])) if is_list else getattr(X, "shape", ())
     return shape[1] if len(shape) == 2 else None
 
 
@@ -103,9 +102,8 @@ def check_finite(
 
 def check_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> np.ndarray:
     """Return one finite, non-negative weight a row, by default not all zero."""
-    weights = np.asarray(
-        1.0 if sample_weight is None else from_tensor(sample_weight), dtype=np.float64
-    )
+    given = 1.0 if sample_weight is None else from_tensor(sample_weight)
+    weights = np.asarray(given, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -163,17 +161,17 @@ def single_column(X: Any) -> Any:
 
 def unpacked(X: Any) -> Any:
     """Turn a column of vectors into a matrix."""
-    if not is_column_of_vectors(X):
-        frame = nw.from_native(X, eager_only=True, pass_through=True) if column_names(X) else None
-        if isinstance(frame, nw.DataFrame):
-            for name, dtype in frame.schema.items():
-                if not dtype.is_numeric() and is_column_of_vectors(frame[name]):
-                    raise ValueError(
-                        f"X has vectors in {name!r}, beside other columns. Give that column alone, "
-                        "or join all of them into one matrix."
-                    )
-        return X
-    return stacked_vectors(X)
+    if is_column_of_vectors(X):
+        return stacked_vectors(X)
+    frame = nw.from_native(X, eager_only=True, pass_through=True) if column_names(X) else None
+    if isinstance(frame, nw.DataFrame):
+        for name, dtype in frame.schema.items():
+            if not dtype.is_numeric() and is_column_of_vectors(frame[name]):
+                raise ValueError(
+                    f"X has vectors in {name!r}, beside other columns. Give that column alone, "
+                    "or join all of them into one matrix."
+                )
+    return X
 
 
 def stacked_vectors(

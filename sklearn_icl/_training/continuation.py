@@ -39,9 +39,8 @@ class Continuation:
         """Forget the weights that were trained beside this network, or taken out of it."""
         names = dict(network.named_parameters())
         moments = {name: each for name, each in self.moments.items() if name in names}
-        return replace(
-            self, moments=moments, frozen=[each for each in self.frozen if each in names]
-        )
+        frozen = [each for each in self.frozen if each in names]
+        return replace(self, moments=moments, frozen=frozen)
 
     def to_plain(self) -> dict[str, Any]:
         return vars(self) | {"history": _record(self.history)}

@@ -58,10 +58,7 @@ class Schedule(Callback):
 
     def on_epoch_end(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
         earliest, latest = _EXTENDED_BETWEEN
-        if (
-            not (self.may_extend_ and self.spare_steps_)
-            or not earliest <= self._progress() <= latest
-        ):
+        if not (self.may_extend_ and self.spare_steps_ and earliest <= self._progress() <= latest):
             return
         losses = net.history[-1 - _RECENT_EPOCHS :, "valid_loss"]
         if losses[0] - losses[-1] > _WORTHWHILE_GAIN or at_chance(losses[-1], self.chance):

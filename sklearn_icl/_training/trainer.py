@@ -41,9 +41,8 @@ def train(
     savers = [] if file is None else [Checkpoint(file)]
     ours = _callbacks(network, setup, settings)
     last = [each for each in setup.callbacks if each not in ours]
-    theirs = [
-        working_copy(each, setup.validation is not None) for each in settings.skorch_callbacks
-    ]
+    validates = setup.validation is not None
+    theirs = [working_copy(each, validates) for each in settings.skorch_callbacks]
     net = skorch_net(
         network,
         setup.criterion,

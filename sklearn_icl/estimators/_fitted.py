@@ -45,16 +45,11 @@ class PromptFit:
 
     def check(self, examples: np.ndarray, *, refuse: bool = False) -> None:
         """Warn or `refuse` if (n, p) features, as the user gave them, are unlike the fit's."""
-        if self.ranges is not None:
-            names, origin = self.feature_names or range(examples.shape[1]), self.slots.origin
-            advice = "Encode and scale the features as in training."
-            self.ranges.check(
-                examples - origin,
-                lambda at: f"Feature {names[at]!r}",
-                advice,
-                origin,
-                refuse=refuse,
-            )
+        if self.ranges is None:
+            return
+        names, origin = self.feature_names or range(examples.shape[1]), self.slots.origin
+        moved, advice = examples - origin, "Encode and scale the features as in training."
+        self.ranges.check(moved, lambda at: f"Feature {names[at]!r}", advice, origin, refuse=refuse)
 
     def log_priors(self, counts: np.ndarray) -> np.ndarray:
         """Return the priors that the network has learned to apply to slots with these counts."""

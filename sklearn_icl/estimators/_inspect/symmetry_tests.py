@@ -145,12 +145,6 @@ def _centre_pairs(values: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _position_contrasts(length: int) -> np.ndarray:
     """Weights over positions: all, the last, a trend, the ends, alternation and the first few."""
     place, line = np.arange(length), np.linspace(-1, 1, length)
-    rows = [
-        place >= 0,
-        place == length - 1,
-        line,
-        line**2 - 1 / 3,
-        (-1.0) ** place,
-        1 / (1 + place),
-    ]
+    is_last, ends = place == length - 1, line**2 - 1 / 3
+    rows = [place >= 0, is_last, line, ends, (-1.0) ** place, 1 / (1 + place)]
     return np.array(rows, dtype=np.float32)

@@ -139,9 +139,8 @@ class FoldBatch:
         n_rows = _CLASSES_A_STEP * _ROWS_A_CLASS // n_classes
         rows = np.full((1, len(pools), n_classes, n_rows), -1)
         for table, pool in zip(rows[0], pools, strict=True):
-            for row, chosen in zip(
-                table, self.episodes.some_classes(pool, n_classes, rng), strict=True
-            ):
+            classes = self.episodes.some_classes(pool, n_classes, rng)
+            for row, chosen in zip(table, classes, strict=True):
                 found = self.episodes.some_rows(chosen, n_rows, rng)
                 row[: len(found)] = found
         return held_out | {"contrasted": rows, "seed": np.array([rng.integers(2**31)])}

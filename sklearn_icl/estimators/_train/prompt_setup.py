@@ -30,9 +30,8 @@ def prompt_setup(
     network, layout, settings = spec.outline, data.slots.layout, job.settings
     batch_size, n_targets = step_shape(spec, layout, settings.batch_size, symmetries)
     if job.single_pass:  # larger batches would mean fewer steps
-        batch_size, _ = step_shape(
-            spec, layout, settings.batch_size, symmetries._replace(own_class=False)
-        )
+        any_class = symmetries._replace(own_class=False)
+        batch_size, _ = step_shape(spec, layout, settings.batch_size, any_class)
     held_out = data.held_out if data.validates else None
     queries = (held_out or data.sample).labels[:, -1].argmax(1)
     # With one target a prompt, a small sample can be memorised before the first epoch ends.
