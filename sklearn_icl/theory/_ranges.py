@@ -53,6 +53,13 @@ _SYMBOLS = {
     "entropy": _count("The uniform empirical entropy of log F at scale 1 / T", 0),
 }
 _MODELS = ("transformer", "mlp")
+_PARAMETERS = """
+model : {'transformer', 'mlp'}, default='transformer'
+    Which of the two results to use.
+""" + "".join(
+    f"{name} : float\n    {meaning}; in {ends[0]}{low}, {high}{ends[1]}.\n"
+    for name, (meaning, low, high, ends) in _SYMBOLS.items()
+)
 
 
 def statement(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -75,15 +82,4 @@ def statement(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
                 "in d / beta."
             ) from error
 
-    entries = "".join(_entry(parameter) for parameter in signature.parameters.values())
-    return documented(entries)(checked)
-
-
-def _entry(parameter: inspect.Parameter) -> str:
-    default = "" if parameter.default is parameter.empty else f", default={parameter.default!r}"
-    if parameter.name == "model":
-        return f"model : {{'transformer', 'mlp'}}{default}\n    Which of the two results to use.\n"
-    meaning, low, high, ends = _SYMBOLS[parameter.name]
-    return (
-        f"{parameter.name} : float{default}\n    {meaning}; in {ends[0]}{low}, {high}{ends[1]}.\n"
-    )
+    return documented(_PARAMETERS)(checked)
