@@ -1,7 +1,8 @@
 """Keep a paper network inside the classes of equations 3 and 5 while it trains."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from ..._core.constraints import PaperConstraints
 
 
+@dataclass(eq=False)
 class Project(Callback):
     """After every step, clip the bounded weights and zero all but the most useful ones.
 
@@ -23,16 +25,9 @@ class Project(Callback):
     checkpointed = ("squared_gradients_",)
     runs_first = True
 
-    def __init__(
-        self, limits: PaperConstraints, settling_steps: int, centre: np.ndarray | None
-    ) -> None:
-        self.limits = limits
-        self.settling_steps = settling_steps
-        self.centre = centre
-
-    def initialize(self) -> Self:
-        self.squared_gradients_: dict[str, Tensor] = {}
-        return self
+    limits: PaperConstraints
+    settling_steps: int
+    centre: np.ndarray | None
 
     def on_train_begin(self, net: Any, X: Any = None, **kwargs: Any) -> None:
         network = net.module_
@@ -94,11 +89,11 @@ class Project(Callback):
         outgoing.mul_(excess)
 
 
+@dataclass(eq=False)
 class ProjectAtEnd(Callback):
     """A user's callback may have stopped the fit during pruning, or loaded weights from then."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    project: Project
 
     def on_train_end(self, net: Any, **kwargs: Any) -> None:
         self.project.project(1.0)
