@@ -16,6 +16,24 @@ from ._runs import icl_parts
 _MAX_NUMBERS = 2 * 10**9  # in one array: 16 GB
 
 
+def named_families(name: str, families: Any) -> dict[str, Any]:
+    """A dict's keys name its families, and a list's are numbered."""
+    if isinstance(families, list | tuple):
+        families = dict(enumerate(families))
+    if not isinstance(families, Mapping):
+        return {type(families).__name__: families}
+    if not families:
+        raise ValueError(f"{name} is empty; give at least one task family.")
+    return {str(key): family for key, family in families.items()}
+
+
+def check_grid(name: str, values: Any, minimum: int) -> list[int]:
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty; give at least one value.")
+    return sorted({check_integer(name, value, minimum) for value in listed})
+
+
 def check_families(families: Iterable[Any], n_context: int, n_test: int) -> PromptLayout:
     """Return the layout that the families share, once each has drawn and explained a prompt."""
     n_context = check_integer("n_context", n_context, 0)

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._core.references import related
 from ..theory._rates import rate_exponent
+from ._checks import check_grid
 from ._curves import risk_vs_context, risk_vs_pool_size, risk_vs_tasks
 from ._display import GUESSING_STYLE, Display, as_text, draw_runs, pyplot
-from ._results import Results
-from ._runs import check_grid
+from ._results import Results, split_by
 from ._slopes import fit_slopes
 
 
@@ -27,7 +27,7 @@ class _CurveDisplay(Display):
         return cls(cls._experiment(estimators, tasks, **options)).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        self._draw_curves(dict(self._split_by("estimator")))
+        self._draw_curves(split_by(self.table, "estimator"))
         if "guessing_risk" in self.table:
             x, guessing = self.table[self._x], self.table["guessing_risk"]
             draw_runs(ax, x, guessing, band=False, label="guessing", **GUESSING_STYLE)
@@ -118,10 +118,6 @@ class PoolSizeDisplay(_CurveDisplay):
             color = self._curve(own, "risk_prior", f"{as_text(name)}, new tasks").get_color()
             label = f"{as_text(name)}, the pool's tasks"
             self._curve(own, "risk_pool", label, color=color, linestyle="--")
-        self._curve(
-            next(iter(runs.values())),
-            "pool_oracle_risk",
-            "the pool's oracle, new tasks",
-            color="grey",
-        )
+        first = next(iter(runs.values()))
+        self._curve(first, "pool_oracle_risk", "the pool's oracle, new tasks", color="grey")
         self.ax_.set_xscale("log")

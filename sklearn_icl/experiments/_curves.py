@@ -10,19 +10,9 @@ from scipy.special import entr
 from .._training.parallel import Cache
 from ..tasks._base import TaskFamily
 from ..tasks._pool import FinitePoolTasks
-from ._checks import check_families, check_memory, check_training
+from ._checks import check_families, check_grid, check_memory, check_training, named_families
 from ._results import Results
-from ._runs import (
-    Measurements,
-    Run,
-    Runner,
-    by_name,
-    check_grid,
-    experiment,
-    named_families,
-    padded,
-    with_names,
-)
+from ._runs import Measurements, Run, Runner, by_name, experiment, padded, with_names
 
 
 @experiment

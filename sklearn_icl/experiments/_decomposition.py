@@ -13,10 +13,10 @@ from .._training.parallel import Cache
 from ..estimators._mlp import ICLMLPClassifier
 from ..estimators._transformer import ICLTransformerClassifier
 from ..tasks._base import TaskFamily
-from ._checks import check_families, check_training
+from ._checks import check_families, check_grid, check_training
 from ._display import GUESSING_STYLE, Display, pyplot
 from ._results import Results
-from ._runs import Measurements, Run, Runner, check_grid, experiment, with_names
+from ._runs import Measurements, Run, Runner, experiment, with_names
 
 _LONGER = 3
 

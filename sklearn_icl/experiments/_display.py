@@ -1,6 +1,5 @@
 """What the displays share, and all that they need from matplotlib, which is optional."""
 
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -40,12 +39,6 @@ class Display(StoredByName):
 
     def _draw(self, ax: Any) -> None:
         raise NotImplementedError
-
-    def _split_by(self, column: str) -> Iterator[tuple[Any, Results]]:
-        """Yield each value of a column with its rows, in the order of the table."""
-        for value in dict.fromkeys(self.table[column].tolist()):
-            own = self.table[column] == value
-            yield value, {name: values[own] for name, values in self.table.items()}
 
 
 def draw_runs(ax: Any, x: np.ndarray, y: np.ndarray, *, band: bool = True, **style: Any) -> Any:

@@ -19,9 +19,10 @@ from .._tables.targets import read_numbers
 from .._training.parallel import Cache, run_jobs
 from ..metrics._crps import crps_by_row
 from ..prompts._labels import check_labels
+from ._checks import check_grid
 from ._display import Display, as_text, pyplot
-from ._results import Results, as_table
-from ._runs import by_name, check_grid, experiment, with_names
+from ._results import Results, as_table, split_by
+from ._runs import by_name, experiment, with_names
 
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn's log_loss
 
@@ -179,7 +180,7 @@ class KnownRowsDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         loss, axis_label = ("crps", "CRPS") if "crps" in self.table else ("log_loss", "log loss")
-        for name, own in self._split_by("estimator"):
+        for name, own in split_by(self.table, "estimator").items():
             bars = own["n_known"], own[loss], own["standard_error"]
             ax.errorbar(*bars, marker="o", capsize=3, label=as_text(name))
         ax.set_xticks(np.unique(self.table["n_known"]))

@@ -102,12 +102,11 @@ def _of_prompts(
 ) -> np.ndarray:
     result = np.empty((len(slots), n_classes))
     for row, (x, y) in enumerate(zip(features, slots, strict=True)):
+        real = y >= 0
         try:
-            result[row] = _of_prompt(estimator, x[:-1][y >= 0], y[y >= 0], x[-1:], n_classes)
+            result[row] = _of_prompt(estimator, x[:-1][real], y[real], x[-1:], n_classes)
         except Exception as error:
-            error.add_note(
-                f"This came from the {(y >= 0).sum()} examples of prompt {first_row + row}."
-            )
+            error.add_note(f"This came from the {real.sum()} examples of prompt {first_row + row}.")
             raise
     return result
 

@@ -11,7 +11,7 @@ from .._core.parameters import check_integer
 from .._core.references import related
 from ..prompts._labels import encode_labels
 from ._display import Display, as_text
-from ._results import Results, as_table
+from ._results import Results, as_table, split_by
 
 
 def reliability(estimator: Any, X: Any, y: ArrayLike, *, n_bins: int = 10) -> Results:
@@ -64,7 +64,7 @@ class ReliabilityDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         ax.plot([0, 1], [0, 1], ":", color="grey", label="calibrated")
-        for label, own in self._split_by("class"):
+        for label, own in split_by(self.table, "class").items():
             bars = own["predicted"], own["observed"], 2 * own["standard_error"]
             ax.errorbar(*bars, marker=".", label=f"class {as_text(label)}")
         ax.set(xlabel="predicted probability", ylabel="observed frequency")

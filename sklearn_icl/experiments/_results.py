@@ -15,3 +15,9 @@ def as_table(rows: Sequence[dict[str, Any]]) -> Results:
 def as_arrays(table: Results) -> Results:
     """A user may have made the table a data frame."""
     return {column: np.asarray(table[column]) for column in table}
+
+
+def split_by(table: Results, column: str) -> dict[Any, Results]:
+    """Return the rows that have each value of a column, in the order of the table."""
+    masks = {value: table[column] == value for value in dict.fromkeys(table[column].tolist())}
+    return {value: {name: table[name][own] for name in table} for value, own in masks.items()}

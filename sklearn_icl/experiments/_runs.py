@@ -192,21 +192,3 @@ def by_name(estimators: Any, *, regressors: bool = False) -> dict[str, Any]:
         wanted = "regressors" if regressors else "classifiers with predict_proba"
         raise ValueError(f"estimators must be {wanted}; got {estimators!r}.")
     return {name: clone(estimator) for name, estimator in named.items()}
-
-
-def named_families(name: str, families: Any) -> dict[str, Any]:
-    """A dict's keys name its families, and a list's are numbered."""
-    if isinstance(families, list | tuple):
-        families = dict(enumerate(families))
-    if not isinstance(families, Mapping):
-        return {type(families).__name__: families}
-    if not families:
-        raise ValueError(f"{name} is empty; give at least one task family.")
-    return {str(key): family for key, family in families.items()}
-
-
-def check_grid(name: str, values: Any, minimum: int) -> list[int]:
-    listed = list(values) if isinstance(values, Iterable) else [values]
-    if not listed:
-        raise ValueError(f"{name} is empty; give at least one value.")
-    return sorted({check_integer(name, value, minimum) for value in listed})

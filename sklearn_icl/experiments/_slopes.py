@@ -5,7 +5,7 @@ from scipy import stats
 
 from .._core.parameters import check_number
 from ..theory._rates import rate_exponent
-from ._results import Results, as_arrays, as_table
+from ._results import Results, as_arrays, as_table, split_by
 
 
 def worst_case(table: Results) -> Results:
@@ -58,10 +58,9 @@ def fit_slopes(
         negated rate exponents ``paper_slope`` (at d) and ``paper_slope_continuous`` (at p(N + 1)).
     """
     check_number("confidence", confidence, 0, 1)
-    table, rows = as_arrays(table), []
-    for name in dict.fromkeys(table["estimator"].tolist()):
-        own = table["estimator"] == name
-        sizes, risks = table["n_tasks"][own], table["risk"][own]
+    rows = []
+    for name, own in split_by(as_arrays(table), "estimator").items():
+        sizes, risks = own["n_tasks"], own["risk"]
         if len(set(sizes)) < 2 or not (risks > 0).all():
             raise ValueError(f"A slope for {name!r} needs positive risks at two or more n_tasks.")
         line = stats.linregress(np.log(sizes), np.log(risks))
@@ -69,7 +68,7 @@ def fit_slopes(
         row = {"estimator": name, "slope": line.slope, "intercept": line.intercept}
         row |= {"low": line.slope - margin, "high": line.slope + margin}
         for suffix in ("", "_continuous"):
-            d = table[f"d{suffix}"][own][0]
+            d = own[f"d{suffix}"][0]
             row[f"paper_slope{suffix}"] = np.nan if beta is None else -rate_exponent(d, alpha, beta)
         rows.append(row)
     return as_table(rows)

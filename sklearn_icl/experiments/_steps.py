@@ -11,9 +11,9 @@ from skorch.callbacks import Callback
 from .._core.references import related
 from .._training.parallel import Cache
 from ..nn._predictor import Predictor
-from ._checks import check_families, check_icl, check_training
+from ._checks import check_families, check_grid, check_icl, check_training, named_families
 from ._results import Results
-from ._runs import Measurements, Run, Runner, by_name, check_grid, experiment, named_families
+from ._runs import Measurements, Run, Runner, by_name, experiment
 from ._score_lines import ScoreDisplay, draw_scores
 
 

@@ -9,20 +9,10 @@ import numpy as np
 
 from .._core.references import related
 from .._training.parallel import Cache
-from ._checks import check_families, check_training, reads_length
+from ._checks import check_families, check_grid, check_training, named_families, reads_length
 from ._display import as_text
 from ._results import Results
-from ._runs import (
-    Measurements,
-    Run,
-    Runner,
-    all_columns,
-    by_name,
-    check_grid,
-    experiment,
-    named_families,
-    padded,
-)
+from ._runs import Measurements, Run, Runner, all_columns, by_name, experiment, padded
 from ._score_lines import ScoreDisplay, draw_scores
 
 
@@ -89,9 +79,8 @@ def transfer_risk(
                 f"test_tasks must have the p and K of tasks, but have {tested} against {layout}."
             )
         for name, estimator in named.items():
-            given_as[name][length] = (
-                length if reads_length(estimator, layout, length) else n_context
-            )
+            as_it_is = reads_length(estimator, layout, length)
+            given_as[name][length] = length if as_it_is else n_context
             if given_as[name][length] < length:
                 raise ValueError(
                     f"The estimator {name!r} reads only prompts of the length that it is trained "
