@@ -124,9 +124,8 @@ class TruncatedKLScorer(RoutedScorer):
         else:
             raise ValueError("There is no truth to score against: give y, p_true or an oracle.")
         aligned = predicted @ one_hot(positions(known, labels), len(labels))
-        return -truncated_kl(
-            truth, aligned, truncation=self.truncation, sample_weight=sample_weight
-        )
+        risk = truncated_kl(truth, aligned, truncation=self.truncation, sample_weight=sample_weight)
+        return -risk
 
     def __repr__(self) -> str:
         return f"make_truncated_kl_scorer(truncation={self.truncation}, oracle={self.oracle!r})"

@@ -224,7 +224,6 @@ class PromptNetwork(Network):
 
     def cost(self, length: int, n_targets: int) -> int:
         """Return roughly how many values a prompt of `length` examples makes the network hold."""
-        n_units = sum(
-            len(each) for each in self.parameters() if not is_lazy(each) and each.ndim > 1
-        )
+        matrices = (each for each in self.parameters() if not is_lazy(each) and each.ndim > 1)
+        n_units = sum(map(len, matrices))
         return (length + n_targets) * (self.n_features + self.n_classes + 2 * n_units)

@@ -43,9 +43,8 @@ class FeatureScaler(nn.Module):
         return self
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        columns = (
-            features.flatten(0, -2).T.contiguous().clamp(self.knots[:, :1], self.knots[:, -1:])
-        )
+        lowest, highest = self.knots[:, :1], self.knots[:, -1:]
+        columns = features.flatten(0, -2).T.contiguous().clamp(lowest, highest)
         inner = self.knots[:, 1:-1].clone()  # under vmap, contiguous() may leave it strided
         segments = torch.searchsorted(inner, columns)
         widths, rises = self.knots.diff(), self.scores.diff()

@@ -57,9 +57,8 @@ class NetworkSpec:
     @classmethod
     def of(cls, factory: Callable[..., torch.nn.Module], **arguments: Any) -> Self:
         """Users' code gets all `KEYWORDS`. Any other argument is for the networks that name it."""
-        spec = cls(
-            factory, {} if is_stored_by_name(factory) else {k: arguments[k] for k in KEYWORDS}
-        )
+        required = () if is_stored_by_name(factory) else KEYWORDS
+        spec = cls(factory, {name: arguments[name] for name in required})
         spec = spec.changed(**spec.named(**arguments, epsilon=UNTRAINED_EPSILON))
         check_signature(factory, spec.arguments)
         return spec

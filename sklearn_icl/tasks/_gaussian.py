@@ -89,9 +89,7 @@ class GaussianMixtureTasks(SimulatedTasks):
         variance = 1 + 1 / precision
         distance = ((points[:, -1:] - means) ** 2).sum(2)
         log_density = -distance / (2 * variance) - points.shape[2] / 2 * np.log(variance)
-        prior = (
-            self._prior() if self.prior_concentration is None else self._pseudo_counts() + counts
-        )
+        prior = self._pseudo_counts() + counts if self.prior_concentration else self._prior()
         return softmax(log_density + np.log(prior), axis=1)
 
     def log_joint(self, tasks: np.ndarray, features: np.ndarray) -> np.ndarray:

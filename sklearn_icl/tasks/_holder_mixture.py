@@ -109,9 +109,8 @@ class HolderMixtureTasks(SimulatedTasks):
         mean_square = (math.comb(2 * power, power) / 4**power) ** self._dimension
         logits = np.zeros(())
         for octave in range(_N_OCTAVES):
-            cells, within = np.divmod(
-                2**octave * positions[..., None, :] + offsets[octave, rules], 1
-            )
+            stretched = 2**octave * positions[..., None, :] + offsets[octave, rules]
+            cells, within = np.divmod(stretched, 1)
             bumps = np.sin(np.pi * within).prod(-1) ** power
             signs = _signs(cells, keys[octave, rules])
             logits = logits + 2 ** (-octave * self.beta) * signs * bumps
@@ -126,9 +125,8 @@ class HolderMixtureTasks(SimulatedTasks):
             angles, r = 2 * np.pi * _N_TURNS * positions, self._dimension
             further = np.cos(angles @ np.sign(waves[:, r:]) + phases[r:]) / 2
             radii = (1 + 2 * positions) / 6
-            bent = np.concatenate(
-                [radii * np.cos(angles), radii * np.sin(angles), further], axis=-1
-            )
+            spirals = [radii * np.cos(angles), radii * np.sin(angles)]
+            bent = np.concatenate([*spirals, further], axis=-1)
         return 0.5 + bent @ rotation
 
     def _positions(self, features: np.ndarray) -> np.ndarray:

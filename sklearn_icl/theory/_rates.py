@@ -143,6 +143,5 @@ def _log_bound(
 ) -> float:
     class_power, log_power = _POWERS[model]
     factors = 2 * math.log(B) + (class_power + alpha) * math.log(K)
-    return (
-        factors - rate_exponent(d, alpha, beta) * log_T + log_power * math.log(math.log(K) + log_T)
-    )
+    decay = rate_exponent(d, alpha, beta) * log_T
+    return factors - decay + log_power * math.log(math.log(K) + log_T)

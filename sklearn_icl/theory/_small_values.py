@@ -43,8 +43,7 @@ def estimate_alpha(proba: ArrayLike, *, tail: float = 0.02) -> float:
     if n_small < _MIN_TAIL:
         raise ValueError(
             f"tail={tail} of {len(values)} rows leaves {n_small} small values; "
-            f"at least {_MIN_TAIL} "
-            "are needed. Pass more rows or a larger tail."
+            f"at least {_MIN_TAIL} are needed. Pass more rows or a larger tail."
         )
     smallest = np.sort(values, axis=0)[: n_small + 1]
     if not smallest.all():

@@ -40,9 +40,8 @@ def weighted_outer(weights: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """Sum ``left_j right_j'`` over examples j: (B, Q, N), (B, N, m), (B, N, n) to (B, Q, m, n)."""
     n_targets, m, n = weights.shape[1], left.shape[2], right.shape[2]
     if n_targets < n:  # same result either way; take the smaller intermediate
-        return ((weights[:, :, None] * left.mT[:, None]).flatten(1, 2) @ right).unflatten(
-            1, (-1, m)
-        )
+        weighted = (weights[:, :, None] * left.mT[:, None]).flatten(1, 2)
+        return (weighted @ right).unflatten(1, (-1, m))
     return (weights @ (left[..., None] * right[:, :, None]).flatten(2)).unflatten(2, (m, n))
 
 

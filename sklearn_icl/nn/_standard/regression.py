@@ -102,9 +102,8 @@ class SharedRegression(nn.Module):
             weighted = weighted * weights.mT[..., None]
             curvature = (weighted.flatten(1, 2).mT @ basis.flatten(1, 2))[:, None]
         else:
-            curvature = (weights @ (weighted.mT @ basis).flatten(2)).unflatten(
-                2, (self.shape[1], -1)
-            )
+            curvature = weights @ (weighted.mT @ basis).flatten(2)
+            curvature = curvature.unflatten(2, (self.shape[1], -1))
         covariance = posterior_covariance(curvature)
         gradient = weights @ ((labels - proba)[..., None] * basis).sum(2)
         z = (covariance * gradient[:, :, None]).sum(3)  # (B, Q, rank)

@@ -128,10 +128,8 @@ class EvidenceTransformer(EvidenceNetwork):
         # The first layer weighs the columns, and they vote.
         rule_votes, apart = state.new_zeros(*state.shape[:2], self.n_classes, N_RULE_READS), None
         if (rules := columns.rules) is not None:
-            log_prior, rule_evidence = (
-                self.columns.rules.log_prior,
-                self.weigh_rules(rules, context),
-            )
+            log_prior = self.columns.rules.log_prior
+            rule_evidence = self.weigh_rules(rules, context)
             rule_votes, apart = self.rule_attention(rules, log_prior, rule_evidence, context)
         evidence = self.weigh_features(columns.features, context)
         feature_states, log_odds = self.feature_states(evidence.statistics)

@@ -26,9 +26,8 @@ class Standardiser(nn.Module):
         super().__init__()
         slot_deviation = math.sqrt(max(1, n_classes - 1)) / n_classes  # for equal classes
         self.register_buffer("mean", torch.tensor([0.0] * n_features + [1 / n_classes] * n_classes))
-        self.register_buffer(
-            "deviation", torch.tensor([1.0] * n_features + [slot_deviation] * n_classes)
-        )
+        deviation = torch.tensor([1.0] * n_features + [slot_deviation] * n_classes)
+        self.register_buffer("deviation", deviation)
 
     def fit(self, examples: Tensor) -> None:
         deviation, mean = torch.std_mean(examples.double(), dim=0, correction=0)
@@ -60,9 +59,8 @@ class VanillaBlock(nn.Module):
         """Return the new states of as many of the last tokens as `allowed` has rows."""
         queries, keys, values = self._project(states)
         last = slice(-allowed.shape[2], None)
-        read = nn.functional.scaled_dot_product_attention(
-            queries[:, :, last], keys, values, allowed
-        )
+        readers = queries[:, :, last]
+        read = nn.functional.scaled_dot_product_attention(readers, keys, values, allowed)
         states = states[:, last] + self.output(read.transpose(1, 2).flatten(2))
         return states + self.feed_forward(states)
 

@@ -55,8 +55,7 @@ class Folds(nn.ModuleList):
             assert isinstance(fold, Metric)
             with torch.no_grad():
                 rows = fold.describe(x)
-            support = fold.summarise(
-                Embeddings(*(each[:, :n_context] for each in rows)), Context.whole(y)
-            )
+            examples = Embeddings(*(each[:, :n_context] for each in rows))
+            support = fold.summarise(examples, Context.whole(y))
             logits.append(fold.score(support, Embeddings(*(each[:, n_context:] for each in rows))))
         return torch.stack(logits)

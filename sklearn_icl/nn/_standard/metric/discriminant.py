@@ -114,16 +114,14 @@ class Discriminant(nn.Module):
     def fit(self, covariances: Covariances, setting: Setting) -> "Discriminant":
         centre, scale, basis, within, between, counts = covariances
         lower = torch.linalg.cholesky(_shrunk(within.double(), _SHRINKAGES[setting.within]))
-        whitening = torch.linalg.solve_triangular(
-            lower, torch.eye(len(lower)).double(), upper=False
-        )
+        identity = torch.eye(len(lower)).double()
+        whitening = torch.linalg.solve_triangular(lower, identity, upper=False)
         white = whitening @ _shrunk(between.double(), _SHRINKAGES[setting.between]) @ whitening.T
         spread, axes = torch.linalg.eigh(white)
         self.centre, self.scale, self.noise = centre, scale, within.diagonal().mean().sqrt()
         self.axes = basis @ (whitening.T @ axes).float().flip(1)  # the most telling first
-        self.spread = (
-            _denoised(spread.float(), counts).flip(0).clamp(_LEAST_VARIANCE, 1 / _LEAST_VARIANCE)
-        )
+        spread = _denoised(spread.float(), counts).flip(0)
+        self.spread = spread.clamp(_LEAST_VARIANCE, 1 / _LEAST_VARIANCE)
         return self
 
     def scaled(self, features: Tensor) -> Tensor:
@@ -137,9 +135,8 @@ class Discriminant(nn.Module):
         return mean / variance, (1 / total - 1 / variance) / 2, -constant / 2
 
     def log_ratios(self, validation: ValidationEpisodes) -> Tensor:
-        examples, z = (
-            self.scaled(x) @ self.axes for x in (validation.examples, validation.queries)
-        )
+        examples = self.scaled(validation.examples) @ self.axes
+        z = self.scaled(validation.queries) @ self.axes
         weights = validation.labels.sum(2)[:, None]
         sums = weighted_outer(weights, validation.labels, examples)
         a, b, c = self.predictive(sums, weights @ validation.labels)

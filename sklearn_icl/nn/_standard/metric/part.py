@@ -71,10 +71,8 @@ class Metric(Voter):
         n_features, generator, self.attends = shape.n_features, shape.generator, shape.n_heads > 0
         self.discriminant = Discriminant(n_features)
         self.register_buffer("temperature", torch.ones(()))
-        sizes = [
-            n_features,
-            *[_UNITS_A_UNIT * (1 + self.attends) * shape.width] * (shape.depth - 1),
-        ]
+        n_units = _UNITS_A_UNIT * (1 + self.attends) * shape.width
+        sizes = [n_features, *[n_units] * (shape.depth - 1)]
         self.embedding = nn.Sequential()
         for n_in, n_out in itertools.pairwise(sizes):
             self.embedding.extend([linear(n_in, n_out, generator, 0.6), nn.GELU()])

@@ -33,9 +33,8 @@ class Rules(Part):
         super().__init__()
         p, self.positions = shape.n_features, shape.positions
         n_features = self.n_features = 2 * p + _N_PLACE_FEATURES if shape.positions else p
-        n_rules = self.n_rules = min(
-            shape.width * (_RULES_A_UNIT if shape.n_heads else 1), _MAX_RULES
-        )
+        rules_a_unit = _RULES_A_UNIT if shape.n_heads else 1
+        n_rules = self.n_rules = min(shape.width * rules_a_unit, _MAX_RULES)
         # Until `start` is called, the rules are thresholds spread over the features.
         n_inputs, rule = n_features * n_views(n_features), torch.arange(n_rules)
         axes = (rule[:, None] % n_features == torch.arange(n_inputs)).float()
@@ -66,9 +65,8 @@ class Rules(Part):
         weights = self.weights + 0.2 / self.n_features**0.5 * self.tilt
         biases = self.biases + 0.3 * self.shift.view(N_CUTS, -1)
         sharpness = positive(2 + self.sharpness + 3 * self.shared_sharpness).view(N_CUTS, -1)
-        table = RuleTable(
-            weights * sharpness[..., None], biases * sharpness, self.used, self.conjunction
-        )
+        weights, biases = weights * sharpness[..., None], biases * sharpness
+        table = RuleTable(weights, biases, self.used, self.conjunction)
         parts = inputs.flatten(0, 1).split(_EXAMPLES_AT_ONCE)
         return torch.cat([table.answers(part) for part in parts]).unflatten(0, inputs.shape[:2])
 
