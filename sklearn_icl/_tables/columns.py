@@ -2,16 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from .._core.inputs import is_missing
 from .._core.warnings import warn
 from .names import folded
-from .series import factorised, read_series
+from .series import Contents, factorised
 from .values import NO_AMOUNT, TRUTHS, Amount, Kind, amount, dtype_kind, pairs
 
 FEW_VALUES = 12  # up to here, values such as 1, 2 and "3+" are categories
@@ -22,20 +21,7 @@ ADVICE = {
 }
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    values: np.ndarray  # without the nulls, which would turn integers into floats
-    present: np.ndarray  # which rows are not null
-    is_declared_category: bool = False
-    declared_order: list[Any] | None = None
-    zone: str | None = None  # of times, which are then in UTC
-
-    @classmethod
-    def of(cls, name: str, given: Any) -> Self:
-        """Read a series of any data frame library, an array or a list."""
-        return cls(name, *read_series(name, given))
-
+class Column(Contents):
     @property
     def is_typed(self) -> bool:
         """Whether the dtype says what kind of amounts the values are."""

@@ -1,7 +1,8 @@
 """Get the values out of one column, with what its dtype declares about them."""
 
 import datetime as dt
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -10,34 +11,35 @@ from narwhals.dependencies import get_pandas, get_pyarrow
 from .._core.inputs import from_tensor
 
 
-class Contents(NamedTuple):
-    """The fields of a `Column` after its name."""
-
-    values: np.ndarray
-    present: np.ndarray
+@dataclass(frozen=True)
+class Contents:
+    name: str
+    values: np.ndarray  # without the nulls, which would turn integers into floats
+    present: np.ndarray  # which rows are not null
     is_declared_category: bool = False
     declared_order: list[Any] | None = None
-    zone: str | None = None
+    zone: str | None = None  # of times, which are then in UTC
 
-
-def read_series(name: str, given: Any) -> Contents:
-    given = from_tensor(given)
-    if not isinstance(given, np.ndarray | list):  # asking narwhals would slow a one-row call
-        series = nw.from_native(_as_series(given), series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            try:
-                return _from_series(series)
-            except Exception as error:  # each library has errors of its own
-                raise ValueError(
-                    f"Column {name!r} of dtype {series.dtype} cannot be read ({error}). "
-                    "It must hold single values: cast it to a plain dtype."
-                ) from error
-    values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
-    if values.ndim != 1:
-        raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
-    values = values.astype(object) if values.dtype.kind == "T" else values
-    present = ~np.ma.getmaskarray(given if np.ma.isMaskedArray(given) else values)
-    return Contents(values[present], present)
+    @classmethod
+    def of(cls, name: str, given: Any) -> Self:
+        """Read a series of any data frame library, an array or a list."""
+        given = from_tensor(given)
+        if not isinstance(given, np.ndarray | list):  # asking narwhals would slow a one-row call
+            series = nw.from_native(_as_series(given), series_only=True, pass_through=True)
+            if isinstance(series, nw.Series):
+                try:
+                    return cls(name, *_from_series(series))
+                except Exception as error:  # each library has errors of its own
+                    raise ValueError(
+                        f"Column {name!r} of dtype {series.dtype} cannot be read ({error}). "
+                        "It must hold single values: cast it to a plain dtype."
+                    ) from error
+        values = np.asarray(given) if hasattr(given, "__array__") else np.fromiter(given, object)
+        if values.ndim != 1:
+            raise ValueError(f"Column {name!r} must hold single values; got shape {values.shape}.")
+        values = values.astype(object) if values.dtype.kind == "T" else values
+        present = ~np.ma.getmaskarray(given if np.ma.isMaskedArray(given) else values)
+        return cls(name, values[present], present)
 
 
 def factorised(name: str, values: np.ndarray) -> tuple[list[Any], np.ndarray]:
@@ -66,7 +68,8 @@ def _as_series(given: Any) -> Any:
     return arrow.chunked_array([given]) if arrow and isinstance(given, arrow.Array) else given
 
 
-def _from_series(series: nw.Series) -> Contents:
+def _from_series(series: nw.Series) -> tuple[Any, ...]:
+    """Return the fields of `Contents` after the name."""
     dtype, native = series.dtype, series.to_native()
     if dtype.is_nested():
         raise TypeError("it is nested")
@@ -81,4 +84,4 @@ def _from_series(series: nw.Series) -> Contents:
         series = series.cast(nw.Duration("ns"))
     present = ~series.is_null().to_numpy()
     values = from_tensor((series if present.all() else series.drop_nulls()).to_numpy())
-    return Contents(values, present, declared, order, getattr(series.dtype, "time_zone", None))
+    return values, present, declared, order, getattr(series.dtype, "time_zone", None)
