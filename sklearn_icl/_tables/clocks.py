@@ -34,12 +34,10 @@ def zone_of(column: Column) -> Zone:
         return offsets[0] if any(offsets) else None
     changes = np.flatnonzero(np.diff(offsets))[:_TIMES_COMPARED]
     some = [pairs[at] for at in {*changes, *(changes + 1), *spread_rows(len(pairs), 20)}]
-    fits = (
-        name
-        for name in sorted(_zones())
-        if all(_offset(time, name) == offset.total_seconds() for time, offset in some)
-    )
-    return next(fits, None)
+    for name in sorted(_zones()):
+        if all(_offset(time, name) == offset.total_seconds() for time, offset in some):
+            return name
+    return None
 
 
 def on_clock(times: np.ndarray, zone: Zone) -> np.ndarray:
@@ -62,9 +60,8 @@ def on_clock(times: np.ndarray, zone: Zone) -> np.ndarray:
 
 def _offset(time: float, name: str) -> float:
     first, last = _KNOWN_TIMES
-    moment = dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(
-        seconds=min(max(time, first), last)
-    )
+    since = dt.timedelta(seconds=min(max(time, first), last))
+    moment = dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + since
     return (moment.astimezone(ZoneInfo(name)).utcoffset() or dt.timedelta()).total_seconds()
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from itertools import compress
 
 import numpy as np
 
@@ -74,8 +73,7 @@ class KnownRows(ReadRows):
         return self.take(rows, [self.ids[each] for each in groups], renumbered)
 
     def without(self, ids: set[str]) -> "KnownRows":
-        kept = compress(range(len(self.ids)), (each not in ids for each in self.ids))
-        return self.of_groups(np.fromiter(kept, dtype=np.int64))
+        return self.of_groups(np.flatnonzero([each not in ids for each in self.ids]))
 
     def spans(
         self, groups: np.ndarray, before: np.ndarray | None = None

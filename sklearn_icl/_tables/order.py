@@ -50,9 +50,8 @@ def read_order(column: Column, reading: OrderReading) -> np.ndarray:
     if reading["kind"] == "category":
         names, codes = column.keys(literal)
         rank_of = {name: rank for rank, name in enumerate(reading["ranks"])} | {"": np.nan}
-        ranks = np.array([rank_of.get(name, -1) for name in matched(names, reading["ranks"])])[
-            codes
-        ]
+        names = matched(names, reading["ranks"])
+        ranks = np.array([rank_of.get(name, -1) for name in names])[codes]
         if (ranks < 0).any():
             raise column.error(ranks < 0, f"which has no place in the order {reading['ranks']}.")
         times = np.c_[ranks, np.zeros(len(ranks))]

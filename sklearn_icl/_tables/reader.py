@@ -70,10 +70,9 @@ class TableReader(StoredByName):
         if names and len(self.group) == 1 and self.group[0] in names:
             raise ValueError(f"Column {self.group[0]!r} is the group, so it cannot be crossed too.")
         keys = [] if key is None else [table.name_of(key, "key")]
-        digits = [
-            {n: id_digits(self._column(table, n)) for n in each} for each in (sorted(names), keys)
-        ]
-        reader, loose = replace(self, crossed=digits[0], key=digits[1]), []
+        crossed_digits = {name: id_digits(self._column(table, name)) for name in sorted(names)}
+        key_digits = {name: id_digits(self._column(table, name)) for name in keys}
+        reader, loose = replace(self, crossed=crossed_digits, key=key_digits), []
         for name in sorted(names):  # unless fit has ids that differ in nothing but their spelling
             ids, _ = reader._crossed_ids(table, name)
             loose += [name] * (len(set(map(loosened, ids))) == len(ids))
@@ -94,8 +93,7 @@ class TableReader(StoredByName):
                     f"features, since a category takes one of its own; the limit is "
                     f"{MAX_FEATURES:,}. Use fewer columns or categories."
                 )
-        pairs = zip(encoders, columns, strict=True)
-        encoded = [encode(*pair) for pair in pairs]
+        encoded = list(map(encode, encoders, columns))
         of_order = self.order_reading and fit_order_features(rows.times, self.order_reading)
         reader = replace(self, encoders=encoders, order_features=of_order)
         return reader, reader._with(table, rows, encoded, labelled=True)
@@ -133,17 +131,15 @@ class TableReader(StoredByName):
     def align(self, table: Table, owner: str | None, *, labelled: bool) -> None:
         """Check the table's columns. If one side has no names, go by position and warn `owner`."""
         expected = self.column_names.tolist()
-        if are_numbered(table.names) != are_numbered(expected) and set(table.names) != set(
-            expected
-        ):
+        one_lacks_names = are_numbered(table.names) != are_numbered(expected)
+        if one_lacks_names and set(table.names) != set(expected):
             if len(table.names) != len(expected):
                 raise ValueError(
                     f"X has {len(table.names)} features, but the model is expecting "
                     f"{len(expected)} features as input: {expected}."
                 )
             if owner and are_numbered(expected):
-                problem = f"X has feature names, but {owner} was fitted without feature names"
-                warn(problem)
+                warn(f"X has feature names, but {owner} was fitted without feature names")
             elif owner:
                 problem = f"X does not have valid feature names, but {owner} was fitted with"
                 warn(f"{problem} feature names")
@@ -177,9 +173,8 @@ class TableReader(StoredByName):
         if self.crossed:
             ids = [(rows.ids, rows.groups)]
             ids += [self._crossed_ids(table, name) for name in self.crossed]
-            rows = replace(
-                rows, links=np.column_stack([hashed(each)[codes] for each, codes in ids])
-            )
+            links = np.column_stack([hashed(each)[codes] for each, codes in ids])
+            rows = replace(rows, links=links)
         for each in self.key.items() if labelled else ():
             rows = replace(rows, keys=read_keys(*self._id_column(table, *each)))
         encoded = [each.features for each in columns]
@@ -194,9 +189,8 @@ class TableReader(StoredByName):
         times = np.zeros((len(groups), 2))
         if order is not None and self.order_reading is not None:
             times = read_order(order, self.order_reading)
-        return ReadRows(
-            ids, groups, times, *(np.empty((len(groups), 0), each) for each in ("f4", "u8", "U1"))
-        )
+        empty = (np.empty((len(groups), 0), each) for each in ("f4", "u8", "U1"))
+        return ReadRows(ids, groups, times, *empty)
 
     def _crossed_ids(self, table: Table, name: str) -> tuple[list[str], np.ndarray]:
         ids, codes = spelled_ids(*self._id_column(table, name, self.crossed[name]))

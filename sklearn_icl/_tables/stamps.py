@@ -24,10 +24,8 @@ def stamp_form(numbers: np.ndarray) -> str | None:
 def ticks_a_second(numbers: np.ndarray) -> float | None:
     """Return the numbers' unit, if all of them could be times since 1970."""
     first, last = _EPOCH_SECONDS
-    fits = (
-        x for x in (1.0, 1e3, 1e6, 1e9) if first * x < numbers.min() and numbers.max() < last * x
-    )
-    return next(fits, None)
+    low, high = numbers.min(), numbers.max()
+    return next((x for x in (1.0, 1e3, 1e6, 1e9) if first * x < low and high < last * x), None)
 
 
 def as_seconds(numbers: np.ndarray, form: str) -> np.ndarray:
@@ -36,9 +34,8 @@ def as_seconds(numbers: np.ndarray, form: str) -> np.ndarray:
     is_date = (_YEARS[0] <= year) & (year <= _YEARS[1]) & (numbers % 1 == 0)
     digits = np.where(is_date, rest, 0).astype(np.int64) * 10 ** (14 - len(form))
     month, day, hour, minute, second = (digits // 100**place % 100 for place in range(4, -1, -1))
-    january = (
-        (np.where(is_date, year, 1970) - 1970).astype(np.int64).astype("M8[Y]").astype("M8[M]")
-    )
+    years = (np.where(is_date, year, 1970) - 1970).astype(np.int64)
+    january = years.astype("M8[Y]").astype("M8[M]")
     if form == "YYYYWW":  # the first week is that of 4 January, and day 4 was a Monday
         fourth = january.astype("M8[D]").astype(np.int64) + 3
         days, is_date = fourth - (fourth - 4) % 7 + 7 * (month - 1), is_date & (month <= 53)

@@ -81,9 +81,8 @@ class RowStore:
             gone_keys = np.concatenate([each.keys[:, 0] for each in gone]).tolist()
             numbers = np.concatenate([each.numbers for each in gone]).tolist()
             last = dict(sorted(zip(gone_keys, numbers, strict=True)))
-            found = found.subset(
-                np.flatnonzero(found.numbers > [last.get(k, -1) for k in found.keys[:, 0]])
-            )
+            is_there = found.numbers > [last.get(k, -1) for k in found.keys[:, 0]]
+            found = found.subset(np.flatnonzero(is_there))
         return replace(self, replaced=self._extended(self.replaced, found)) if len(found) else self
 
     def without(self, ids: set[str]) -> "RowStore":

@@ -55,8 +55,7 @@ def warn_of_merges(column: Column, spell: Callable[[Any], Any], what: str, remed
         key = spell(text)
         if key and (other := first_spelling.setdefault(key, text)) != text:
             pair = f"{str(other)!r} and {str(text)!r}"
-            message = f"In column {column.name!r}, {pair} are read as one {what}. {remedy}."
-            warn(message)
+            warn(f"In column {column.name!r}, {pair} are read as one {what}. {remedy}.")
             return
 
 

@@ -35,10 +35,8 @@ def read_numbers(y: Any, n_rows: int | None = None) -> np.ndarray:
             f"y holds {kind}s, whose unit a prediction would lose. {_TO_NUMBERS[kind]}"
         )
     targets = column.amounts("number")[:, 0]
-    if np.isnan(targets).any():
-        raise column.error(
-            np.isnan(targets), "a missing target (NaN). Give it one or drop the row."
-        )
+    if (missing := np.isnan(targets)).any():
+        raise column.error(missing, "a missing target (NaN). Give it one or drop the row.")
     if (huge := np.abs(targets) > _LARGEST).any():
         raise column.error(huge, f"beyond the limit of {_LARGEST:g}. Rescale y.")
     return targets
