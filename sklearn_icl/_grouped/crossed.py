@@ -44,7 +44,7 @@ class CrossedEffects:
             variances=np.full(n_columns, variance / 4),
             noise=variance / 2,
         )
-        batch = _Batch(rows, values.shape[1], ordered=False)
+        batch = _Batch(rows, values.shape[1], None, ordered=False)
         size = min(_ROWS_OF_THE_SLOPES, _NUMBERS_OF_THE_SLOPES // rows.features.shape[1])
         some = np.random.default_rng(0).permutation(len(rows))[:size]
         for _ in range(_N_ROUNDS):
@@ -65,9 +65,7 @@ class CrossedEffects:
         self, rows: KnownRows, values: np.ndarray, store: RowStore | None, *, ordered: bool
     ) -> KnownRows:
         """Return rows that are about to join a store, or to begin one, with their credits."""
-        batch = _Batch(rows, values.shape[1], ordered=ordered)
-        if store is not None:
-            batch.start_from(store.sums(batch.addresses))
+        batch = _Batch(rows, values.shape[1], store, ordered=ordered)
         residuals = self._residuals(rows, values)
         for _ in range(_N_SWEEPS):
             self._sweep(batch, residuals)
@@ -110,39 +108,34 @@ class CrossedEffects:
     def _with_variances(self, batch: "_Batch", residuals: np.ndarray) -> Self:
         """MacKay's update, in which an effect counts as far as its rows determine it."""
         variances, n_determined, left = [], 0.0, residuals
-        for codes, credits, variance in zip(
-            batch.codes, batch.credits, self.variances, strict=True
-        ):
+        columns = zip(batch.codes, batch.credits, self.variances, strict=True)
+        for codes, credits, variance in columns:
             sums = np.column_stack([np.bincount(codes, each) for each in credits.T])
             precisions = sums[:, -1:] + 1 / variance
             means, determined = sums[:, :-1] / precisions, float((sums[:, -1:] / precisions).sum())
             variances.append((means**2).mean(1).sum() / (determined + 1e-9))
             n_determined, left = n_determined + determined, left - means[codes]
         noise = (left**2).mean(1).sum() / max(1.0, len(left) - n_determined)
-        least = _LEAST_VARIANCE
-        return replace(
-            self, variances=np.clip(variances, least, None), noise=max(float(noise), least)
-        )
+        floored = np.clip(variances, _LEAST_VARIANCE, None)
+        return replace(self, variances=floored, noise=max(float(noise), _LEAST_VARIANCE))
 
 
 class _Batch:
     """Rows whose credits are being settled, with the sums that each of them reads."""
 
-    def __init__(self, rows: KnownRows, n_values: int, *, ordered: bool) -> None:
+    def __init__(
+        self, rows: KnownRows, n_values: int, store: RowStore | None, *, ordered: bool
+    ) -> None:
         self.addresses = addresses(rows.links, rows.times if ordered else None, rows.numbers)
         self.indices = [LinkIndex(each) for each in self.addresses]
         pairs = zip(self.indices, self.addresses, strict=True)
         self.ranges = [index.ranges(each, only_before=ordered) for index, each in pairs]
         self.codes = [np.unique(each, return_inverse=True)[1] for each in rows.links.T]
-        self.has_id, self.of_numbers = (
-            rows.links.T[..., None] != NO_ID,
-            rows.labels.dtype.kind == "f",
-        )
+        self.has_id = rows.links.T[..., None] != NO_ID
+        self.of_numbers = rows.labels.dtype.kind == "f"
         self.credits = np.zeros((*rows.links.T.shape, n_values + 1))
-        self.start_from(self.credits.copy())
-
-    def start_from(self, earlier: np.ndarray) -> None:
-        self.earlier, self.sums = earlier, earlier.copy()
+        self.earlier = self.credits.copy() if store is None else store.sums(self.addresses)
+        self.sums = self.earlier.copy()
 
     def credit(self, column: int, credits: np.ndarray) -> None:
         self.credits[column] = credits * self.has_id[column]

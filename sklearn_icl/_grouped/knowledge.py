@@ -47,9 +47,8 @@ class Knowledge:
         times = KnownTimes.of(rows) if ordered else KnownTimes()
         is_missing = rows.links[rows.numbers < (n_fitted or n_given), 1:] == NO_ID
         store = RowStore.of(rows, n_given, ordered=ordered)
-        return cls(
-            reader, store, crossed, times, n_fitted, is_missing.sum(0) / max(1, len(is_missing))
-        )
+        missing_ids = is_missing.sum(0) / max(1, len(is_missing))
+        return cls(reader, store, crossed, times, n_fitted, missing_ids)
 
     @classmethod
     def first(cls, reader: TableReader, rows: KnownRows, code: Code) -> Self:
@@ -64,11 +63,8 @@ class Knowledge:
     def with_rows(self, read: ReadRows, targets: np.ndarray, code: Code) -> Self:
         rows = read.labelled(targets, self.store.n_given)
         store = self.store.without_keys(rows.keys)
-        if self.crossed is not None:
-            rows = self.crossed.credited(
-                rows, _as_numbers(code, rows), store, ordered=store.ordered
-            )
-        store = self._settled(store.added(rows), [each.rows for each in store.replaced], code)
+        gone = [each.rows for each in store.replaced]
+        store = self._settled(self._added(store, rows, code), gone, code)
         return replace(self, store=store, times=self.times.widened(rows.times))
 
     def without(self, groups: Any, code: Code) -> Self:
@@ -92,11 +88,14 @@ class Knowledge:
         # In the same two stages as if the others had never been given.
         for is_own in (rows.numbers < self.n_fitted, rows.numbers >= self.n_fitted):
             if len(some := rows.subset(np.flatnonzero(is_own))):
-                values = _as_numbers(code, some)
-                store = store.added(
-                    self.crossed.credited(some, values, store, ordered=store.ordered)
-                )
+                store = self._added(store, some, code)
         return store
+
+    def _added(self, store: RowStore, rows: KnownRows, code: Code) -> RowStore:
+        if self.crossed is not None:
+            values = _as_numbers(code, rows)
+            rows = self.crossed.credited(rows, values, store, ordered=store.ordered)
+        return store.added(rows)
 
     def read(self, table: Table, owner: str | None, *, as_context: bool) -> ReadRows:
         self.reader.align(table, owner, labelled=as_context)
