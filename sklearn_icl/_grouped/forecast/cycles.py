@@ -36,9 +36,8 @@ def _echoes(values: np.ndarray, runs: np.ndarray, stride: int) -> np.ndarray:
         changes, runs = (values[stride:] - values[:-stride])[within], runs[stride:][within]
         signs = np.sign(changes - np.median(changes, axis=0))
         for lag in range(1, min(BLOCK, len(signs))):
-            later, earlier = (
-                each[runs[lag:] == runs[:-lag]] for each in (signs[lag:], signs[:-lag])
-            )
+            same_run = runs[lag:] == runs[:-lag]
+            later, earlier = signs[lag:][same_run], signs[:-lag][same_run]
             echoes[lag - 1] = (later * earlier).sum() / ((later**2).sum() + 500)
     return echoes
 

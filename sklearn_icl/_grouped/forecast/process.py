@@ -127,9 +127,8 @@ class Process(NamedTuple):
         masks = np.array([back >= 0, back == 0, (back >= 0) & (back < _RECENT_TIMES)], dtype=float)
         is_read, is_last, is_recent = torch.from_numpy(masks)
         noise = self.kernel.noise + _JITTER * total
-        within = (lines.squares - (lines.sums**2).sum(2) / lines.counts).clip(0) * (
-            lines.counts - 1
-        )
+        scatter = (lines.squares - (lines.sums**2).sum(2) / lines.counts).clip(0)
+        within = scatter * (lines.counts - 1)
         errors = white.errors() + torch.from_numpy(within**0.5) / noise.sqrt()
         n_errors = torch.from_numpy(lines.counts - (steps == 0))
         tallies = torch.stack([n_errors, errors], 2)
@@ -139,7 +138,7 @@ class Process(NamedTuple):
         if self.is_robust:  # a normal prior would pull back a group that lies far from all others
             level, precision = (is_last @ each for each in white.level())
             own_noise = ((overall[..., 1:] + 1) / (overall[..., :1] + 1)).clamp(min=1)
-            is_far = _ramp((level.abs() * precision.sqrt() / own_noise).detach(), *_FAR_LEVEL)
+            is_far = ramp((level.abs() * precision.sqrt() / own_noise).detach(), *_FAR_LEVEL)
             mean = mean + is_far * level * (1 - weights @ white.ones)
         ages = torch.from_numpy(query_age[..., None])
         variance = (total - weights.square().sum(2, keepdim=True)).clamp(min=0) + noise
@@ -180,5 +179,5 @@ class Process(NamedTuple):
         return elapsed(earlier, later).clip(0, _FARTHEST * self.time_unit) / self.time_unit
 
 
-def _ramp(values: Tensor, low: float, high: float) -> Tensor:
+def ramp(values: Tensor, low: float, high: float) -> Tensor:
     return ((values - low) / (high - low)).clamp(0, 1)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ..._core.arrays import group_means, group_starts
 
-_WITHIN_SHARE = 0.1  # a column with less of its variance within groups describes the group
+WITHIN_SHARE = 0.1  # a column with less of its variance within groups describes the group
 _SIGNIFICANCE, _SIGNIFICANCE_OF_A_CURVE = 0.02, 0.1
 _INVERSE_RIDGE = 0.1
 
@@ -30,16 +30,20 @@ def column_scales(
     sizes = np.bincount(groups)[:, None]
     means = group_means(scores, groups)
     within = ((scores - means[groups]) ** 2).sum(0) / max(1, len(groups) - len(sizes))
-    varies = within > _WITHIN_SHARE * scores.var(0)
+    varies = within > WITHIN_SHARE * scores.var(0)
     if varies.all():
         return np.ones(len(varies))
     residuals = weights[:, None] * residuals_from(scores * varies)
     residuals = group_means(residuals, groups)
-    means, residuals = means - means.mean(0), residuals - residuals.mean(0)
-    statistics = (means.T @ residuals) / np.sqrt(means.T**2 @ residuals**2 + 1e-12)
+    statistics = largest_z_scores(means - means.mean(0), residuals - residuals.mean(0))
     n_tests = max(1, residuals.shape[1] - 1)
-    matters = np.abs(statistics).max(1) > norm.isf(_SIGNIFICANCE / 2 / n_tests)
+    matters = statistics > norm.isf(_SIGNIFICANCE / 2 / n_tests)
     return np.where(varies, 1, matters / np.sqrt(sizes.mean()))
+
+
+def largest_z_scores(columns: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The largest of each column, with standard errors that allow for uneven noise."""
+    return np.abs(columns.T @ residuals / np.sqrt(columns.T**2 @ residuals**2 + 1e-12)).max(1)
 
 
 def have_effects(scores: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.stats import false_discovery_control, norm
 
 from ..._core.arrays import group_means
+from .pooled import WITHIN_SHARE, largest_z_scores
 
 _ROWS_A_COLUMN, _FEW_COLUMNS = 50, 24  # with more rows, or fewer columns, a table is not wide
 _FALSE_DISCOVERIES = 0.05
 _N_ROUNDS = 2  # a weak effect shows once the strong ones are taken off
 _N_FOLDS = 4
 _RIDGES = [np.inf, *np.logspace(6, 0, 13)]
-_WITHIN_SHARE = 0.1
 
 
 def is_wide(scores: np.ndarray) -> bool:
@@ -45,9 +45,9 @@ def _standing_out(scores: np.ndarray, residuals: np.ndarray, groups: np.ndarray)
         return values - means[groups], means - means.mean(0)
 
     columns = parts(scores)
-    within, between = map(_z_scores, columns, parts(residuals))
+    within, between = map(largest_z_scores, columns, parts(residuals))
     within *= np.sqrt(1 - (groups[-1] + 1) / len(scores))  # a group costs a degree of freedom
-    z_scores = np.where(columns[0].var(0) > _WITHIN_SHARE * scores.var(0), within, between)
+    z_scores = np.where(columns[0].var(0) > WITHIN_SHARE * scores.var(0), within, between)
     p_values = (2 * norm.sf(z_scores) * max(1, residuals.shape[1] - 1)).clip(max=1)
     n_found = (false_discovery_control(p_values) < _FALSE_DISCOVERIES).sum()
     return np.argsort(-z_scores, kind="stable")[:n_found]
@@ -67,8 +67,3 @@ def _shared_ridge(
             error[held] -= asked @ ((values / (values**2 + ridge))[:, None] * told)
     best = int(np.square(errors).sum((1, 2), dtype=np.float64).argmin())
     return float(_RIDGES[best]), errors[best]
-
-
-def _z_scores(columns: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-    """The largest of each column, with standard errors that allow for uneven noise."""
-    return np.abs(columns.T @ residuals / np.sqrt(columns.T**2 @ residuals**2 + 1e-12)).max(1)

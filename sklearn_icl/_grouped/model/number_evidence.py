@@ -8,6 +8,7 @@ from torch.nn.functional import pad
 
 from ...nn._layers import positive, zeros
 from ..forecast.forecaster import Summaries
+from ..forecast.process import ramp
 from .history_evidence import Evidence, SumsOfRows
 from .memory import Sums
 from .own_noise import OwnEstimate
@@ -225,8 +226,7 @@ class NumberEvidence(SumsOfRows):
         mean = total / (weight + 1e-9)
         scatter = ((squares - mean * total) / (weight + 1e-9)).clamp(min=1)
         variance = self.total_deviation**2 - 1 + scatter / (n - 1).clamp(min=1)
-        low, high = _STRANGE
-        strange = ((mean.abs() / variance.sqrt() - low) / (high - low)).clamp(0, 1)
+        strange = ramp(mean.abs() / variance.sqrt(), *_STRANGE)
         # In any memory, the share of the rows that lie out on one side, beyond the first such row.
         shares = (totals.outliers.abs() - 1) / totals.n_rows.clamp(min=1)
         agreed = (10 * shares.amax(1, keepdim=True) - 1).clamp(0, 1)

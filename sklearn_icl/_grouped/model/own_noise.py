@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..forecast.process import ramp
+
 _STRANGE = (3.0, 5.0)  # deviations from the usual noise: following starts, and is complete
 _FAR = (10.0, 15.0)  # the same for a level, in deviations of all rows from the pooled model
 _LEAST_DEGREES, _LEAST_SPREAD = 3, 0.15
@@ -28,16 +30,14 @@ class OwnEstimate(NamedTuple):
         ratio = ratio.detach().clamp(-30, 30)
         deviance = degrees * ((2 * ratio).expm1() - 2 * ratio)
         distance = (1 / (deviance + 1e-6) + spread**2 / (ratio**2 + 1e-6)).rsqrt()
-        share = ((distance - _STRANGE[0]) / (_STRANGE[1] - _STRANGE[0])).clamp(0, 1)
+        share = ramp(distance, *_STRANGE) * _tells(ratio, degrees)
         widening = 1 / degrees.clamp(min=1)  # about that of Student's t
-        return cls(
-            location, log_scale + ratio + widening, share * _tells(ratio, degrees), ratio, degrees
-        )
+        return cls(location, log_scale + ratio + widening, share, ratio, degrees)
 
     def also_if_far(self, pooled: Tensor, total_deviation: Tensor) -> "OwnEstimate":
         """The network has seen nothing like a group whose level is far from all others, either."""
         distance = (self.location - pooled).detach().abs() / total_deviation
-        share = ((distance - _FAR[0]) / (_FAR[1] - _FAR[0])).clamp(0, 1)
+        share = ramp(distance, *_FAR)
         return self._replace(share=self.share.maximum(share * _tells(self.ratio, self.degrees)))
 
     def usual_spread(self) -> float:
