@@ -183,13 +183,11 @@ class FewShotClassifier(ProbabilisticClassifier, BaseFewShot):
 
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_, self.classes_ = members, members[0].classes_
-        if not members[0].module_._learns_from_prompts:
-            networks = [member.module_ for member in members]
-            self._ensemble = HistoryEnsemble(networks, self._device, self._code())
+        networks, ordered = [member.module_ for member in members], self._known.store.ordered
+        if networks[0]._learns_from_prompts:
+            self._ensemble = PromptEnsemble(members, self._device, ordered=ordered)
         else:
-            self._ensemble = PromptEnsemble(
-                members, self._device, ordered=self._known.store.ordered
-            )
+            self._ensemble = HistoryEnsemble(networks, self._device, self._code())
 
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         return self._slot_numbers("y", _check_y(y, n_rows))

@@ -43,9 +43,8 @@ class HistoryEnsemble:
         gap = _gaps(rows.times) * (place > 0)
         forecast = np.empty((len(latest), 0))
         if self.forecaster is not None:
-            forecast = self.forecaster(
-                self._stretch(rows, slice(None), place), Stretch(*queries[:2]), latest
-            )
+            history = self._stretch(rows, slice(None), place)
+            forecast = self.forecaster(history, Stretch(*queries[:2]), latest)
             wait = wait.clip(max=self.forecaster.longest_wait)
         result = np.empty((len(self.networks), len(latest), stack.network.n_outputs))
         for block, asked in _stretches(latest, len(self.networks) * stack.network.cost(1, 1)):

@@ -59,9 +59,8 @@ class NumberEnsemble:
         share = (scores - knots[left]) / (knots[left + 1] - knots[left])
         for some in row_chunks(len(n_broken), len(at_knots) * len(scores)):
             low, high = at_knots[:, some][..., left], at_knots[:, some][..., left + 1]
-            values = self.scale.back(
-                low + share * (high - low), at_knots[:, some, len(knots) // 2, None]
-            )
+            median = at_knots[:, some, len(knots) // 2, None]
+            values = self.scale.back(low + share * (high - low), median)
             fitted = [self.scale.lowest, self.scale.highest]
             bounds = np.where(n_broken[some, :2] > 0, [-np.inf, np.inf], fitted)
             parts.append(reduce(values.clip(bounds[:, :1], bounds[:, 1:])))

@@ -154,10 +154,8 @@ class FewShotRegressor(RegressorMixin, BaseFewShot):
 
     def _adopt_members(self, members: list[Any]) -> None:
         self.estimators_ = [each.net for each in members]
-        networks = [each.network for each in members]
-        self._ensemble = NumberEnsemble(
-            HistoryEnsemble(networks, self._device, self._code()), self._scale
-        )
+        networks = HistoryEnsemble([each.network for each in members], self._device, self._code())
+        self._ensemble = NumberEnsemble(networks, self._scale)
 
     def _fitted_state(self) -> dict[str, Any]:
         members = [each.to_plain() for each in self._members]

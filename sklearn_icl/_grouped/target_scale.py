@@ -101,10 +101,8 @@ class TargetScale:
         """Undo `forward` for quantiles. A warp would blow up a stray tail, so that is cut."""
         warped, median = (self.centre + self.deviation * each for each in (z, median))
         if self.is_warped:
-            low, high = (
-                np.minimum(self.seen[0] - 1, median - 3),
-                np.maximum(self.seen[1] + 1, median + 3),
-            )
+            low = np.minimum(self.seen[0] - 1, median - 3)
+            high = np.maximum(self.seen[1] + 1, median + 3)
             warped = np.sinh(warped.clip(low, high).clip(-200, 200))
         return self.anchor + self.unit * warped
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import softmax
@@ -42,9 +42,7 @@ def fit_prompt_member(
     leaves_one_out = member._settings().exchangeable and network.many_targets
     rng = np.random.default_rng(job.seed)
     validation_seed, stream_seed, sample_seed = rng.integers(2**31, size=3).tolist()
-
-    def sampler(groups: np.ndarray, *, shorten: bool) -> PromptSampler:
-        return PromptSampler(rows, job.weights, groups, rule, len(classes), shorten=shorten)
+    sampler = partial(PromptSampler, rows, job.weights, rule=rule, n_classes=len(classes))
 
     validation = None
     if n_held := len(job.held_out_groups):

@@ -1,7 +1,7 @@
 """Cut groups' histories into the windows that a network for tables trains on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
@@ -54,6 +54,7 @@ class WindowBatches(Batches):
         return np.concatenate([each.targets for each in self.windows])
 
 
+@dataclass(eq=False, repr=False)
 class WindowSampler:
     """Draws groups, and a window of each in which every row is predicted from rows before it.
 
@@ -64,25 +65,20 @@ class WindowSampler:
     have more to teach, but are still one task each.
     """
 
-    def __init__(
-        self,
-        rows: KnownRows,
-        weights: np.ndarray,
-        groups: np.ndarray,
-        *,
-        code: Code,
-        ordered: bool,
-        late_share: float = 0,
-        share_ahead: float = 0,
-        forecaster: Forecaster | None = None,
-        longest: int = LONGEST_WINDOW,
-    ) -> None:
-        """`late_share` of the ordered windows lose a random number of their first rows."""
-        self.rows, self.weights, self.groups = rows, weights, groups
-        self.code, self.ordered, self.late_share = code, ordered, late_share
-        self.share_ahead, self.forecaster = share_ahead, forecaster
-        self.starts, self.sizes = rows.spans(groups)
-        self.lengths = self.sizes.clip(max=longest)
+    rows: KnownRows
+    weights: np.ndarray
+    groups: np.ndarray
+    _: KW_ONLY
+    code: Code
+    ordered: bool
+    late_share: float = 0  # of the ordered windows, that lose a random number of their first rows
+    share_ahead: float = 0
+    forecaster: Forecaster | None = None
+    longest: int = LONGEST_WINDOW
+
+    def __post_init__(self) -> None:
+        self.starts, self.sizes = self.rows.spans(self.groups)
+        self.lengths = self.sizes.clip(max=self.longest)
         odds = np.sqrt(self.sizes / self.lengths)
         self.cumulative = odds.cumsum() / odds.sum()
         self.mean_length = float(np.average(self.lengths, weights=odds))
