@@ -52,13 +52,10 @@ def save(model: StoredEstimator, path: FilePath) -> None:
     """
     if not isinstance(model, StoredEstimator):
         raise ValueError(
-            f"save stores the estimators of sklearn_icl that hold a network; got a "
+            f"save(model, path) stores the estimators of sklearn_icl that hold a network; got a "
             f"{type(model).__name__}. Of a search, save best_estimator_; for a pipeline or any "
             "other estimator, use joblib."
         )
-    parameters = model.get_params()
-    if parameters.get("skorch_callbacks") or parameters.get("estimator__skorch_callbacks"):
-        warn("skorch_callbacks are code and are not saved; set them again after load.")
     write_file(path, "model", model, _describe)
 
 
@@ -89,7 +86,7 @@ def load(
         If the file is truncated, altered, of another kind or from a newer format version, or if
         it needs an `architecture` or `encoder` that was not given.
     """
-    code = architecture if encoder is None else encoder
+    code = {"architecture": architecture, "encoder": encoder}
     model = read_file(path, "model", partial(_rebuild, code=code), upgraded_contents)
     return model if encoder is None else model.set_params(encoder=encoder)
 
@@ -111,7 +108,8 @@ def _describe(value: Any) -> dict[str, Any]:
     if not (is_stored_by_name(type(value)) and isinstance(value, BaseEstimator)):
         raise ValueError(f"{name} is not a class of sklearn_icl, so load could not rebuild it.")
     parameters = value.get_params(deep=False)
-    parameters.pop("skorch_callbacks", None)
+    if parameters.pop("skorch_callbacks", None):
+        warn("skorch_callbacks are code and are not saved; set them again after load.")
     is_fitted = isinstance(value, StoredEstimator) and value.__sklearn_is_fitted__()
     return {
         "class": name,
@@ -137,18 +135,18 @@ def _simplified(name: str, parameter: Any) -> Any:
     return np.asarray(parameter) if is_array_like and np.ndim(parameter) else parameter
 
 
-def _rebuild(description: dict[str, Any], version: int, code: Any) -> Any:
+def _rebuild(description: dict[str, Any], version: int, code: dict[str, Any]) -> Any:
     name = description["class"]
     if name == "network":
         return stored_class(description["name"], stored_class("Network"))
     if name == "code":
-        if code is None:
-            role, own = description.get("parameter", "architecture"), description["name"]
+        role, own = description.get("parameter", "architecture"), description["name"]
+        if code[role] is None:
             raise ValueError(
                 f"The model has {'an encoder' if role == 'encoder' else 'a network'} of your own, "
                 f"{own}, and files hold no code. Hand it over: load(path, {role}={own})."
             )
-        return code
+        return code[role]
     if name == "Generator":
         return generator_at(description["state"])
     if name == "RandomState":

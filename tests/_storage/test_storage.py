@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from skorch.callbacks import Callback
 from tables import customers, few_shot
 
-from sklearn_icl import ICLMLPClassifier, PaperConstraints, load, nn, save
+from sklearn_icl import ICLMLPClassifier, InContextClassifier, PaperConstraints, load, nn, save
 
 
 def through_file(model, path):
@@ -174,3 +174,20 @@ def test_a_network_of_the_package_given_as_a_class_loads_plainly(name, prompts, 
     loaded = load(tmp_path / "model")
     assert loaded.architecture is network
     assert_array_equal(loaded.predict_proba(prompts[0]), model.predict_proba(prompts[0]))
+
+
+def test_callbacks_of_a_classifiers_model_are_not_dropped_in_silence(tmp_path):
+    model = ICLMLPClassifier(skorch_callbacks=[Callback()])
+    with pytest.warns(UserWarning, match="skorch_callbacks"):
+        save(InContextClassifier(model), tmp_path / "model")
+
+
+def test_a_network_and_an_encoder_of_ones_own_are_each_handed_to_their_parameter(tmp_path):
+    def network(**sizes): ...
+
+    def encoder(texts): ...
+
+    model = InContextClassifier(ICLMLPClassifier(architecture=network), encoder=encoder)
+    save(model, tmp_path / "model")
+    copy = load(tmp_path / "model", network, encoder=encoder)
+    assert (copy.model.architecture, copy.encoder) == (network, encoder)
