@@ -15,6 +15,7 @@ from .._core.estimator import ProbabilisticClassifier, restored_on_failure, shal
 from .._core.inputs import column_names, from_tensor
 from .._core.parameters import check_integer, check_number
 from .._core.references import related
+from .._tables.suspicions import warn_of_doubtful_names
 from ..prompts._labels import check_labels, encode_labels
 from .base_scores.descriptions import PRIOR_TRUST
 from .descriptions import Descriptions, by_position, further_classes
@@ -160,7 +161,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of :meth:`predict_proba`; it is always finite."""
         fitted, rows = self._read_queries(X)
-        pieces = [fitted._predictor.log_proba(each) for each in fitted._encoded(rows)]
+        pieces = [fitted._log_proba(each) for each in fitted._matrices(rows)]
         return np.vstack(pieces) if len(pieces) > 1 else pieces[0]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -176,6 +177,13 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             if labels.ndim == 2
             else self.classes_[proba.argmax(1)]
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy; with tags, the share of the rows whose tags are all right."""
+        check_is_fitted(self)
+        if self._state.tag_names:
+            self._tag_names(y)
+        return super().score(X, y, sample_weight)
 
     def explain(self, X: ArrayLike, *, n_rows: int = 3) -> dict[str, Any]:
         """Name the `n_rows` examples that bear most on each prediction.
@@ -195,8 +203,9 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         """
         (fitted, rows), n_rows = self._read_queries(X), check_integer("n_rows", n_rows, 0)
         support, pieces, positions, changes = fitted._state.support, [], [], []
-        for queries in fitted._encoded(rows):
-            pieces.append(fitted._predictor.log_proba(queries))
+        for matrix in fitted._matrices(rows):
+            pieces.append(fitted._log_proba(matrix))
+            queries = support.encode(matrix)
             found, effects = fitted._predictor.influences(queries, pieces[-1], n_rows)
             positions.extend(found)
             changes.extend(effects)
@@ -267,6 +276,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         elif not state.as_prompt:
             codes = np.unique(state.support.labels, return_inverse=True)[1]
             result |= estimates(predictor.left_out, codes, predictor.priors)
+            result["n_untested"] = int(np.count_nonzero(predictor.left_out.weights == 0))
         if state.descriptions is not None:
             trust = predictor.trust
             result["trust_in_descriptions"] = PRIOR_TRUST if trust is None else trust
@@ -289,6 +299,14 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _log_proba(self, queries: Any) -> np.ndarray:
+        support = self._state.support
+        log_proba = self._predictor.log_proba(support.encode(queries))
+        for positions, completed in support.completions(queries):
+            proba = np.exp(self._predictor.log_proba(completed))
+            log_proba[positions] = np.log(proba.reshape(len(positions), -1, proba.shape[1]).mean(1))
+        return log_proba
 
     def _checked_model(self) -> Any:
         model = self.model.estimator if isinstance(self.model, FrozenEstimator) else self.model
@@ -320,9 +338,8 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             classes, names = np.arange(support.labels.shape[1]), self._tag_names(y)
         else:
             classes = self._classes(support.labels, declared, other)
-        if not len(support.labels) and (
-            self.descriptions is None or len(classes) < 2 or support.labels.ndim == 2
-        ):
+        has_tags = support.labels.ndim == 2 or are_tags(y)
+        if not len(support.labels) and (self.descriptions is None or len(classes) < 2 or has_tags):
             check_several(support.labels)
         if self.descriptions is not None:
             every = with_other(classes, other)
@@ -344,6 +361,7 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             raise ValueError(
                 f"y has {len(classes):,} classes, which is beyond the limit of {_MOST_CLASSES:,}."
             )
+        warn_of_doubtful_names("labels", with_other(classes, other).tolist(), missing=("",))
         return classes
 
     def _tag_names(self, y: Any) -> list[str] | None:

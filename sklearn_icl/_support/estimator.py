@@ -31,6 +31,10 @@ from .support import Support, filled_vectors, is_empty
 from .suspicions import warn_of_queries, warn_of_unlabelled
 from .texts.encoder import TextEncoder, stored_form
 
+_NEEDS_AN_EMPTY_FIT = (
+    "This %(name)s is not fitted. To use its descriptions alone, call fit([], [])."
+)
+
 
 class SupportEstimator(StoredEstimator):
     _fitted_attributes = (
@@ -61,7 +65,7 @@ class SupportEstimator(StoredEstimator):
         """Return the positions of the `n` rows of X that are most worth labelling, the best first.
 
         They are rows in doubt that have many more such rows around them, and are not copies of
-        each other.
+        each other or of an example. X must have `n` such rows.
         """
         (fitted, rows), n = self._read_queries(X), check_integer("n", n, 1)
         support = fitted._state.support
@@ -72,7 +76,7 @@ class SupportEstimator(StoredEstimator):
         if n > len(positions) and not getattr(self._state, "as_prompt", False):
             raise ValueError(f"n={n}, but X has only {len(counts)} distinct rows without a label.")
         positions = filled[positions]
-        candidates = reduce(stacked, fitted._encoded(rows[positions]))
+        candidates = support.encode(reduce(stacked, fitted._matrices(rows[positions])))
         return positions[fitted._predictor.suggestions(candidates, counts, n)]
 
     def remove(self, rows: ArrayLike) -> Self:
@@ -214,7 +218,7 @@ class SupportEstimator(StoredEstimator):
 
     def _read_queries(self, X: Any) -> tuple[Self, Rows]:
         """Also return this estimator, or if it has seen no rows yet, a copy that knows these."""
-        check_is_fitted(self)
+        check_is_fitted(self, msg=None if self.descriptions is None else _NEEDS_AN_EMPTY_FIT)
         state, support = self._state, self._state.support
         if support.name is not None and column_names(X) == [support.name]:
             X = filled_vectors(X, support)
@@ -224,12 +228,11 @@ class SupportEstimator(StoredEstimator):
             fitted._adopt(replace(state, support=Support.empty(rows.fields, rows.width)))
         return fitted, rows
 
-    def _encoded(self, rows: Rows) -> Iterator[Any]:
-        support = self._state.support
+    def _matrices(self, rows: Rows) -> Iterator[Any]:
         for turn, matrix in enumerate(rows.matrices(self._current_encoder(), self._known_texts())):
             if not turn:
-                warn_of_queries(support, matrix, self._column_names())
-            yield support.encode(matrix)
+                warn_of_queries(self._state.support, matrix, self._column_names())
+            yield matrix
 
     def _column_names(self) -> Any:
         return getattr(self, "feature_names_in_", range(getattr(self, "n_features_in_", 0)))

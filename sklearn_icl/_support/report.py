@@ -27,7 +27,8 @@ class _Report(StoredByName):
         if not self.n_tested:
             tests = "No example could be tested yet, since none has enough others like it."
         elif not beats_guessing:
-            tests += "\nThe labels do not yet beat guessing. Add more, or look at review()."
+            tests += f"\nBy the {scores[-1][0]}, the labels do not yet beat guessing. "
+            tests += "Add more, or look at review()."
         columns = table(("column", "read as", "relevance"), rows)
         return "\n\n".join(filter(None, [columns, *more, tests]))
 
@@ -47,7 +48,6 @@ class SupportReport(_Report):
         How much each column counts, by the evidence of the support. The values add up to 1.
     trust_in_descriptions : float or None
         The probability, given the examples, that the descriptions point to the right classes.
-
     accuracy, log_loss : float
         What to expect of new queries, from leaving out each example with its near copies. The
         classes count by their priors. Like what follows, they are NaN until a class has two.
@@ -57,6 +57,8 @@ class SupportReport(_Report):
         What the priors alone achieve.
     n_tested : float
         About how many independent examples these figures rest on.
+    n_untested : int
+        The examples that have no part in them, such as the only one of a class.
 
     Examples
     --------
@@ -69,6 +71,7 @@ class SupportReport(_Report):
     """
 
     trust_in_descriptions: float | None = None
+    n_untested: int = 0
     accuracy: float = np.nan
     accuracy_error: float = np.nan
     guessing_accuracy: float = np.nan
@@ -88,7 +91,10 @@ class SupportReport(_Report):
         scores += [("log loss", loss, f"{self.guessing_log_loss:.2f}")]
         trust = self.trust_in_descriptions
         trusted = "" if trust is None else f"Trust in the descriptions: {trust:.0%}"
-        return self._text(scores, self.beats_guessing, trusted)
+        untested = (
+            f"Not tested, as each is alone in its class: {self.n_untested:,} of the examples."
+        )
+        return self._text(scores, self.beats_guessing, trusted, untested * bool(self.n_untested))
 
 
 @related("InContextRegressor, SupportReport", "relevance")

@@ -1,6 +1,6 @@
 """Whatever is given as X, read into numbers and texts. The texts are encoded only on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -104,6 +104,7 @@ def read_rows(
 
     Any other rows, such as queries, are read as the `fields` say.
     """
+    _check_container(X)
     reset, adds = stage == "first", stage in ("first", "more")
     is_expected = bool(fields) and len(fields) == 1 and fields[0].get("is_alone", False)
     if (cells := lone_texts(X, is_expected=is_expected)) is not None and model is None:
@@ -124,12 +125,23 @@ def read_rows(
     return Rows(numbers)
 
 
+def _check_container(X: Any) -> None:
+    if isinstance(X, Iterator):
+        raise ValueError("X is an iterator, which can be read only once. Pass list(X).")
+    is_records = isinstance(X, list | tuple) and any(isinstance(row, Mapping) for row in X[:1])
+    if is_records or (isinstance(X, Mapping) and not issparse(X)):
+        raise ValueError("X is a dict or a list of dicts. Make a data frame of it.")
+
+
 def _read_texts(
     estimator: Any, X: Any, cells: Any, fields: Any, encoder: TextEncoder, *, reset: bool
 ) -> Rows:
     """A list, a series and a frame of one column are all the same."""
     if not reset and not (fields and fields[0].get("is_alone")):
-        raise ValueError("X holds texts alone, but the examples had other columns or numbers.")
+        raise ValueError(
+            "X holds texts alone, but the examples had other columns or numbers. If X is one row "
+            "of a data frame, select it with a list, as in table.iloc[[0]]."
+        )
     if not len(texts := texts_of(None, cells)):
         raise ValueError("X has 0 sample(s), but at least one text is needed.")
     if reset or (column_names(X) and hasattr(estimator, "feature_names_in_")):
@@ -147,7 +159,10 @@ def _as_numbers(X: Any) -> Any:
             return check_rows(X)
         except ValueError as error:
             if "string" in str(error):
-                error.add_note("Give texts as a flat list, or in the columns of a data frame.")
+                error.add_note(
+                    "Give texts as a flat list, or in the columns of a data frame. In a pipeline, "
+                    'set_output(transform="pandas") keeps the frame.'
+                )
             raise
     rows = csr_array(check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32]))
     if np.abs(rows.data).max(initial=0) >= FLOAT32_LIMIT:

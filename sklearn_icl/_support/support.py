@@ -1,5 +1,6 @@
 """The rows that a user has given to a classifier, checked and copied."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +12,7 @@ from .._core.arrays import spread_rows, stacked
 from .._core.inputs import from_tensor, stacked_vectors
 from .frames.encoding import FrameEncoder
 from .frames.fields import Field, widened
+from .frames.imputation import completions
 from .geometry.layout import Layout
 from .priors import joined
 from .texts.columns import plain_spelling, prior_of_texts
@@ -116,6 +118,12 @@ class Support:
     def encode(self, rows: Any) -> Any:
         """Return rows like the support's own as finite numbers, in the `layout`."""
         return self.encoder(rows) if self.fields else rows
+
+    def completions(self, queries: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the positions of queries that lack an amount, and their encoded completions."""
+        if self.fields and len(self.labels):
+            for positions, completed in completions(queries, self.rows, self.encoder.amounts):
+                yield positions, self.encode(completed)
 
     def encoded_examples(self) -> Any:
         """Texts of one class that differ only in their spelling get the same vector."""

@@ -16,11 +16,19 @@ _LEAST_NEW_CATEGORIES = 10  # rows, all of which have one
 
 
 def check_columns(support: Support, names: Any) -> None:
-    """Beside other columns, the report says that an id is ignored."""
+    """The report names the ignored ids, but numbers that only look like one deserve a warning."""
+    for at, field in enumerate(support.fields or ()):
+        if field["kind"] == "number" and support.encoder.readings[at] == "id":
+            first = support.rows[:, support.encoder.slices[at]].min()
+            if first not in (0, 1):
+                warn(
+                    f"Column {names[at]!r} counts up from {first:g} without a repeat, so it is "
+                    "ignored as an id. Drop it if it is one, and otherwise divide it by ten."
+                )
     if "id" in support.readings and len(np.unique(support.labels)) > 1 and _is_constant(support):
         raise ValueError(
             f"No value of column {names[support.readings.index('id')]!r} repeats, so it cannot "
-            "serve as a category, and no other varies. If it holds texts, give them as a list."
+            "serve as a category, and no other is of use. If it holds texts, give them as a list."
         )
 
 

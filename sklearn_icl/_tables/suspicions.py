@@ -15,7 +15,7 @@ _MIN_ROWS_TO_SUSPECT = 30
 _MIN_UNCOMMON_LABELS = 10
 _UNSEEN_SHARE = 0.2
 # It only warns and never decides a meaning, so it can be crude: digits first, or in several runs.
-_LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
+_LOOKS_LIKE_AN_AMOUNT = re.compile(r"^(?!\d+(st|nd|rd|th)$)(eur|usd|gbp|chf)?\W*\d|\d\W+\d")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = rf"\d+/\d\d?/\d+|(\d\d?[-.]\d\d?[-.]|\d\d? {_MONTH} |(\w+, )?{_MONTH} \d\d?, )\d{{4}}"
 _IS_A_DATE = re.compile(rf"({_DAY})( [\d:]+( ?[ap]m)?)?")
@@ -31,14 +31,14 @@ def look_alike(name: Any) -> str:
     return str(name).strip().casefold().lstrip("0")
 
 
-def warn_of_doubtful_names(what: str, names: list[Any]) -> None:
+def warn_of_doubtful_names(what: str, names: list[Any], missing: Any = NO_AMOUNT) -> None:
     """Labels and ids are taken as they are, since "NA" or "e" beside "E" may well be meant."""
     first_spelling: dict[str, Any] = {}
     for name in names:
         other = first_spelling.setdefault(look_alike(name), name)
         if other != name:
             problem = f"{other!r} and {name!r} count as different. Spell them alike if they are one"
-        elif str(name).strip().casefold() in NO_AMOUNT:
+        elif str(name).strip().casefold() in missing:
             problem = f"{name!r} counts as a real one. Drop its rows if it means missing"
         else:
             continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from .fields import Field
 
 _MOST_LEVELS = 64  # of a category that get an indicator
 _LEAST_NUMBERED_ROWS = 8  # fewer may hold consecutive numbers by chance
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCKS = 0.3, 0.5, 100.0  # a column has 1
 
 
@@ -53,6 +54,13 @@ class FrameEncoder:
         self.parts = sorted(parts, key=lambda each: each[1].kind == BLOCK)
         self.layout = self._layout(self.parts, rows) if parts else Layout.plain(1)
 
+    @cached_property
+    def amounts(self) -> np.ndarray:
+        """The columns of the matrix that are encoded as one number, which cannot show a gap."""
+        sources = np.unique(self.layout.sources[self.layout.kinds == NUMBER])
+        slices = [self.slices[source] for source in sources]
+        return np.array([each.start for each in slices if each.stop == each.start + 1], np.intp)
+
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         if self.parts is None:
             return _filled(self.fillers, rows)
@@ -72,11 +80,13 @@ class FrameEncoder:
 
 
 def _numbers_the_rows(rows: np.ndarray) -> np.ndarray:
-    """Find the columns of consecutive whole numbers, unless no other column varies."""
+    """Find the columns of consecutive numbers, unless they are years or no other column varies."""
     ranges, result = np.ptp(rows, axis=0), np.zeros(rows.shape[1], dtype=bool)
     if len(rows) >= _LEAST_NUMBERED_ROWS:
         for column in np.flatnonzero(ranges == len(rows) - 1):
-            result[column] = (np.diff(np.sort(rows[:, column])) == 1).all()
+            values = np.sort(rows[:, column])
+            are_years = values[0] >= _FIRST_YEAR and values[-1] <= _LAST_YEAR
+            result[column] = (np.diff(values) == 1).all() and not are_years
     return result & (ranges[~result] != 0).any()
 
 

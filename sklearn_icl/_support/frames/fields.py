@@ -5,7 +5,6 @@ without regard to the others. A *field* is a plain dict that says how one column
 """
 
 import re
-from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any
 
@@ -55,8 +54,6 @@ def as_table(X: Any, known: list[Field] | None) -> Any:
     """Return X in a form that has a shape. After a frame of numbers, any matrix will do."""
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise ValueError("X is lazy: call its collect() first.")
-    if isinstance(X, Mapping):
-        raise ValueError("X is a dict, but must be a data frame, as it was in fit.")
     is_numbers = known is not None and all(each["kind"] == "number" for each in known)
     return dense(unpacked(X)) if is_numbers and not is_frame(X) else X
 

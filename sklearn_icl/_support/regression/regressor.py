@@ -103,8 +103,8 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the mean of each row's distribution."""
-        pieces = self._encoded(self._read_queries(X)[1])
-        return np.hstack([self._predictor.quantiles(x, _PERCENTILES).mean(1) for x in pieces])
+        pieces = self._matrices(self._read_queries(X)[1])
+        return np.hstack([self._quantiles(each, _PERCENTILES).mean(1) for each in pieces])
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike) -> np.ndarray:
         """Return quantiles of each row's distribution, in the target's units.
@@ -119,8 +119,8 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
         values : ndarray of shape (n_rows, n_quantiles)
             Columns follow `quantiles`, and a higher level never has a lower value.
         """
-        levels, pieces = check_levels(quantiles), self._encoded(self._read_queries(X)[1])
-        return np.vstack([self._predictor.quantiles(each, levels) for each in pieces])
+        levels, pieces = check_levels(quantiles), self._matrices(self._read_queries(X)[1])
+        return np.vstack([self._quantiles(each, levels) for each in pieces])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R² of :meth:`predict`."""
@@ -164,6 +164,14 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
                 result[f"guessing_{name}"] = mean_and_error(score(guess, y), weights)[0]
             result["n_tested"] = float(weights.sum())
         return RegressionReport(**result)
+
+    def _quantiles(self, queries: Any, levels: np.ndarray) -> np.ndarray:
+        support = self._state.support
+        quantiles = self._predictor.quantiles(support.encode(queries), levels)
+        for positions, completed in support.completions(queries):
+            pooled = self._predictor.quantiles(completed, _PERCENTILES).reshape(len(positions), -1)
+            quantiles[positions] = np.quantile(pooled, levels, axis=1).T
+        return quantiles
 
     def _checked_labels(self, y: Any) -> np.ndarray:
         return read_numbers(y)

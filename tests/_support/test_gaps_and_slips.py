@@ -1,0 +1,115 @@
+"""A gap in a query adds doubt, and a hurried user's slips draw a message that names them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from made_up_texts import word_counts
+from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+
+from sklearn_icl import InContextClassifier, InContextRegressor
+
+pytestmark = pytest.mark.filterwarnings("error")
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame({"a": RNG.uniform(0, 100, 300), "b": RNG.uniform(0, 100, 300)})
+SHOWN, ASKED = TABLE[:60], TABLE[60:]
+NOISE = RNG.normal(size=300)
+GAP = pd.DataFrame({"a": [np.nan], "b": [50.0]})
+ONE_NOISE_LEVEL = pytest.mark.xfail(
+    strict=True, reason="a learned gap gets the noise of all rows, and so covers only about 70%"
+)
+
+
+def test_without_the_column_that_tells_a_query_gets_the_classes_shares():
+    y = SHOWN["a"].rank() // 20.5
+    classifier = InContextClassifier().fit(SHOWN, y)
+    assert_allclose(classifier.predict_proba(GAP), [[1 / 3] * 3], atol=0.08)
+    assert classifier.explain(GAP)["informed"] == classifier.predict_proba(GAP).max()
+    assert classifier.predict_proba(pd.DataFrame({"a": [5.0], "b": [np.nan]}))[0, 0] > 0.9
+
+
+@pytest.mark.parametrize("n_gaps", [0, 1, 3, pytest.param(15, marks=ONE_NOISE_LEVEL)])
+@pytest.mark.parametrize("missing", [["a"], ["a", "b"]])
+def test_intervals_cover_the_values_that_a_gap_could_hold(n_gaps, missing):
+    y = 2 * TABLE["a"] - TABLE["b"] + NOISE
+    shown = SHOWN.assign(a=SHOWN["a"].mask(SHOWN.index < n_gaps))
+    asked = ASKED.assign(**dict.fromkeys(missing, np.nan))
+    low, high = InContextRegressor().fit(shown, y[:60]).predict_quantiles(asked, [0.05, 0.95]).T
+    assert 0.75 < ((low < y[60:]) & (y[60:] < high)).mean() < 0.99
+
+
+def test_a_missing_flag_leaves_both_of_its_targets_possible():
+    table = SHOWN.assign(member=np.where(SHOWN["a"] > 50, "member", "guest"))[["b", "member"]]
+    regressor = InContextRegressor().fit(table, 100 * (SHOWN["a"] > 50) + NOISE[:60])
+    low, high = regressor.predict_quantiles(table[:1].assign(member=None), [0.1, 0.9])[0]
+    assert low < 10
+    assert high > 90
+
+
+def test_a_gap_is_answered_alike_in_any_order_and_company():
+    y, asked = SHOWN["a"] > SHOWN["b"], ASKED.mask(RNG.random(ASKED.shape) < 0.3)
+    proba = InContextClassifier().fit(SHOWN, y).predict_proba(asked)
+    turned = InContextClassifier().fit(SHOWN.iloc[::-1, ::-1], y[::-1])
+    assert_allclose(turned.predict_proba(asked.iloc[:40, ::-1]), proba[:40], atol=1e-6)
+
+
+def test_consecutive_years_are_a_feature():
+    table = pd.DataFrame({"year": np.arange(1990, 2020), "noise": NOISE[:30]})
+    y = 2.0 * (table["year"] - 1990)
+    assert InContextRegressor().fit(table[::2], y[::2]).score(table, y) > 0.95
+    assert InContextRegressor().fit(table, y).fit_report_.relevance["year"] > 0.5
+
+
+def test_other_consecutive_numbers_are_ignored_with_a_remedy_that_works():
+    table, y = pd.DataFrame({"age": np.arange(20, 40), "noise": NOISE[:20]}), np.arange(20) // 10
+    with pytest.warns(UserWarning, match="'age' counts up from 20.*divide it by ten"):
+        InContextClassifier().fit(table, y)
+    table["age"] /= 10
+    assert InContextClassifier().fit(table, y).fit_report_.accuracy > 0.8
+
+
+def test_ordinals_are_ordinary_categories():
+    table = SHOWN.assign(deck=["1st", "2nd", "3rd"] * 20)
+    assert InContextClassifier().fit(table, [0, 1, 2] * 20).fit_report_.accuracy > 0.95
+
+
+@pytest.mark.parametrize(
+    ("label", "other"), [("Billing", None), ("billing ", None), ("", None), ("Other", "other")]
+)
+def test_a_label_that_is_probably_a_slip_draws_a_warning(label, other):
+    with pytest.warns(UserWarning, match=f"Among the labels.*{label!r}"):
+        InContextClassifier(other=other).fit(SHOWN[:5], ["billing", "none"] * 2 + [label])
+
+
+def test_the_report_counts_the_examples_that_it_could_not_test():
+    report = InContextClassifier().fit(SHOWN[:11], [*"aaaabbbbcde"]).fit_report_
+    assert report.n_untested == 3
+    assert "alone in its class: 3" in repr(report)
+    assert "alone" not in repr(InContextClassifier().fit(SHOWN[:8], [*"aaaabbbb"]).fit_report_)
+
+
+def test_tags_keep_their_names_and_need_an_example():
+    tags = SHOWN > 50
+    with pytest.raises(ValueError, match="earlier it had"):
+        InContextClassifier().fit(SHOWN, tags).score(SHOWN, tags[["b", "a"]])
+    described = InContextClassifier(encoder=word_counts, descriptions={"a": "cat", "b": "dog"})
+    with pytest.raises(ValueError, match="tags need an example"):
+        described.fit([], tags[:0])
+    with pytest.raises(NotFittedError, match=r"fit\(\[\], \[\]\)"):
+        described.predict(["cat"])
+
+
+@pytest.mark.parametrize(
+    ("X", "remedy"),
+    [
+        (SHOWN.to_dict("records"), "Make a data frame"),
+        (SHOWN.to_dict("list"), "Make a data frame"),
+        (iter(["some text"] * 60), r"Pass list\(X\)"),
+    ],
+)
+def test_other_containers_are_refused_with_their_remedy(X, remedy):
+    classifier, y = InContextClassifier(), SHOWN["a"] > 50
+    with pytest.raises(ValueError, match=remedy):
+        classifier.fit(X, y)
+    with pytest.raises(ValueError, match=remedy):
+        classifier.fit(SHOWN, y).predict(X)
