@@ -12,5 +12,8 @@ one, and `features` runs the third to the fifth.
 6. `gating` is the pretrained network, which turns those tests into mixture weights.
 7. `mixture` combines the scores of a query by these weights, and applies the `priors`.
 
+A `state` holds all that is stored. A trained model joins in through `interfaces`, and `tags` get
+one predictor each. The regressor shares the first four stages, with bins of its target as classes.
+
 Shapes throughout: n examples, Q queries, K classes, V views and S base scores in each view.
 """
