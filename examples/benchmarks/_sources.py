@@ -59,7 +59,10 @@ def questions():
 
 
 def characters():
-    """Omniglot: the eight alphabets of its two small sets, as 14 by 14 pixels of ink."""
+    """Omniglot: the eight alphabets of its two small sets, as 14 by 14 pixels of ink.
+
+    The filter is inferred from the pixels of the prepared arrays that the figures come from.
+    """
     images = {}  # by alphabet/character/file, since two alphabets are in both sets
     for number in (1, 2):
         with zipfile.ZipFile(fetch(OMNIGLOT, f"images_background_small{number}.zip")) as archive:

@@ -16,9 +16,9 @@ from sklearn.ensemble import (
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import BayesianRidge, LogisticRegression
+from sklearn.linear_model import ARDRegression, BayesianRidge, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
 
 LEVELS = np.arange(0.05, 1, 0.05)
 
@@ -57,11 +57,17 @@ def on_both_scales(method, models):
     return [partial(each, model) for each in (method, of_logarithm) for model in models]
 
 
+def unskewed(model):
+    return make_pipeline(PowerTransformer(), model)
+
+
 KERNEL = 1.0 * Matern(5, nu=2.5) + 0.05 * DotProduct(1, "fixed") + WhiteKernel(0.2)
+LOGISTIC = [LogisticRegression(C=C, max_iter=1000) for C in (0.03, 0.1, 0.3, 1, 10, 100)]
+LASSO = [LogisticRegression(C=C, l1_ratio=1, solver="saga", random_state=0) for C in (0.3, 1)]
+LINEAR = [BayesianRidge(), ARDRegression()]
 CLASSIFIERS = {
     "logistic regression": [
-        partial(probabilities, LogisticRegression(C=C, max_iter=1000))
-        for C in (0.03, 0.1, 0.3, 1, 10)
+        partial(probabilities, each) for each in [*LOGISTIC, *LASSO, *map(unskewed, LOGISTIC)]
     ],
     "forests": [
         partial(probabilities, Forest(min_samples_leaf=size, random_state=0))
@@ -77,7 +83,7 @@ CLASSIFIERS = {
     ],
 }
 REGRESSORS = {
-    "Bayesian ridge": on_both_scales(normal_quantiles, [BayesianRidge()]),
+    "Bayesian linear": on_both_scales(normal_quantiles, [*LINEAR, *map(unskewed, LINEAR)]),
     "forests": on_both_scales(forest_quantiles, [RandomForestRegressor, ExtraTreesRegressor]),
     "Gaussian process": on_both_scales(
         normal_quantiles, [GaussianProcessRegressor(KERNEL, normalize_y=True)]

@@ -58,7 +58,7 @@ def draws(Split, X, y, size):
 
 def comparison(predictions, peers, loss_of, tasks):
     """Each family of peers has its best member, with hindsight."""
-    warnings.simplefilter("ignore", ConvergenceWarning)  # a kernel's part that is not needed
+    warnings.simplefilter("ignore", ConvergenceWarning)  # of members that hindsight can pass over
     matrices = [as_matrices(examples, queries) for examples, _, queries, _ in tasks]
 
     def losses_of(method):

@@ -9,7 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from _report import Report, mean_and_error
-from _text_peers import HEADS, fine_tuned_vectors, frozen_vectors
+from _text_peers import HEADS, frozen_vectors, setfit_vectors
 from _text_sources import TEXTS
 from joblib import Parallel, delayed, parallel_config
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -80,7 +80,7 @@ def run(seed, data, table, encoder, n_labels, is_described):
     task = draw(table, n_labels, is_described, seed)
     methods = {
         OURS: ours(task, encoder),
-        SETFIT: peer(fine_tuned_vectors, task, encoder, seed),
+        SETFIT: peer(setfit_vectors, task, encoder, seed),
         REGRESSION: peer(frozen_vectors, task, encoder, seed),
     }
     setting = dict(zip(SETTING, (encoder, n_labels, "yes" if is_described else "no"), strict=True))

@@ -197,7 +197,8 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
             - ``rows``: the examples, among the query's nearest, that moved it most. They are
               numbered from 0 in the order in which :meth:`fit` and :meth:`partial_fit` got them.
             - ``row_effects``: ``informed`` minus the probability with only that example and its
-              copies left out, while the calibration and the priors stay as they are.
+              copies left out, while the calibration and the priors stay as they are. For this
+              difference, a missing number is taken to be the examples' median.
             - ``row_labels``: the labels of those examples.
             - ``row_texts``: their texts, if X has any; with several such columns, as dicts.
         """

@@ -91,10 +91,10 @@ class SupportReport(_Report):
         scores += [("log loss", loss, f"{self.guessing_log_loss:.2f}")]
         trust = self.trust_in_descriptions
         trusted = "" if trust is None else f"Trust in the descriptions: {trust:.0%}"
-        untested = (
-            f"Not tested, as each is alone in its class: {self.n_untested:,} of the examples."
-        )
-        return self._text(scores, self.beats_guessing, trusted, untested * bool(self.n_untested))
+        untested = ""
+        if self.n_tested and self.n_untested:
+            untested = f"Examples not tested, as each is alone in its class: {self.n_untested:,}"
+        return self._text(scores, self.beats_guessing, trusted, untested)
 
 
 @related("InContextRegressor, SupportReport", "relevance")

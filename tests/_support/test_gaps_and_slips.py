@@ -38,6 +38,13 @@ def test_intervals_cover_the_values_that_a_gap_could_hold(n_gaps, missing):
     assert 0.75 < ((low < y[60:]) & (y[60:] < high)).mean() < 0.99
 
 
+def test_a_gap_in_a_useless_column_leaves_the_quantiles_even_in_the_tails():
+    regressor = InContextRegressor().fit(SHOWN.assign(b=1.0), SHOWN["a"] + 5 * NOISE[:60])
+    levels = [0.001, 0.05, 0.5, 0.95, 0.999]
+    known, gappy = (regressor.predict_quantiles(ASKED.assign(b=b), levels) for b in (1.0, np.nan))
+    assert_allclose(gappy, known)
+
+
 def test_a_missing_flag_leaves_both_of_its_targets_possible():
     table = SHOWN.assign(member=np.where(SHOWN["a"] > 50, "member", "guest"))[["b", "member"]]
     regressor = InContextRegressor().fit(table, 100 * (SHOWN["a"] > 50) + NOISE[:60])

@@ -170,7 +170,10 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
         quantiles = self._predictor.quantiles(support.encode(queries), levels)
         for positions, completed in support.completions(queries):
             pooled = self._predictor.quantiles(completed, _PERCENTILES).reshape(len(positions), -1)
-            quantiles[positions] = np.quantile(pooled, levels, axis=1).T
+            mixed = np.quantile(pooled, levels, axis=1, method="hazen").T
+            # A mixture's quantile lies among its parts', also beyond the outermost percentiles.
+            own = self._predictor.quantiles(completed, levels).reshape(len(mixed), -1, len(levels))
+            quantiles[positions] = mixed.clip(own.min(1), own.max(1))
         return quantiles
 
     def _checked_labels(self, y: Any) -> np.ndarray:
