@@ -1,5 +1,6 @@
 import signal
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
@@ -16,6 +17,11 @@ threadpool_limits(1, "blas")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup():
+    """An estimator without a `random_state` takes its seed from NumPy's global generator."""
+    np.random.seed(0)  # noqa: NPY002
 
 
 @pytest.fixture(params=[ICLTransformerClassifier, ICLMLPClassifier], ids=["transformer", "mlp"])
