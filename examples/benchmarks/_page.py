@@ -44,5 +44,6 @@ class Page(Report):
             draft.write_text(text, encoding="utf-8")
             sys.exit("\n".join([*self.untrue, f"See {draft}, mend the text and run this again."]))
         (self.pages / f"{self.name}.md").write_text(text, encoding="utf-8")
-        shutil.rmtree(self.cache)  # so that the next run measures the code as it then is
+        # The next run must measure the code as it then is. A section without fits has no cache.
+        shutil.rmtree(self.cache, ignore_errors=True)
         print(f"Wrote {self.pages / self.name}.md")
