@@ -17,6 +17,7 @@ class Page(Report):
         self.name, self.values, self.untrue = name, {}, []
         self.template = Path(__file__).with_name(f"{name}_page.md").read_text(encoding="utf-8")
         self.cache = Path("output") / f"{name}_cache" / self.size("full", "quick")
+        self.cache.mkdir(parents=True, exist_ok=True)
         self.options = {"memory": self.cache} | self.size(
             {"n_jobs": -1, "n_seeds": 3}, {"n_seeds": 1, "n_test": 100, "verbose": False}
         )
@@ -44,6 +45,5 @@ class Page(Report):
             draft.write_text(text, encoding="utf-8")
             sys.exit("\n".join([*self.untrue, f"See {draft}, mend the text and run this again."]))
         (self.pages / f"{self.name}.md").write_text(text, encoding="utf-8")
-        # The next run must measure the code as it then is. A section without fits has no cache.
-        shutil.rmtree(self.cache, ignore_errors=True)
+        shutil.rmtree(self.cache)  # so that the next run measures the code as it then is
         print(f"Wrote {self.pages / self.name}.md")
