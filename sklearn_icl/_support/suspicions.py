@@ -19,8 +19,9 @@ def check_columns(support: Support, names: Any) -> None:
     """The report names the ignored ids, but numbers that only look like one deserve a warning."""
     for at, field in enumerate(support.fields or ()):
         if field["kind"] == "number" and support.encoder.readings[at] == "id":
-            first = support.rows[:, support.encoder.slices[at]].min()
-            if first not in (0, 1):
+            values = support.rows[:, support.encoder.slices[at]]
+            first, has_skips = values.min(), np.ptp(values) >= len(values)
+            if first not in (0, 1) or has_skips:
                 warn(
                     f"Column {names[at]!r} counts up from {first:g} without a repeat, so it is "
                     "ignored as an id. Drop it if it is one, and otherwise divide it by ten."

@@ -75,6 +75,32 @@ def test_other_consecutive_numbers_are_ignored_with_a_remedy_that_works():
     assert InContextClassifier().fit(table, y).fit_report_.accuracy > 0.8
 
 
+@pytest.mark.parametrize("dropped", [[7], [0, 20, 21, 40], range(0, 60, 3)])
+def test_an_id_stays_one_when_rows_are_dropped(dropped):
+    plain = SHOWN.sort_values("a", ignore_index=True)
+    table, y = plain.assign(ticket=np.arange(60)), pd.Series(np.arange(60) // 20)
+    expected = InContextClassifier().fit(plain.drop(dropped), y.drop(dropped)).predict_proba(ASKED)
+    with pytest.warns(UserWarning, match="'ticket' counts up"):
+        fitted = InContextClassifier().fit(table.drop(dropped), y.drop(dropped))
+    edited = InContextClassifier().fit(table, y)
+    with pytest.warns(UserWarning, match="'ticket' counts up"):
+        edited.remove(list(dropped))
+    asked = ASKED.assign(ticket=60 + np.arange(len(ASKED)))
+    assert_allclose(fitted.predict_proba(asked), expected, atol=1e-7)
+    assert_allclose(edited.predict_proba(asked), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "doses",
+    [2 * np.arange(40), np.r_[0:39, 38], 1.25 * np.arange(40), [1, 2, 3, 4, 5, 7, 9, 10]],
+    ids=["even", "a repeat", "fractions", "few"],
+)
+def test_numbers_that_could_well_be_measurements_are_a_feature(doses):
+    table = pd.DataFrame({"dose": doses, "noise": NOISE[: len(doses)]})
+    report = InContextRegressor().fit(table, table["dose"]).fit_report_
+    assert report.relevance["dose"] > 0.5
+
+
 def test_ordinals_are_ordinary_categories():
     table = SHOWN.assign(deck=["1st", "2nd", "3rd"] * 20)
     assert InContextClassifier().fit(table, [0, 1, 2] * 20).fit_report_.accuracy > 0.95

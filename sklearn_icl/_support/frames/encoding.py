@@ -14,7 +14,8 @@ from ..geometry.layout import BLOCK, INDICATORS, NUMBER, Layout
 from .fields import Field
 
 _MOST_LEVELS = 64  # of a category that get an indicator
-_LEAST_NUMBERED_ROWS = 8  # fewer may hold consecutive numbers by chance
+_LEAST_SHARE_OF_IDS = 0.6  # of their range: three folds leave more, and even numbers fewer
+_MOST_CHANCE_OF_IDS = 0.0025  # that measurements never repeat; eight consecutive ones are under it
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCKS = 0.3, 0.5, 100.0  # a column has 1
 
@@ -80,13 +81,18 @@ class FrameEncoder:
 
 
 def _numbers_the_rows(rows: np.ndarray) -> np.ndarray:
-    """Find the columns of consecutive numbers, unless they are years or no other column varies."""
-    ranges, result = np.ptp(rows, axis=0), np.zeros(rows.shape[1], dtype=bool)
-    if len(rows) >= _LEAST_NUMBERED_ROWS:
-        for column in np.flatnonzero(ranges == len(rows) - 1):
-            values = np.sort(rows[:, column])
-            are_years = values[0] >= _FIRST_YEAR and values[-1] <= _LAST_YEAR
-            result[column] = (np.diff(values) == 1).all() and not are_years
+    """Find the columns that count up without a repeat, though some rows may have been dropped.
+
+    Years are no ids, and nor is a column beside which no other varies.
+    """
+    n, ranges = len(rows), np.ptp(rows, axis=0)
+    result = np.zeros(rows.shape[1], dtype=bool)
+    for column in np.flatnonzero((n <= ranges + 1) & (ranges + 1 < n / _LEAST_SHARE_OF_IDS)):
+        values = np.sort(rows[:, column])
+        steps, chance = np.diff(values), np.prod(1 - np.arange(n) / (ranges[column] + 1))
+        are_years = values[0] >= _FIRST_YEAR and values[-1] <= _LAST_YEAR
+        counts_up = ((steps >= 1) & (steps % 1 == 0)).all()
+        result[column] = counts_up and chance < _MOST_CHANCE_OF_IDS and not are_years
     return result & (ranges[~result] != 0).any()
 
 
