@@ -90,10 +90,27 @@ def test_an_id_stays_one_when_rows_are_dropped(dropped):
     assert_allclose(edited.predict_proba(asked), expected, atol=1e-7)
 
 
+@pytest.mark.parametrize("slips", [[3], [3, 3, 17, 40, 58], [np.nan]])
+def test_an_id_stays_one_with_a_few_repeats_or_gaps(slips):
+    table, y = SHOWN.sort_values("a"), np.arange(60) // 20
+    expected = InContextClassifier().fit(table, y).predict_proba(ASKED)
+    tickets = np.sort(np.r_[np.arange(60 - len(slips)), slips])
+    with pytest.warns(UserWarning, match="'ticket' counts up from 0"):
+        fitted = InContextClassifier().fit(table.assign(ticket=tickets), y)
+    assert_allclose(fitted.predict_proba(ASKED.assign(ticket=99)), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(("n", "size"), [(8, 8), (12, 12), (30, 25), (30, 40)])
+def test_random_whole_numbers_are_hardly_ever_ids(n, size, recwarn):
+    table = pd.DataFrame(np.random.default_rng(0).integers(size, size=(n, 1000)))
+    readings = InContextClassifier().fit(table, np.arange(n) % 2).fit_report_.columns
+    assert len(recwarn) <= list(readings.values()).count("id") < 10
+
+
 @pytest.mark.parametrize(
     "doses",
-    [2 * np.arange(40), np.r_[0:39, 38], 1.25 * np.arange(40), [1, 2, 3, 4, 5, 7, 9, 10]],
-    ids=["even", "a repeat", "fractions", "few"],
+    [2 * np.arange(40), np.r_[0:30, 0:30:2], 1.25 * np.arange(40), [1, 2, 3, 4, 5, 7, 9, 10]],
+    ids=["even", "repeats", "fractions", "few"],
 )
 def test_numbers_that_could_well_be_measurements_are_a_feature(doses):
     table = pd.DataFrame({"dose": doses, "noise": NOISE[: len(doses)]})

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln
 
 from ..._tables.columns import FEW_VALUES
 from ..._tables.order import CALENDAR
@@ -15,7 +16,7 @@ from .fields import Field
 
 _MOST_LEVELS = 64  # of a category that get an indicator
 _LEAST_SHARE_OF_IDS = 0.6  # of their range: three folds leave more, and even numbers fewer
-_MOST_CHANCE_OF_IDS = 0.0025  # that measurements never repeat; eight consecutive ones are under it
+_MOST_CHANCE_OF_IDS = 0.0025  # eight consecutive numbers are just under it
 _FIRST_YEAR, _LAST_YEAR = 1800, 2100
 _PRIOR_OF_GAPS, _PRIOR_OF_CYCLE, _MOST_PRIOR_OF_BLOCKS = 0.3, 0.5, 100.0  # a column has 1
 
@@ -81,19 +82,24 @@ class FrameEncoder:
 
 
 def _numbers_the_rows(rows: np.ndarray) -> np.ndarray:
-    """Find the columns that count up without a repeat, though some rows may have been dropped.
-
-    Years are no ids, and nor is a column beside which no other varies.
-    """
-    n, ranges = len(rows), np.ptp(rows, axis=0)
+    """Find the columns that count up, unless no other column varies."""
+    sizes = np.fmax.reduce(rows) - np.fmin.reduce(rows) + 1
+    is_candidate = np.minimum(sizes, len(rows)) > _LEAST_SHARE_OF_IDS * np.maximum(sizes, len(rows))
     result = np.zeros(rows.shape[1], dtype=bool)
-    for column in np.flatnonzero((n <= ranges + 1) & (ranges + 1 < n / _LEAST_SHARE_OF_IDS)):
-        values = np.sort(rows[:, column])
-        steps, chance = np.diff(values), np.prod(1 - np.arange(n) / (ranges[column] + 1))
-        are_years = values[0] >= _FIRST_YEAR and values[-1] <= _LAST_YEAR
-        counts_up = ((steps >= 1) & (steps % 1 == 0)).all()
-        result[column] = counts_up and chance < _MOST_CHANCE_OF_IDS and not are_years
-    return result & (ranges[~result] != 0).any()
+    result[is_candidate] = [_counts_up(column) for column in rows[:, is_candidate].T]
+    return result & (np.ptp(rows, axis=0)[~result] != 0).any()
+
+
+def _counts_up(column: np.ndarray) -> bool:
+    """Ids fill their range with fewer repeats than measurements would. Years are no ids."""
+    values = np.unique(column[~np.isnan(column)])
+    n, size = len(values), values[-1] - values[0] + 1
+    are_years = values[0] >= _FIRST_YEAR and values[-1] <= _LAST_YEAR
+    if are_years or (np.diff(values) % 1).any() or n <= _LEAST_SHARE_OF_IDS * size:
+        return False
+    # A union bound on the chance that some n of the rows all differ, as in the birthday problem.
+    log_subsets = -np.log(len(column) + 1) - betaln(n + 1, len(column) - n + 1)
+    return log_subsets + np.log1p(-np.arange(n) / size).sum() < np.log(_MOST_CHANCE_OF_IDS)
 
 
 def _of_amounts(values: np.ndarray, kind: str) -> list[_Part]:
