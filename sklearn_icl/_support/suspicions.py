@@ -19,12 +19,11 @@ def check_columns(support: Support, names: Any) -> None:
     """The report names the ignored ids, but numbers that only look like one deserve a warning."""
     for at, field in enumerate(support.fields or ()):
         if field["kind"] == "number" and support.encoder.readings[at] == "id":
-            values = np.sort(support.rows[:, support.encoder.slices[at].start])
-            if values[0] not in (0, 1) or (np.diff(values) != 1).any():
-                warn(
-                    f"Column {names[at]!r} counts up from {values[0]:g}, so it is ignored as an "
-                    "id. Drop it if it is one, and otherwise divide it by ten."
-                )
+            first = np.nanmin(support.rows[:, support.encoder.slices[at]])
+            warn(
+                f"Column {names[at]!r} counts up from {first:g}, so it is ignored as an id. Drop "
+                "it if it is one. If it is a feature, such as a time or a rank, divide it by ten."
+            )
     if "id" in support.readings and len(np.unique(support.labels)) > 1 and _is_constant(support):
         raise ValueError(
             f"No value of column {names[support.readings.index('id')]!r} repeats, so it cannot "

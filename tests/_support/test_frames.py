@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -107,7 +108,8 @@ def test_units_and_the_order_of_rows_and_columns_change_nothing():
 def test_ids_and_constant_columns_change_nothing(name, values, reading):
     order = Y.argsort()  # so that an id would give the label away
     table = TABLE.iloc[order].assign(**{name: values[:80]})
-    classifier = InContextClassifier().fit(table, Y[order])
+    with pytest.warns(UserWarning, match="counts up") if name == "ticket" else nullcontext():
+        classifier = InContextClassifier().fit(table, Y[order])
     result = classifier.predict_proba(QUERIES.assign(**{name: values[80:]}))
     assert_allclose(result, proba(), atol=1e-7)
     report = classifier.fit_report_

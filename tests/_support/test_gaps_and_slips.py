@@ -67,9 +67,13 @@ def test_consecutive_years_are_a_feature():
     assert InContextRegressor().fit(table, y).fit_report_.relevance["year"] > 0.5
 
 
-def test_other_consecutive_numbers_are_ignored_with_a_remedy_that_works():
-    table, y = pd.DataFrame({"age": np.arange(20, 40), "noise": NOISE[:20]}), np.arange(20) // 10
-    with pytest.warns(UserWarning, match="'age' counts up from 20.*divide it by ten"):
+@pytest.mark.parametrize("first", [0, 1, 20])
+def test_other_consecutive_numbers_are_ignored_with_a_remedy_that_works(first):
+    table, y = (
+        pd.DataFrame({"age": first + np.arange(20), "noise": NOISE[:20]}),
+        np.arange(20) // 10,
+    )
+    with pytest.warns(UserWarning, match=f"'age' counts up from {first}.*divide it by ten"):
         InContextClassifier().fit(table, y)
     table["age"] /= 10
     assert InContextClassifier().fit(table, y).fit_report_.accuracy > 0.8
@@ -82,9 +86,8 @@ def test_an_id_stays_one_when_rows_are_dropped(dropped):
     expected = InContextClassifier().fit(plain.drop(dropped), y.drop(dropped)).predict_proba(ASKED)
     with pytest.warns(UserWarning, match="'ticket' counts up"):
         fitted = InContextClassifier().fit(table.drop(dropped), y.drop(dropped))
-    edited = InContextClassifier().fit(table, y)
     with pytest.warns(UserWarning, match="'ticket' counts up"):
-        edited.remove(list(dropped))
+        edited = InContextClassifier().fit(table, y).remove(list(dropped))
     asked = ASKED.assign(ticket=60 + np.arange(len(ASKED)))
     assert_allclose(fitted.predict_proba(asked), expected, atol=1e-7)
     assert_allclose(edited.predict_proba(asked), expected, atol=1e-7)
@@ -104,7 +107,7 @@ def test_an_id_stays_one_with_a_few_repeats_or_gaps(slips):
 def test_random_whole_numbers_are_hardly_ever_ids(n, size, recwarn):
     table = pd.DataFrame(np.random.default_rng(0).integers(size, size=(n, 1000)))
     readings = InContextClassifier().fit(table, np.arange(n) % 2).fit_report_.columns
-    assert len(recwarn) <= list(readings.values()).count("id") < 10
+    assert len(recwarn) == list(readings.values()).count("id") < 10
 
 
 @pytest.mark.parametrize(
