@@ -16,7 +16,7 @@ def check_memory_or_context(page, accuracy):
     page.states("between 32 and 64 clusters", (reads.vanilla == (reads.index >= 64)).all())
     page.states("between 128 and 512", (reads.interleaved == (reads.index >= 512)).all())
     passes = np.minimum(context, memory).loc["zipf_exponent", 2] > 0.75
-    page.states("only the vanilla network passes both", passes.vanilla and not passes.interleaved)
+    page.states("neither passes both tests", not passes.any())
 
 
 def check_sudden_learning(page, accuracy):
