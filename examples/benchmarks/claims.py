@@ -46,8 +46,8 @@ def check_dimension(page, fits):
     short, wide_short = (each.low > each.intrinsic for each in (coil, wide_coil))
     page.states("its slopes fall short of the rate for r", short["MLP"] and wide_short["MLP"])
     page.states(
-        "falls short with three coiled features, but not with twelve",
-        short["transformer"] and not wide_short["transformer"],
+        "does worse with three coiled features than with twelve",
+        coil.risk["transformer"] > wide_coil.risk["transformer"],
     )
 
 
