@@ -1,6 +1,9 @@
 """Sphinx settings."""
 
 import re
+from pathlib import Path
+
+from sphinx_gallery.sorting import ExplicitOrder
 
 import sklearn_icl
 
@@ -19,13 +22,21 @@ default_role = "literal"
 myst_heading_anchors = 3
 
 autodoc_typehints = "none"
+toc_object_entries_show_parents = "hide"
 numpydoc_show_class_members = False
 
+GALLERY_ORDER = [
+    *["route_sentences", "digits_from_few_labels", "labelling_loop", "digits_episodes"],
+    *["few_shot_table", "group_history", "narrowing_interval", "months_ahead"],
+    *["grid_search", "diagnostics", "own_network", "dask_cluster"],
+    *["attention_maps", "induction_head"],
+]
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "filename_pattern": r"(?<!route_sentences)\.py$",  # that one downloads a model
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder([f"{name}.py" for name in GALLERY_ORDER]),
+    "default_thumb_file": str(Path(__file__).parent / "diagrams" / "overview.png"),
     "abort_on_example_error": True,
     "download_all_examples": False,
     "write_computation_times": False,
@@ -35,6 +46,8 @@ sphinx_gallery_conf = {
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
 
 
 def link_to_gallery(app, docname, source):

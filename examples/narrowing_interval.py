@@ -4,6 +4,8 @@ An interval that narrows
 
 595 workers' wages were recorded from 1976 to 1982 (Cornwell and Rupert, 1988; ``Wages`` in R's
 Ecdat). What will a new worker earn? Each year's prediction reads only the years before it.
+The first known year narrows the interval most. It widens again in the later years, in which wages
+changed more.
 """
 
 from pathlib import Path

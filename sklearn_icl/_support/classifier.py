@@ -70,6 +70,8 @@ class InContextClassifier(ProbabilisticClassifier, SupportEstimator):
     classes_ : ndarray of shape (K,)
         The labels of the support, any that were described or declared, and `other`, sorted.
         For tags, their positions.
+    fit_report_ : SupportReport
+        How each column was read, and whether the labels are enough. Print it.
     n_features_in_ : int
         p, the number of columns of X.
     feature_names_in_ : ndarray of shape (p,)

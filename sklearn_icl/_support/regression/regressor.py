@@ -50,6 +50,8 @@ class InContextRegressor(RegressorMixin, SupportEstimator):
 
     Attributes
     ----------
+    fit_report_ : RegressionReport
+        How each column was read, and whether the examples are enough. Print it.
     n_features_in_ : int
         p, the number of columns of X.
     feature_names_in_ : ndarray of shape (p,)
