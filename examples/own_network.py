@@ -1,9 +1,6 @@
 """
 A recurrent network of your own
 ===============================
-
-Any torch module that turns a prompt's tokens into logits can be the ``architecture``. It then gets
-the floor, the training loop and the searches that the package's own networks have.
 """
 
 from sklearn.model_selection import GridSearchCV
